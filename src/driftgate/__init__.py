@@ -1,0 +1,1 @@
+"""Keeps a malware classifier current when labels are scarce."""

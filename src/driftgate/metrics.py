@@ -1,0 +1,50 @@
+"""How good a set of predictions is. A figure that the labels leave undefined is None."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.records import Classes, Floats, Integers
+
+
+@dataclass(frozen=True)
+class Quality:
+    accuracy: float | None
+    macro_f1: float | None
+    f1: float | None
+    missed: float | None
+    false_alarms: float | None
+    recall: dict[str, float | None]
+
+
+def confusion(truth: Integers, predictions: Integers, classes: int, weights: Floats | None = None) -> Floats:
+    """truth, predictions, weights: [rows] -> [true class, predicted class]"""
+    counts = np.bincount(truth * classes + predictions, weights, classes * classes)
+    return counts.reshape(classes, classes).astype(np.float64)
+
+
+def quality(counts: Floats, classes: Classes) -> Quality:
+    """counts: [true class, predicted class]. Rows of a grey class are neither misses nor catches."""
+    right, actual, predicted = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    present = actual > 0
+    f1 = missed = false_alarms = None
+    if classes.malicious:
+        malicious, clean = classes.malicious_indices, classes.clean_index
+        malware = actual[malicious].sum()
+        caught = counts[np.ix_(malicious, malicious)].sum()
+        wrongly_flagged = counts[clean, malicious].sum()
+        f1 = _share(2 * caught, malware + caught + wrongly_flagged) if malware else None
+        missed = _share(malware - caught, malware)
+        false_alarms = _share(wrongly_flagged, float(actual[clean]))
+    return Quality(
+        accuracy=_share(right.sum(), actual.sum()),
+        macro_f1=_share((2 * right[present] / (actual + predicted)[present]).sum(), present.sum()),
+        f1=f1,
+        missed=missed,
+        false_alarms=false_alarms,
+        recall={name: _share(right[index], actual[index]) for index, name in enumerate(classes.names)},
+    )
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,84 @@
+"""Small values that every layer shares. Importing this loads no numerical library."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Matrix: TypeAlias = "NDArray[np.float32]"
+Floats: TypeAlias = "NDArray[np.floating]"
+Integers: TypeAlias = "NDArray[np.int64]"
+Mask: TypeAlias = "NDArray[np.bool_]"
+
+Decision = Literal["promoted", "rejected", "held"]
+Outcome = Literal["better", "worse", "unclear"]
+
+BASELINE = "supervised"
+SERVED = "served"
+FROZEN = "frozen"
+INCUMBENT = "incumbent"
+
+STABLE = "stable"
+CANARY = "canary"
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A stream's classes, in the order of a model's outputs. With no clean class, none is malicious."""
+
+    names: tuple[str, ...]
+    clean: str | None = None
+    grey: tuple[str, ...] = ()
+
+    @property
+    def malicious(self) -> tuple[str, ...]:
+        if self.clean not in self.names:
+            return ()
+        return tuple(name for name in self.names if name != self.clean and name not in self.grey)
+
+    @property
+    def malicious_indices(self) -> list[int]:
+        malicious = set(self.malicious)
+        return [index for index, name in enumerate(self.names) if name in malicious]
+
+    @property
+    def clean_index(self) -> int | None:
+        return self.names.index(self.clean) if self.clean in self.names else None
+
+
+@dataclass(frozen=True)
+class Label:
+    """What one source says that a sample is."""
+
+    sample_id: str
+    name: str
+    source: str | None = None
+    known_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Override:
+    """A person's verdict on one sample id, which beats the model's."""
+
+    sample_id: str
+    name: str
+    reason: str
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Accuracy of one model minus that of another, as a share of all rows, with its 95% interval."""
+
+    model: str
+    against: str
+    outcome: Outcome
+    difference: float
+    low: float
+    high: float
+    labels: int
+    disagreements: int
+    """How many of the labels are on rows where the two differ. Only those tell them apart."""
