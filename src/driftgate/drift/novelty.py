@@ -1,0 +1,96 @@
+"""Whether new rows can be told from old ones as a whole, and which groups of them are unlike any old row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc, ndtr
+
+from driftgate.drift.sampling import some_of
+from driftgate.records import Floats, Integers, Mask, Matrix
+
+SEEDS = 256
+"""A group of 2% of the rows holds one of this many random seeds 99.4% of the time."""
+SMALLEST_GROUP = 8
+MOST_GROUPS = 5
+CHANCE = 1e-7
+"""For one neighbourhood. About 10,000 that differ are tried, which leaves one false group in 1,000 periods."""
+GROWTH = 10
+"""How many times more common a group must be among new rows than among old ones."""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    members: Integers
+    """Positions among the new rows, the most typical first."""
+    direction: Matrix
+    """[features]"""
+    edge: float
+
+    def holds(self, points: Matrix) -> Mask:
+        return points @ self.direction >= self.edge
+
+
+def tell_apart(old: Matrix, new: Matrix) -> tuple[float, float]:
+    """Fits a linear rule on half of each side and tests it on the rest -> the area under its ROC curve, p-value.
+
+    old, new: [rows, features], points of one Space.
+    """
+    direction = new[::2].mean(axis=0) - old[::2].mean(axis=0)
+    old_scores, new_scores = np.sort(old[1::2] @ direction), new[1::2] @ direction
+    n, m = len(old_scores), len(new_scores)
+    wins = old_scores.searchsorted(new_scores, "left") + old_scores.searchsorted(new_scores, "right")
+    area = float(wins.sum() / (2 * n * m))
+    return area, float(ndtr((0.5 - area) / np.sqrt((n + m + 1) / (12 * n * m))))
+
+
+def find_clusters(old: Matrix, new: Matrix) -> list[Cluster]:
+    """Neighbourhoods that hold far more new rows than chance allows, the largest first.
+
+    old, new: [rows, features], points of one Space, without repeated rows.
+    """
+    seeds = some_of(len(new), SEEDS)
+    to_old, to_new = new[seeds] @ old.T, new[seeds] @ new.T
+    to_new[np.arange(len(seeds)), seeds] = -np.inf  # a seed is new by construction, so it is no evidence
+    sizes, chances = _purest_neighbourhoods(to_old, to_new)
+    taken = np.zeros(len(new), bool)
+    clusters: list[Cluster] = []
+    for best in np.argsort(chances):
+        if chances[best] > CHANCE or len(clusters) == MOST_GROUPS:
+            break
+        members = np.append(np.argsort(-to_new[best])[: sizes[best]], seeds[best])
+        if taken[members].mean() > 0.25:
+            continue
+        taken[members] = True
+        cluster = _tighten(old, new, members)
+        if len(cluster.members) >= SMALLEST_GROUP:
+            taken[cluster.members] = True
+            clusters.append(cluster)
+    return sorted(clusters, key=lambda cluster: -len(cluster.members))
+
+
+def _purest_neighbourhoods(to_old: Floats, to_new: Floats) -> tuple[Integers, Floats]:
+    """Grows a ball round each seed, stopping just short of its 1st, 2nd, 3rd, 5th... old neighbour.
+
+    to_old, to_new: [seeds, rows], similarities -> the new rows in the least likely ball, and its chance. [seeds]
+    """
+    old_rows, new_rows = to_old.shape[1], to_new.shape[1]
+    allowed = np.array([count for count in (0, 1, 2, 4, 8, 16, 32) if count < old_rows])
+    edges = np.sort(to_old, axis=1)[:, -1 - allowed]
+    ordered = np.sort(to_new, axis=1)
+    inside = new_rows - np.array(
+        [row.searchsorted(at, "right") for row, at in zip(ordered, edges, strict=True)]
+    )
+    chances = betainc(np.maximum(inside, 1), allowed + 1, new_rows / (new_rows + old_rows))
+    chances[(inside < SMALLEST_GROUP - 1) | (inside / new_rows < GROWTH * allowed / old_rows)] = 1
+    best = np.arange(len(inside)), chances.argmin(axis=1)
+    return inside[best], chances[best]
+
+
+def _tighten(old: Matrix, new: Matrix, members: Integers) -> Cluster:
+    """Moves from one noisy seed to the middle of its group, and draws the edge half-way to the old rows."""
+    direction = new[members].mean(axis=0)
+    to_old, to_new = old @ direction, new @ direction
+    tolerated = len(members) * len(old) // (GROWTH * len(new))
+    edge = max(float(np.sort(to_old)[-1 - tolerated]), float(np.median(to_new[members])) / 2)
+    order = np.argsort(-to_new)
+    return Cluster(order[to_new[order] > edge], direction, edge)

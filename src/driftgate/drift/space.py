@@ -1,0 +1,47 @@
+"""A space in which rows can be compared, whatever their features' units."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftgate.drift.sampling import some_of
+from driftgate.records import Matrix
+
+FARTHEST = 4
+ROWS_TO_FIT = 500
+
+
+@dataclass(frozen=True)
+class Space:
+    centre: Matrix
+    """[features]"""
+    stretch: Matrix
+    """[features]"""
+
+    @classmethod
+    def fit(cls, *sides: Matrix) -> Self:
+        rows = np.vstack([side[some_of(len(side), ROWS_TO_FIT)] for side in sides])
+        blank = np.isnan(rows)
+        filled = np.maximum(len(rows) - blank.sum(axis=0), 1)
+        rows[blank] = 0
+        centre = (rows.sum(axis=0, dtype=np.float64) / filled).astype(np.float32)
+        deviations = np.abs(rows - centre)
+        deviations[blank] = 0
+        # The mean deviation, since one outlier would own the standard one. It is tiny for a rare feature, which
+        # would then own every distance, so the scale is at least a fifth of a step of one for whole numbers.
+        scale = deviations.sum(axis=0, dtype=np.float64) / filled
+        scale = np.where(
+            (rows == np.rint(rows)).all(axis=0), np.maximum(scale, 0.2), np.maximum(scale, 1e-30)
+        )
+        return cls(centre, (1 / scale).astype(np.float32))
+
+    def place(self, rows: Matrix) -> Matrix:
+        """[rows, features] -> [rows, features], of length 1, so that a dot product is a similarity."""
+        with np.errstate(over="ignore"):
+            points = rows - self.centre
+            points *= self.stretch
+        np.clip(points, -FARTHEST, FARTHEST, out=points)
+        points[np.isnan(points)] = 0
+        points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None] + 1e-12
+        return points
