@@ -1,0 +1,46 @@
+"""Vetoes that need no labels: a self-taught arm may not stray far from its supervised twin."""
+
+import numpy as np
+
+from driftgate.records import Classes, Integers
+
+FEWEST_ROWS = 30
+MOST_GROWTH = 2.0
+MOST_SHRINKAGE = 0.5
+MOST_MIX_CHANGE = 0.3
+COLLAPSED_ABOVE = 0.99
+NOISE_DEVIATIONS = 3.0
+
+
+def leash(arm_predictions: Integers, baseline_predictions: Integers, classes: Classes) -> list[str]:
+    """Why the arm must not go live; empty if nothing speaks against it. Both are [recent rows]."""
+    rows = len(arm_predictions)
+    if rows < FEWEST_ROWS:
+        return []
+    arm, baseline = (
+        np.bincount(predictions, minlength=len(classes.names))
+        for predictions in (arm_predictions, baseline_predictions)
+    )
+    top = int(arm.argmax())
+    if arm[top] >= COLLAPSED_ABOVE * rows and _exceeds(rows - baseline[top], 4 * (rows - arm[top])):
+        return [
+            f"It has collapsed: it calls {arm[top] / rows:.1%} of recent rows {classes.names[top]}, "
+            f"and the baseline {baseline[top] / rows:.1%}."
+        ]
+    reasons = []
+    flagged, usual = arm[classes.malicious_indices].sum(), baseline[classes.malicious_indices].sum()
+    if _exceeds(flagged, MOST_GROWTH * usual) or _exceeds(MOST_SHRINKAGE * usual, flagged):
+        reasons.append(f"It flags {flagged / rows:.1%} of recent rows, and the baseline {usual / rows:.1%}.")
+    moved = np.abs(arm - baseline).sum() / 2
+    if _exceeds(moved, MOST_MIX_CHANGE * rows):
+        gainer = int((arm - baseline).argmax())
+        reasons.append(
+            f"Its mix of classes is far from the baseline's: it calls {arm[gainer] / rows:.1%} of recent rows "
+            f"{classes.names[gainer]}, and the baseline {baseline[gainer] / rows:.1%}."
+        )
+    return reasons
+
+
+def _exceeds(count: float, limit: float) -> bool:
+    """By more than a count of this size varies by chance, so that a thin period vetoes nothing."""
+    return bool(count - limit > NOISE_DEVIATIONS * np.sqrt(max(count, limit, 1) / 2))

@@ -1,0 +1,1 @@
+"""Training: arrays in, models out. No database, clock or file."""

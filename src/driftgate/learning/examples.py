@@ -1,0 +1,42 @@
+"""Labeled rows as training sees them: repeats counted once, and later labels drawn more often."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftgate.learning.lesson import Labeled
+from driftgate.recipe import Recipe
+from driftgate.records import Floats, Integers
+
+FULL_SHARE_FROM = 20
+
+
+@dataclass(frozen=True)
+class Examples:
+    """One for each distinct pair of features and class. All are [examples]."""
+
+    rows: Integers
+    """Indices into the labeled rows"""
+    classes: Integers
+    weights: Floats
+    """The best trust among the copies, times the share of the votes on these features that the class got"""
+    chances: Floats
+    """How likely a draw is to give this example; they sum to 1"""
+
+    @classmethod
+    def of(cls, labeled: Labeled, recipe: Recipe) -> Self:
+        _, group = np.unique(labeled.digests, return_inverse=True)
+        order = np.lexsort((labeled.ages, labeled.is_initial, -labeled.trust))
+        pairs = (group * (labeled.classes.max() + 1) + labeled.classes)[order]
+        _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)
+        rows = order[first]
+        votes = np.bincount(pair, labeled.trust[order]) / np.bincount(group, labeled.trust)[group[rows]]
+        weights = labeled.trust[rows] * votes
+
+        ages = labeled.ages[rows] - labeled.ages.min()
+        later = weights * ~labeled.is_initial[rows] * 0.5 ** (ages / recipe.half_life)
+        # A handful of labels must not fill half of every batch.
+        chances = later * recipe.recent_share / (later.sum() + FULL_SHARE_FROM)
+        chances += weights / weights.sum() * (1 - chances.sum())
+        return cls(rows, labeled.classes[rows], weights, chances)

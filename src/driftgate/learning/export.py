@@ -1,0 +1,146 @@
+"""Builds the ONNX graph: raw features in; probabilities, prediction and unfamiliarity out."""
+
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from driftgate.bundle import INPUT, OUTPUTS
+from driftgate.learning.blend import FLOOR, Blend
+from driftgate.learning.familiarity import Familiarity
+from driftgate.learning.network import Network
+from driftgate.learning.scaling import Scaler
+from driftgate.learning.trees import Trees
+from driftgate.records import Classes
+
+OPSETS = {"": 17, "ai.onnx.ml": 3}
+IR_VERSION = 8
+TREE_SCORES = "tree_scores"
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Each input is an earlier output's name or a constant. Returns the name of the node's output."""
+        output = output or f"{operator.lower()}_{len(self.nodes)}"
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def _constant(self, value: Any) -> str:
+        array, name = np.asarray(value), f"constant_{len(self.constants)}"
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.constants.append(numpy_helper.from_array(array, name))
+        return name
+
+
+def tree_node(trees: Trees) -> NodeProto:
+    """The slow part of an export, which all arms of a cycle share."""
+    nodes = np.arange(len(trees.features))
+    tree = np.searchsorted(trees.roots, nodes, side="right") - 1
+    root, is_leaf = trees.roots[tree], trees.features < 0
+    children = np.where(is_leaf[:, None], 0, trees.children - root[:, None])
+    arrays = {
+        "nodes_treeids": tree,
+        "nodes_nodeids": nodes - root,
+        "nodes_featureids": np.maximum(trees.features, 0),
+        "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
+        "nodes_values": trees.thresholds,
+        "nodes_truenodeids": children[:, 0],
+        "nodes_falsenodeids": children[:, 1],
+        "nodes_missing_value_tracks_true": trees.missing_goes_left.astype(np.int64),
+        "target_treeids": tree[trees.vote_nodes],
+        "target_nodeids": (nodes - root)[trees.vote_nodes],
+        "target_ids": trees.vote_classes,
+        "target_weights": trees.vote_values,
+        "base_values": trees.base,
+    }
+    attributes: dict[str, Any] = {name: array.tolist() for name, array in arrays.items()}
+    return helper.make_node(
+        "TreeEnsembleRegressor",
+        [INPUT],
+        [TREE_SCORES],
+        domain="ai.onnx.ml",
+        n_targets=len(trees.base),
+        **attributes,
+    )
+
+
+def export(
+    scaler: Scaler,
+    network: Network,
+    trees: tuple[Trees, NodeProto] | None,
+    familiarity: Familiarity,
+    blend: Blend,
+    classes: Classes,
+    threshold: float,
+) -> bytes:
+    graph = _Graph()
+    scaled = _scaled(graph, scaler)
+    mixed = _networks(graph, scaled, network)
+    if trees:
+        graph.nodes.append(trees[1])
+        voted = graph.add("Softmax", TREE_SCORES) if trees[0].are_logits else TREE_SCORES
+        parts = graph.add("Mul", mixed, 1 - blend.tree_weight), graph.add("Mul", voted, blend.tree_weight)
+        mixed = graph.add("Add", *parts)
+    logits = graph.add("Mul", graph.add("Log", graph.add("Add", mixed, FLOOR)), blend.sharpness)
+    probabilities = graph.add("Softmax", logits, output=OUTPUTS[0])
+    graph.add(
+        "ArgMax", _eligible(graph, probabilities, classes, threshold), output=OUTPUTS[1], axis=1, keepdims=0
+    )
+    offsets = graph.add("Sub", scaled, familiarity.mean)
+    distances = graph.add("MatMul", graph.add("Mul", offsets, offsets), familiarity.weights[:, None])
+    graph.add("Squeeze", distances, [1], output=OUTPUTS[2])
+    return _serialised(graph, len(scaler.gain), len(classes.names))
+
+
+def _scaled(graph: _Graph, scaler: Scaler) -> str:
+    scaled = graph.add("Mul", graph.add("Sub", INPUT, scaler.centre), scaler.gain)
+    scaled = graph.add("Where", graph.add("IsNaN", scaled), 0.0, scaled)
+    scaled = graph.add("Clip", scaled, -scaler.limit, scaler.limit)
+    if scaler.robust:
+        scaled = graph.add("Asinh", scaled)
+    return (
+        scaled if scaler.projection is None else graph.add("Gemm", scaled, scaler.projection, scaler.offset)
+    )
+
+
+def _networks(graph: _Graph, scaled: str, network: Network) -> str:
+    members = []
+    for member in range(network.members):
+        units = scaled
+        for layer, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
+            units = graph.add(network.activation.capitalize(), units) if layer else units
+            units = graph.add("Gemm", units, weight[member].cpu().numpy(), bias[member, 0].cpu().numpy())
+        members.append(graph.add("Softmax", units))
+    return graph.add("Mean", *members)
+
+
+def _eligible(graph: _Graph, probabilities: str, classes: Classes, threshold: float) -> str:
+    """The rule of `bundle.decide`: below the threshold, no malicious class can win."""
+    if not classes.malicious:
+        return probabilities
+    malicious = np.isin(np.arange(len(classes.names)), classes.malicious_indices)
+    total = graph.add("MatMul", probabilities, malicious[:, None].astype(np.float32))
+    barred = graph.add("And", graph.add("LessOrEqual", total, float(threshold)), malicious)
+    return graph.add("Where", barred, -1.0, probabilities)
+
+
+def _serialised(graph: _Graph, features: int, classes: int) -> bytes:
+    declare = helper.make_tensor_value_info
+    outputs = [
+        declare(OUTPUTS[0], TensorProto.FLOAT, ["rows", classes]),
+        declare(OUTPUTS[1], TensorProto.INT64, ["rows"]),
+        declare(OUTPUTS[2], TensorProto.FLOAT, ["rows"]),
+    ]
+    inputs = [declare(INPUT, TensorProto.FLOAT, ["rows", features])]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "driftgate", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="driftgate",
+    )
+    return bytes(model.SerializeToString())

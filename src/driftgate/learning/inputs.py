@@ -1,0 +1,117 @@
+"""Scaled rows, dense or sparse, and batches of them for the members of a network."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from driftgate.learning.noise import Noise
+from driftgate.recipe import Recipe
+from driftgate.records import Integers, Matrix
+
+
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@dataclass(frozen=True)
+class DenseBatch:
+    values: Tensor
+    """[members, rows, width]"""
+
+    def dense(self) -> Tensor:
+        return self.values
+
+    def perturbed(self, recipe: Recipe, noise: Noise) -> Self:
+        values = noise.multiply(noise.dropout(self.values, recipe.input_dropout), recipe.noise)
+        return replace(self, values=noise.add(values, recipe.additive_noise))
+
+    def linear(self, weight: Tensor, bias: Tensor) -> Tensor:
+        """weight: [members, width, out], bias: [members, 1, out] -> [members, rows, out]"""
+        return torch.baddbmm(bias, self.values, weight)
+
+
+@dataclass(frozen=True)
+class SparseBatch:
+    """The members' rows as one block-diagonal CSR matrix. Only the stored values are ever perturbed."""
+
+    values: Tensor
+    columns: Integers
+    starts: Integers
+    shape: tuple[int, int, int]
+    """members, rows, width"""
+
+    def dense(self) -> Tensor:
+        members, rows, width = self.shape
+        parts = (self.values.cpu().numpy(), self.columns % width, self.starts)
+        matrix = sparse.csr_array(parts, (members * rows, width)).toarray()
+        return torch.as_tensor(matrix, device=self.values.device).view(self.shape)
+
+    def perturbed(self, recipe: Recipe, noise: Noise) -> Self:
+        return replace(
+            self, values=noise.multiply(noise.dropout(self.values, recipe.input_dropout), recipe.noise)
+        )
+
+    def linear(self, weight: Tensor, bias: Tensor) -> Tensor:
+        product: Tensor = _SparseProduct.apply(weight, self)  # type: ignore[no-untyped-call]
+        return product + bias
+
+
+Batch = DenseBatch | SparseBatch
+
+
+class Inputs:
+    """All the scaled rows of one training run: [rows, width]."""
+
+    def __init__(self, scaled: "Matrix | sparse.csr_array", device: torch.device) -> None:
+        self.device = device
+        self.rows: int = scaled.shape[0]
+        self._scaled = scaled if sparse.issparse(scaled) else torch.as_tensor(scaled, device=device)
+
+    def take(self, rows: Integers) -> Batch:
+        """rows: [members, rows], indices"""
+        scaled = self._scaled
+        if isinstance(scaled, Tensor):
+            chosen = scaled.index_select(0, torch.as_tensor(rows.ravel(), device=self.device))
+            return DenseBatch(chosen.view(*rows.shape, scaled.shape[1]))
+        (members, count), width = rows.shape, scaled.shape[1]
+        chosen = scaled[rows.ravel()]
+        block = np.repeat(np.arange(members, dtype=np.int32) * width, np.diff(chosen.indptr[::count]))
+        values = torch.as_tensor(chosen.data, device=self.device)
+        return SparseBatch(values, chosen.indices + block, chosen.indptr, (members, count, width))
+
+
+class _SparseProduct(torch.autograd.Function):
+    """Batch times weight. The gradient is the transposed product, nine times faster than embedding_bag's own."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, batch: SparseBatch) -> Tensor:
+        ctx.batch = batch
+        return _product(batch.values, batch.columns, batch.starts, weight)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        batch: SparseBatch = ctx.batch
+        members, rows, width = batch.shape
+        parts = (batch.values.cpu().numpy(), batch.columns, batch.starts)
+        turned = sparse.csr_array(parts, (members * rows, members * width)).tocsc()
+        values = torch.as_tensor(turned.data, device=gradient.device)
+        return _product(values, turned.indices, turned.indptr, gradient.contiguous()), None
+
+
+def _product(values: Tensor, columns: Integers, starts: Integers, dense: Tensor) -> Tensor:
+    """A block-diagonal CSR matrix times dense: [members, inner, out] -> [members, rows, out]"""
+    members, _, out = dense.shape
+    product = embedding_bag(
+        torch.as_tensor(columns, device=dense.device),
+        dense.detach().view(-1, out),
+        torch.as_tensor(starts, device=dense.device),
+        mode="sum",
+        per_sample_weights=values,
+        include_last_offset=True,
+    )
+    return product.view(members, -1, out)

@@ -1,0 +1,13 @@
+"""The Π-model: two looks at a row, under different noise and dropout, should agree."""
+
+import torch
+from torch import Tensor
+
+from driftgate.learning.loop import Method, Pass
+
+
+class PiModel(Method):
+    def loss(self, seen: Pass) -> Tensor:
+        with torch.no_grad():
+            target = seen.again().softmax(dim=2)
+        return self.recipe.consistency_weight * seen.squared_error(target)

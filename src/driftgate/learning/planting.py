@@ -1,0 +1,32 @@
+"""Fits the trees that the recipe asks for, on a bounded sample of the labels."""
+
+import numpy as np
+
+from driftgate.learning.boosting import fit_booster, read_booster
+from driftgate.learning.examples import Examples
+from driftgate.learning.forest import fit_forest, read_forest, varied_features
+from driftgate.learning.lesson import Lesson
+from driftgate.learning.trees import Trees
+from driftgate.recipe import Recipe
+
+
+def plant(lesson: Lesson, examples: Examples, recipe: Recipe, rng: np.random.Generator) -> Trees | None:
+    if recipe.trees == "none":
+        return None
+    # Priority sampling: later labels and rare classes are all but sure to be in, and the weights undo the bias.
+    priority = examples.chances / np.bincount(examples.classes)[examples.classes] ** 0.5
+    keys = priority / (1 - rng.random(len(priority)))
+    order = np.argsort(-keys)
+    chosen = np.sort(order[: recipe.tree_rows])
+    cut = keys[order[recipe.tree_rows]] if len(order) > recipe.tree_rows else 0
+    weights = examples.chances[chosen] * np.maximum(1, cut / priority[chosen])
+    weights /= weights.mean()
+
+    raw, classes = lesson.labeled.features[examples.rows[chosen]], examples.classes[chosen]
+    count, seed = len(lesson.classes.names), int(rng.integers(2**31))
+    if recipe.trees == "forest":
+        features = varied_features(raw)
+        forest = fit_forest(raw[:, features], classes, weights, recipe.tree_rounds, seed)
+        return read_forest(forest, features, count)
+    present, numbered = np.unique(classes, return_inverse=True)
+    return read_booster(fit_booster(raw, numbered, weights, recipe.tree_rounds, seed), present, count)

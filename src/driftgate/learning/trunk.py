@@ -1,0 +1,80 @@
+"""All that is carried from cycle to cycle, learned from labels alone, and its safetensors form."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from driftgate.learning.familiarity import Familiarity
+from driftgate.learning.network import Network
+from driftgate.learning.scaling import Scaler
+from driftgate.learning.trees import Trees
+from driftgate.recipe import Recipe
+from driftgate.records import Floats
+
+SHAPING_SETTINGS = {"scaling", "components", "members", "hidden", "activation", "trees"}
+
+
+@dataclass(frozen=True)
+class Trunk:
+    scaler: Scaler
+    network: Network
+    trees: Trees | None
+    familiarity: Familiarity
+    record: Floats
+    """How each candidate blend has fared; see blend.py"""
+
+    def grown(self, features: int, classes: int) -> Self:
+        scaler = self.scaler.padded(features)
+        return replace(
+            self,
+            scaler=scaler,
+            network=self.network.grown(scaler.width, classes),
+            trees=self.trees and self.trees.grown(classes),
+            familiarity=self.familiarity.grown(scaler.width),
+        )
+
+    def pack(self, recipe: Recipe) -> bytes:
+        groups: dict[str, dict[str, Any]] = {
+            "trunk": {"shape": _shape(recipe), "record": self.record},
+            "scaler": vars(self.scaler),
+            "trees": vars(self.trees) if self.trees else {},
+            "familiarity": vars(self.familiarity),
+            "weights": {str(layer): w.cpu().numpy() for layer, w in enumerate(self.network.weights)},
+            "biases": {str(layer): b.cpu().numpy() for layer, b in enumerate(self.network.biases)},
+        }
+        return safetensors.numpy.save(
+            {
+                f"{group}.{name}": np.array(array, order="C")
+                for group, arrays in groups.items()
+                for name, array in arrays.items()
+                if array is not None
+            }
+        )
+
+    @classmethod
+    def unpack(cls, packed: bytes, recipe: Recipe, device: torch.device) -> Self | None:
+        """None if the settings now ask for another kind of model, which takes a cold start."""
+        groups: dict[str, dict[str, Any]] = {}
+        for key, array in safetensors.numpy.load(packed).items():
+            group, name = key.split(".")
+            groups.setdefault(group, {})[name] = array
+        if not np.array_equal(groups["trunk"]["shape"], _shape(recipe)):
+            return None
+        weights, biases = (
+            tuple(torch.tensor(layers[str(layer)], device=device) for layer in range(len(layers)))
+            for layers in (groups["weights"], groups["biases"])
+        )
+        return cls(
+            Scaler(**groups["scaler"]),
+            Network(weights, biases, recipe.activation),
+            Trees(**groups["trees"]) if "trees" in groups else None,
+            Familiarity(**groups["familiarity"]),
+            groups["trunk"]["record"],
+        )
+
+
+def _shape(recipe: Recipe) -> "np.typing.NDArray[np.uint8]":
+    return np.frombuffer(recipe.model_dump_json(include=SHAPING_SETTINGS).encode(), np.uint8)

@@ -1,0 +1,152 @@
+"""Which rows an analyst should label next, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.records import Classes, Floats, Integers, Matrix
+
+RANDOM_SHARE = 0.25
+DISAGREEMENT_SHARE = 0.6
+SHORTLIST = 1500
+MOST_LABELED = 3000
+MOST_DIMENSIONS = 256
+NOVELTY_WEIGHT = 0.1
+REACH = 0.5
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The unlabeled rows of the newest periods, repeats included."""
+
+    features: Matrix
+    """[rows, features], raw"""
+    digests: Integers
+    classes: Classes
+    probabilities: Matrix
+    """[rows, classes], of the live version"""
+    predictions: Integers
+    """[arms, rows], of each arm of the last cycle"""
+    unfamiliarity: Floats
+    """[rows]"""
+    labeled_features: Matrix
+    """[labeled rows, features], the live version's memory"""
+    labeled_digests: Integers
+
+
+@dataclass(frozen=True)
+class Pick:
+    index: int
+    reason: str
+    probability: float
+    """The chance that this row had of being picked: 1 for a deliberate pick"""
+
+
+def pick(candidates: Candidates, count: int, seed: int) -> list[Pick]:
+    """Deliberate picks, the most useful first, then a share drawn at random from all the other rows."""
+    rng = np.random.default_rng(seed)
+    count = min(count, len(candidates.digests))
+    if count <= 0:
+        return []
+    deliberate = _deliberate(candidates, count - max(1, round(count * RANDOM_SHARE)), rng)
+    rest = np.setdiff1d(np.arange(len(candidates.digests)), [chosen.index for chosen in deliberate])
+    return deliberate + _at_random(candidates, rest, count - len(deliberate), rng)
+
+
+def _deliberate(candidates: Candidates, count: int, rng: np.random.Generator) -> list[Pick]:
+    """Greedy coverage: each pick settles the most doubt, on itself and rows like it, that is still open."""
+    digests, rows, copies = np.unique(candidates.digests, return_index=True, return_counts=True)
+    unknown = ~np.isin(digests, candidates.labeled_digests)
+    rows, copies = rows[unknown], copies[unknown]
+    if not len(rows) or not count:
+        return []
+    doubt = _doubt(candidates.probabilities[rows], candidates.classes)
+    promise = copies * (doubt + NOVELTY_WEIGHT * rng.random(len(rows)))
+    short = np.argsort(-promise, kind="stable")[: max(SHORTLIST, count)]
+    rows, copies, doubt = rows[short], copies[short], doubt[short]
+
+    likeness, novelty = _likeness(candidates.features[rows], candidates.labeled_features, rng)
+    unsettled = (copies * (doubt + NOVELTY_WEIGHT * novelty) + 1e-9).astype(np.float32)
+    picks: list[Pick] = []
+    taken = np.zeros(len(rows), bool)
+    for _ in range(min(count, len(rows))):
+        best = int(np.where(taken, -1, likeness @ unsettled).argmax())
+        taken[best] = True
+        unsettled *= 1 - likeness[best]
+        similar = int(copies[likeness[best] > 0.5].sum() - copies[best])
+        is_doubt = doubt[best] >= NOVELTY_WEIGHT * novelty[best]
+        picks.append(
+            Pick(int(rows[best]), _reason(candidates, rows[best], is_doubt, copies[best], similar), 1.0)
+        )
+    return picks
+
+
+def _doubt(probabilities: Floats, classes: Classes) -> Floats:
+    """[rows, classes] -> [rows], from 0 for a sure guess to 1 for a tie"""
+    ordered = np.sort(probabilities, axis=1)
+    return np.asarray(1 - ordered[:, -1] + ordered[:, -2])
+
+
+def _likeness(features: Matrix, labeled: Matrix, rng: np.random.Generator) -> tuple[Matrix, Floats]:
+    """How alike the rows are, [rows, rows], and how unlike every labeled row each is, [rows]. Both 0 to 1."""
+    labeled = labeled[rng.permutation(len(labeled))[:MOST_LABELED]]
+    points = _points(np.concatenate([features, labeled]), rng)
+    own = points[: len(features)]
+    lengths = (points**2).sum(axis=1)
+    distances = np.maximum(lengths[: len(own), None] + lengths - 2 * own @ points.T, 0)
+    among = distances[:, : len(own)]
+    nearest = distances[:, len(own) :].min(axis=1, initial=among.max())
+    reach = REACH * np.median(nearest) + 1e-6
+    likeness = np.exp(-np.minimum(among / reach, 30))
+    np.fill_diagonal(likeness, 1)
+    return likeness, nearest / (nearest + np.median(nearest) + 1e-6)
+
+
+def _points(raw: Matrix, rng: np.random.Generator) -> Matrix:
+    """Rows as points whose distances no one feature dominates: [rows, features] -> [rows, dimensions]"""
+    probe = np.nan_to_num(raw[:: max(1, len(raw) // 300)]).astype(np.float64)
+    centre = np.median(probe, axis=0)
+    offsets = np.abs(probe - centre)
+    spread = offsets.sum(axis=0) / np.maximum((offsets > 0).sum(axis=0), 1)
+    with np.errstate(over="ignore"):
+        points = (raw - centre.astype(np.float32)) / np.where(spread > 1e-30, spread, 1).astype(np.float32)
+    points[np.isnan(points)] = 0
+    np.clip(points, -3, 3, out=points)
+    if points.shape[1] > MOST_DIMENSIONS:
+        points = points @ rng.standard_normal((points.shape[1], MOST_DIMENSIONS), np.float32)
+    return np.asarray(points, np.float32)
+
+
+def _reason(candidates: Candidates, row: int, is_doubt: bool, copies: int, similar: int) -> str:
+    probabilities = candidates.probabilities[row]
+    guess = f"{candidates.classes.names[probabilities.argmax()]} at {probabilities.max():.0%}"
+    parts = [
+        f"the model is unsure ({guess})" if is_doubt else f"few labeled rows are like it (guess: {guess})"
+    ]
+    if candidates.unfamiliarity[row] > 1:
+        parts.append("it is unlike anything that the model learned from")
+    if copies > 1:
+        parts.append(f"{copies} rows have these very features")
+    if similar:
+        parts.append(f"{similar} more {'is' if similar == 1 else 'are'} much like it")
+    return "; ".join(parts)
+
+
+def _at_random(candidates: Candidates, rows: Integers, count: int, rng: np.random.Generator) -> list[Pick]:
+    """Systematic sampling in a random order, which has a fixed size and exact inclusion probabilities."""
+    rows = rng.permutation(rows)
+    disputed = (candidates.predictions[:, rows] != candidates.predictions[:1, rows]).any(axis=0)
+    chances = np.full(len(rows), count / len(rows))
+    draws = min(DISAGREEMENT_SHARE * count, disputed.sum())
+    if draws > chances[disputed].sum():
+        chances = np.where(disputed, draws / disputed.sum(), (count - draws) / (~disputed).sum())
+    order = np.argsort(~disputed, kind="stable")
+    marks = np.searchsorted(np.cumsum(chances[order]), rng.random() + np.arange(count), side="right")
+    reasons = (
+        "drawn at random, to measure the model fairly",
+        "drawn at random from rows where the arms disagree",
+    )
+    return [
+        Pick(int(rows[place]), reasons[int(disputed[place])], float(chances[place]))
+        for place in order[np.minimum(marks, len(rows) - 1)]
+    ]
