@@ -1,0 +1,92 @@
+"""Turns rows into verdicts with one version and its overrides, for `score`, the API and the client alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from driftgate.bundle import Bundle, Predictor
+from driftgate.errors import InputError
+from driftgate.records import Floats, Mask, Matrix, Override
+
+LARGEST = np.finfo(np.float32).max
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    ids: Sequence[str]
+    predictions: list[str]
+    classes: tuple[str, ...]
+    probabilities: Matrix
+    """[rows, classes]; the model's own, also where an override changed the prediction"""
+    version: int
+    unfamiliar: Mask
+    """[rows]"""
+    overridden: Mask
+    """[rows]"""
+
+    def columns(self) -> dict[str, list[Any]]:
+        """Plain lists, ready for JSON or a data frame."""
+        probabilities = zip(self.classes, self.probabilities.T.tolist(), strict=True)
+        return {
+            "id": list(self.ids),
+            "prediction": self.predictions,
+            **{f"p_{name}": column for name, column in probabilities},
+            "version": [self.version] * len(self.predictions),
+            "unfamiliar": self.unfamiliar.tolist(),
+            "overridden": self.overridden.tolist(),
+        }
+
+
+class Scorer:
+    """Safe to share between threads."""
+
+    def __init__(self, bundle: Bundle, version: int, overrides: Sequence[Override] = ()) -> None:
+        self.manifest = bundle.manifest
+        self.version = version
+        self._predictor = Predictor(bundle)
+        self._overrides = {override.sample_id: override for override in overrides}
+
+    def override_for(self, sample_id: str, now: datetime) -> Override | None:
+        override = self._overrides.get(sample_id)
+        return override if override and (override.expires_at is None or now < override.expires_at) else None
+
+    def score(
+        self, features: Floats, ids: Sequence[str] | None, now: datetime, first_row: int = 1
+    ) -> Verdicts:
+        """features: [rows, features], raw, in the manifest's order, with NaN for a missing value.
+
+        Rows without ids are numbered from `first_row`. A number is no sample id, so no override binds it.
+        """
+        self._check(features, ids)
+        scores = self._predictor.predict(features)
+        classes = self.manifest.classes
+        predictions = [classes[index] for index in scores.predictions.tolist()]
+        overridden = np.zeros(len(predictions), bool)
+        if ids is None:
+            ids = [str(number) for number in range(first_row, first_row + len(predictions))]
+        elif self._overrides:
+            for row, sample_id in enumerate(ids):
+                if override := self.override_for(sample_id, now):
+                    predictions[row], overridden[row] = override.name, True
+        unfamiliar = scores.unfamiliarity > 1
+        return Verdicts(ids, predictions, classes, scores.probabilities, self.version, unfamiliar, overridden)
+
+    def _check(self, features: Floats, ids: Sequence[str] | None) -> None:
+        width = len(self.manifest.features)
+        if features.ndim != 2 or features.shape[1] != width:
+            raise InputError(
+                f"Version {self.version} takes a matrix of shape [rows, {width}], not {list(features.shape)}."
+            )
+        if ids is not None and len(ids) != len(features):
+            raise InputError(
+                f"There are {len(ids)} ids for {len(features)} rows. Give one id a row, or none."
+            )
+        if (np.abs(features) > LARGEST).any():
+            row, column = np.argwhere(np.abs(features) > LARGEST)[0]
+            raise InputError(
+                f"Row {row + 1}, feature {self.manifest.features[column]!r}: {features[row, column]} is too "
+                "large for a 32-bit float. Use NaN for a missing value."
+            )

@@ -1,0 +1,1 @@
+"""The signed TUF repository that carries versions, overrides and rules to clients."""

@@ -1,0 +1,88 @@
+"""The files of the published folder: placing targets, noticing damage, and pruning what is retired."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from tuf.api.metadata import TargetFile
+
+from driftgate.errors import VerificationError
+from driftgate.publishing.files import read_if_present, write_atomically
+from driftgate.publishing.metadata import Listing
+from driftgate.publishing.targets import Target, stored_name
+
+GRACE = timedelta(days=1)
+PRUNABLE = re.compile(r"\d+\.(targets|snapshot)\.json|[0-9a-f]{64}\..+")
+
+
+class PublishedFolder:
+    def __init__(self, path: Path) -> None:
+        self.metadata = path / "metadata"
+        self._targets = path / "targets"
+        self._seal = path / ".seal"
+
+    def place(self, target: Target) -> TargetFile:
+        path = self._path(target.name, target.sha256)
+        if not _has_digest(path, target.sha256):
+            content = target.load()
+            if hashlib.sha256(content).hexdigest() != target.sha256:
+                raise VerificationError(
+                    f"The stored bundle for {target.name} is corrupt, so nothing was published. "
+                    "Run `driftgate models rollback`, or restore the database from a backup."
+                )
+            write_atomically(path, content)
+        return TargetFile(path.stat().st_size, {"sha256": target.sha256}, target.name)
+
+    def damaged_targets(self, listing: Listing) -> list[Path]:
+        return [path for path, digest in self._digests(listing).items() if not _has_digest(path, digest)]
+
+    def start_grace(self, old: Listing | None, new: Listing, now: datetime) -> None:
+        """A client or a mirror may be halfway through the old state, however long ago it was written."""
+        retired = self._paths(old) - self._paths(new) if old else set()
+        for path in filter(Path.exists, retired):
+            os.utime(path, (now.timestamp(), now.timestamp()))
+
+    def prune(self, listing: Listing, now: datetime) -> None:
+        cutoff = (now - GRACE).timestamp()
+        for path in set(self._files()) - self._paths(listing):
+            if PRUNABLE.fullmatch(path.name) and path.stat().st_mtime < cutoff:
+                path.unlink()
+
+    def seal(self, root_version: int, targets: Sequence[Target]) -> None:
+        write_atomically(self._seal, self._fingerprint(root_version, targets))
+
+    def is_sealed(self, root_version: int, targets: Sequence[Target]) -> bool:
+        """Whether the state and every file are as at the last `seal`. Reads no bundle.
+
+        A copy cannot keep a file's ctime. So a restored folder is signed anew, valid though it looks,
+        and clients that saw later metadata accept it.
+        """
+        return read_if_present(self._seal) == self._fingerprint(root_version, targets)
+
+    def _fingerprint(self, root_version: int, targets: Sequence[Target]) -> bytes:
+        stats = sorted((path.name, (stat := path.stat()).st_size, stat.st_ctime_ns) for path in self._files())
+        wanted = [(target.name, target.sha256) for target in targets]
+        return hashlib.sha256(repr((root_version, wanted, stats)).encode()).hexdigest().encode()
+
+    def _files(self) -> list[Path]:
+        return [*self.metadata.glob("*.json"), *self._targets.rglob("*.*")]
+
+    def _path(self, name: str, sha256: str) -> Path:
+        return self._targets / stored_name(name, sha256)
+
+    def _digests(self, listing: Listing) -> dict[Path, str]:
+        digests = ((name, file.hashes["sha256"]) for name, file in listing.targets.items())
+        return {self._path(name, digest): digest for name, digest in digests}
+
+    def _paths(self, listing: Listing) -> set[Path]:
+        return {*self._digests(listing), *(self.metadata / name for name in listing.versioned_names)}
+
+
+def _has_digest(path: Path, sha256: str) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == sha256
