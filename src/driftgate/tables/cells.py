@@ -1,0 +1,141 @@
+"""Columns of cells as text, ids and labels."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from driftgate.errors import InputError
+from driftgate.tables import limits
+from driftgate.tables.choices import DecimalMark, MinusOne
+from driftgate.tables.formulas import SPACES, unescape
+from driftgate.tables.names import quoted
+
+T = TypeVar("T")
+
+# "None" is not here, as it can be a class.
+BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "-"})
+_WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.0+|,00?)?|-?\d\.\d+e[-+]\d\d")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Part of one column, which knows where it lies so that a message can point at a cell."""
+
+    name: str
+    cells: pa.Array
+    first_row: int = 0
+
+    def refusal(self, row: int, problem: str) -> InputError:
+        return InputError(f"In data row {self.first_row + row + 1:,}, column {quoted(self.name)}, {problem}")
+
+    def refuse_any(self, wrong: pa.Array, problem: str) -> None:
+        if pc.any(wrong).as_py():
+            row = pc.index(wrong, True).as_py()
+            raise self.refusal(row, problem.format(cell=quoted(self.cells[row].as_py())))
+
+    def parse_distinct(self, parse: Callable[[str], T]) -> tuple[list[T], NDArray[np.int32]]:
+        """Each distinct text parsed once, and which of them each row has. A ValueError states the problem."""
+        encoded = as_text(self.cells).dictionary_encode()
+        codes = encoded.indices.to_numpy()
+        parsed: list[T] = []
+        try:
+            for text in encoded.dictionary.to_pylist():
+                parsed.append(parse(text))
+        except ValueError as error:
+            raise self.refusal(int(np.argmax(codes == len(parsed))), str(error)) from None
+        return parsed, codes
+
+
+def from_objects(values: Iterable[object], decimal: DecimalMark | None) -> pa.Array:
+    """A typed column where the values agree on a type, and text otherwise."""
+    try:
+        cells = pa.array(values, from_pandas=True)
+        # Given Python's dates, Arrow takes the first one's type and zone for all.
+        if not (isinstance(values, list) and pa.types.is_temporal(cells.type)):
+            return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    except (pa.ArrowException, OverflowError, TypeError):
+        pass
+    return pa.array([_spell(value, decimal) for value in values], pa.string())
+
+
+def _spell(value: object, decimal: DecimalMark | None = None) -> str:
+    if isinstance(value, float):
+        return "" if value != value else str(value).removesuffix(".0").replace(".", decimal or ".")
+    if isinstance(value, bytes):
+        return value.decode() if value.isascii() and value.decode().isprintable() else value.hex()
+    if isinstance(value, list | dict):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return "" if value is None else str(value)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Trimmed text, in which a missing cell is empty."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if cells.type not in (pa.string(), pa.large_string()):
+        cells = pa.array([_spell(value) for value in cells.to_pylist()], pa.string())
+    return pc.utf8_trim(cells.fill_null("") if cells.null_count else cells, SPACES)
+
+
+def parse_metadata(column: Column) -> list[str | None]:
+    text = unescape(as_text(column.cells))
+    too_long = pc.greater(pc.binary_length(text), limits.CELL_BYTES)
+    limit = limits.size(limits.CELL_BYTES)
+    column.refuse_any(too_long, f"the text is over the limit of {limit}. Leave the column out with --ignore.")
+    return [cell or None for cell in text.to_pylist()]
+
+
+def parse_ids(column: Column) -> list[str]:
+    """Ids are text and stay as they are written: 007 is not 7, and 1e5 is not 100000."""
+    if pa.types.is_floating(column.cells.type):
+        exact = 2.0 ** (24 if column.cells.type == pa.float32() else 53)
+        rounded = pc.greater(pc.abs(column.cells.cast(pa.float64())), exact)
+        column.refuse_any(
+            rounded, "the id {cell} was stored as a number and has lost digits. Store ids as text."
+        )
+    ids = unescape(as_text(column.cells))
+    if pc.any(pc.match_substring_regex(ids, r"^$|[\x00-\x1f]|^\d[.,]\d+E\+\d+$")).as_py():
+        column.refuse_any(pc.equal(ids, ""), "the id is empty. Fill it in, or remove the row.")
+        broken = pc.match_substring_regex(ids, r"[\x00-\x1f]")
+        column.refuse_any(
+            broken, "the id {cell} holds a line break or a control character. Check its quotes."
+        )
+        rounded = pc.match_substring_regex(ids, r"^\d[.,]\d+E\+\d+$")
+        column.refuse_any(rounded, "a spreadsheet has rounded the id to {cell}. Format the column as text.")
+    too_long = pc.greater(pc.utf8_length(ids), limits.NAME_CHARACTERS)
+    column.refuse_any(
+        too_long, f"the id is over the limit of {limits.NAME_CHARACTERS} characters. Shorten it."
+    )
+    return list(ids.to_pylist())
+
+
+def parse_labels(column: Column, minus_one: MinusOne | None) -> list[str | None]:
+    column = Column(column.name, unescape(as_text(column.cells)), column.first_row)
+    names, codes = column.parse_distinct(lambda text: _class_name(text, minus_one))
+    return [names[code] for code in codes.tolist()]
+
+
+def _class_name(text: str, minus_one: MinusOne | None) -> str | None:
+    if text.casefold() in BLANKS:
+        return None
+    if len(text) > limits.NAME_CHARACTERS or re.search(r"[\x00-\x1f]", text):
+        raise ValueError(
+            f"{quoted(text)} is not a label: one line of at most {limits.NAME_CHARACTERS} characters. "
+            "Check the cell and its quotes."
+        )
+    if _WHOLE_NUMBER.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
+        text = str(int(number))
+    if text == "-1" and minus_one is None:
+        raise ValueError(
+            "the label is -1, which means unlabeled in some data sets and is a class in others. "
+            "Say which with --minus-one unlabeled or --minus-one class."
+        )
+    return None if text == "-1" and minus_one == "unlabeled" else text

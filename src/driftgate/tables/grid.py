@@ -1,0 +1,94 @@
+"""What every format is read into: named columns, in batches of cells that are not yet interpreted."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftgate.errors import InputError
+from driftgate.tables import limits
+from driftgate.tables.choices import Choices
+from driftgate.tables.formulas import unescape_name
+from driftgate.tables.names import column_key, listed, quoted
+
+HEADER_WITHIN_ROWS = 50
+_NAMELESS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+
+
+class Grid(ABC):
+    """A table that can be read any number of times. A column without a name is called `Unnamed: N`."""
+
+    format: str
+    encoding: str | None = None
+    delimiter: str | None = None
+
+    def __init__(self, header: Sequence[object]) -> None:
+        check_width(len(header))
+        self.columns = tuple(unescape_name(str(name)) or f"Unnamed: {n}" for n, name in enumerate(header))
+        if len(set(self.columns)) < len(self.columns):
+            repeated = [name for name, count in Counter(self.columns).items() if count > 1]
+            raise InputError(
+                f"More than one column is called {listed(repeated)}. "
+                "The table needs a header that gives each column a name of its own."
+            )
+        if len(longest := max(self.columns, key=len, default="")) > limits.NAME_CHARACTERS:
+            raise InputError(
+                f"The column name {quoted(longest)} is over the limit of {limits.NAME_CHARACTERS} characters. "
+                "Shorten it, or check that the columns are separated by commas, semicolons or tabs."
+            )
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """These columns, in this order and under these names. No batch is empty."""
+
+    def parts(
+        self, others: Sequence[str], features: Sequence[str], absent_is_zero: bool
+    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | NDArray[Any]]]:
+        """Batches with their features set apart, as [rows, features] where a format has them so already."""
+        for batch in self.batches([*others, *features]):
+            yield batch.select(range(len(others))), batch.select(range(len(others), batch.num_columns))
+
+    def declared_numeric(self) -> set[str]:
+        """The columns that the format itself says are numbers."""
+        return set()
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.columns)}
+
+
+def is_nameless(column: str) -> bool:
+    return _NAMELESS.fullmatch(column) is not None
+
+
+def check_width(columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise InputError(
+            f"The table has {columns:,} columns, and the limit is {limits.COLUMNS:,}. Drop some."
+        )
+
+
+def names_a_role(cells: Iterable[str], choices: Choices) -> bool:
+    roles = ("id", "label", "seen_at", choices.id_column, choices.label_column, choices.time_column)
+    return not {column_key(role) for role in roles if role}.isdisjoint(map(column_key, cells))
+
+
+def find_header(rows: Sequence[Sequence[str]], choices: Choices) -> int:
+    """Which of the first rows is the header. Titles and notes above it fill few of the columns."""
+    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    typical = min(sorted(filled)[-2:]) or max(filled)  # The second fullest, as one row may be ragged.
+    full = [n for n, count in enumerate(filled) if count * 2 > typical]
+    header = next((n for n in full[:5] if names_a_role(rows[n], choices)), full[0])
+    for cell in rows[header]:
+        if re.fullmatch(r"\s*(-?\d+[.,]\d+|\d{4}-\d\d-\d\d.*)\s*", cell) and not names_a_role(
+            rows[header], choices
+        ):
+            raise InputError(
+                f"The first row holds values such as {quoted(cell)}. Add a header that names the columns."
+            )
+    return header

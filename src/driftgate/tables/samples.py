@@ -1,0 +1,223 @@
+"""Reads a table of samples, a chunk at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftgate.errors import InputError
+from driftgate.records import Floats
+from driftgate.tables import limits
+from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata
+from driftgate.tables.choices import Choices, DecimalMark
+from driftgate.tables.dates import DateReader, date_in_name
+from driftgate.tables.grid import Grid, is_nameless
+from driftgate.tables.layout import Layout, find_roles, match_features, sort_columns
+from driftgate.tables.names import listed
+from driftgate.tables.numbers import find_decimal, parse_numbers
+from driftgate.tables.source import Source, open_grid, reading, source_name
+
+__all__ = ["Chunk", "Layout", "SampleTable", "read_samples"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. A field is None where the table has no such column."""
+
+    first_row: int
+    """How many rows came before."""
+    ids: list[str] | None
+    seen_at: NDArray[np.datetime64] | None
+    """[rows] in microseconds, UTC."""
+    labels: list[str | None] | None
+    incumbent: list[str | None] | None
+    values: Floats
+    """[rows, features], C-contiguous, float32 where that is exact and float64 otherwise. NaN is missing."""
+    metadata: dict[str, list[str | None]]
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    name: str
+    layout: Layout
+    _grid: Grid
+    _choices: Choices
+    _feature_columns: dict[int, str]
+    """The column behind each place in `layout.features` that has one."""
+    _absent_is_zero: bool
+    _with_labels: bool
+
+    def chunks(self) -> Iterator[Chunk]:
+        """May raise InputError at any point, so keep nothing until it has ended."""
+        enough = limits.chunk_rows(len(self.layout.features) + len(self.layout.metadata) + 4)
+        pieces: list[Chunk] = []
+        with reading(self.name):
+            for piece in self._pieces():
+                pieces.append(piece)
+                if piece.first_row + 2 * len(piece.values) - pieces[0].first_row > enough:
+                    yield _join(pieces)
+                    pieces = []
+        if pieces:
+            yield _join(pieces)
+
+    def _pieces(self) -> Iterator[Chunk]:
+        layout, minus_one = self.layout, self._choices.minus_one
+        roles = [layout.time_column, layout.label_column, layout.incumbent_column]
+        time, label, incumbent = roles if self._with_labels else (None, None, None)
+        others = [column for column in (layout.id_column, time, label, incumbent, *layout.metadata) if column]
+        features = list(self._feature_columns.values())
+        dates = DateReader(self._choices.date_order, lambda: self._grid.batches([str(time)]))
+        first_row = 0
+        for batch, cells in self._grid.parts(others, features, self._absent_is_zero) if features else ():
+            column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}
+            yield Chunk(
+                first_row=first_row,
+                ids=parse_ids(column[layout.id_column]) if layout.id_column else None,
+                seen_at=_required_dates(dates, column[time]) if time else None,
+                labels=parse_labels(column[label], minus_one) if label else None,
+                incumbent=parse_labels(column[incumbent], minus_one) if incumbent else None,
+                values=self._widen(parse_numbers(cells, features, first_row, layout.decimal)),
+                metadata={name: parse_metadata(column[name]) for name in layout.metadata},
+            )
+            first_row += len(cells)
+
+    def _widen(self, values: Floats) -> Floats:
+        """[rows, columns] to [rows, features]"""
+        if values.shape[1] == len(self.layout.features):
+            return values
+        wide = np.full(
+            (len(values), len(self.layout.features)), 0 if self._absent_is_zero else np.nan, values.dtype
+        )
+        wide[:, list(self._feature_columns)] = values
+        return wide
+
+
+def read_samples(
+    source: Source,
+    choices: Choices,
+    known_features: Sequence[str] = (),
+    *,
+    name: str | None = None,
+    add_features: bool = False,
+    absent_is_zero: bool = False,
+    skip_extra: bool = False,
+    with_labels: bool = True,
+) -> SampleTable:
+    """Settles how a table will be read. Its features are `known_features`, in order, and then any new ones."""
+    name = name or source_name(source)
+    with reading(name):
+        grid = open_grid(source, choices)
+        roles = find_roles(grid.columns, choices)
+        taken = {*roles.named, *roles.ignored}
+        free = [column for column in grid.columns if column not in taken]
+        matched = match_features(known_features, free)
+        taken.update(matched.values())
+        unknown = [column for column in free if column not in taken]
+        numeric, text = sort_columns(grid, unknown)
+        named = [column for column in unknown if not is_nameless(column)]
+        metadata = [column for column in named if column in text]
+        # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
+        may_add = add_features or not known_features
+        new = (
+            [c for c in named if c in numeric or (may_add and c not in text)]
+            if may_add or not skip_extra
+            else []
+        )
+        features = (*known_features, *new)
+        columns = {
+            n: matched.get(f, f) for n, f in enumerate(features) if f in matched or n >= len(known_features)
+        }
+        absent = (
+            []
+            if absent_is_zero
+            else [f for f in known_features if f not in matched and f not in choices.ignore]
+        )
+        if problem := _problem(absent, [] if may_add else new, bool(columns), grid):
+            if _has_rows(grid):
+                raise InputError(problem)
+            features, columns = tuple(known_features), {}
+        used = {*roles.named, *columns.values(), *metadata}
+        layout = Layout(
+            format=grid.format,
+            encoding=grid.encoding,
+            delimiter=grid.delimiter,
+            decimal=choices.decimal or _decimal(grid, list(columns.values())),
+            columns=grid.columns,
+            id_column=roles.id,
+            time_column=roles.time,
+            label_column=roles.label,
+            incumbent_column=roles.incumbent,
+            features=features,
+            metadata=tuple(metadata),
+            ignored=tuple(column for column in grid.columns if column not in used),
+            date_in_name=date_in_name(PurePath(name).name) if isinstance(source, Path) else None,
+        )
+    return SampleTable(name, layout, grid, choices, columns, absent_is_zero, with_labels)
+
+
+def _problem(absent: Sequence[str], new: Sequence[str], has_features: bool, grid: Grid) -> str | None:
+    if absent:
+        instead = f" It has {listed(new)}, which the stream does not know." if new else ""
+        return (
+            f"It lacks the stream's feature{'s' * (len(absent) > 1)} {listed(absent)}.{instead} "
+            "Restore what is missing, or pass --absent-is-zero if an absent column means a count of 0."
+        )
+    if new:
+        return (
+            f"The stream has no feature {listed(new)}. "
+            "Pass --add-features to add new columns, or leave them out with --ignore."
+        )
+    if not has_features:
+        return (
+            f"It has no features, only the columns {listed(grid.columns)}. Samples need numeric columns, "
+            "separated by commas, semicolons or tabs. For labels alone, use `driftgate labels import`."
+        )
+    return None
+
+
+def _has_rows(grid: Grid) -> bool:
+    return bool(grid.columns) and next(grid.batches(grid.columns[:1]), None) is not None
+
+
+def _decimal(grid: Grid, features: Sequence[str]) -> DecimalMark | None:
+    declared = grid.declared_numeric()
+    written = [feature for feature in features if feature not in declared]
+    batch: pa.RecordBatch = next(grid.batches(written), None) if written else None
+    return None if batch is None else find_decimal(batch, grid.delimiter)
+
+
+def _required_dates(dates: DateReader, column: Column) -> NDArray[np.datetime64]:
+    instants = dates.parse(column)
+    if (empty := np.isnat(instants)).any():
+        raise column.refusal(
+            int(empty.argmax()),
+            "the date is empty. Fill it in, or --ignore the column and date the whole file with --seen-at.",
+        )
+    return instants
+
+
+def _join(pieces: list[Chunk]) -> Chunk:
+    def joined(lists: Sequence[list[T] | None]) -> list[T] | None:
+        return None if lists[0] is None else list(chain.from_iterable(filter(None, lists)))
+
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    times = [piece.seen_at for piece in pieces if piece.seen_at is not None]
+    return Chunk(
+        first_row=first.first_row,
+        ids=joined([piece.ids for piece in pieces]),
+        seen_at=np.concatenate(times) if times else None,
+        labels=joined([piece.labels for piece in pieces]),
+        incumbent=joined([piece.incumbent for piece in pieces]),
+        values=np.concatenate([piece.values for piece in pieces]),
+        metadata={
+            name: [cell for piece in pieces for cell in piece.metadata[name]] for name in first.metadata
+        },
+    )

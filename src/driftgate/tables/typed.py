@@ -1,0 +1,109 @@
+"""Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from driftgate.tables import limits
+from driftgate.tables.cells import from_objects
+from driftgate.tables.choices import Choices
+from driftgate.tables.content import Content, check_unpacked
+from driftgate.tables.grid import Grid
+from driftgate.tables.numbers import is_numeric
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class ArrowGrid(Grid):
+    format = "arrow"
+
+    def __init__(self, table: pa.Table) -> None:
+        self._table = table
+        super().__init__(table.schema.names)
+
+    def declared_numeric(self) -> set[str]:
+        return {
+            name
+            for name, kind in zip(self.columns, self._table.schema.types, strict=True)
+            if is_numeric(kind)
+        }
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        table = self._table.select([self.positions[column] for column in columns])
+        for batch in table.to_batches(limits.chunk_rows(len(columns))):
+            if batch.num_rows:
+                yield _renamed(batch, columns)
+
+
+class ParquetGrid(Grid):
+    format = "parquet"
+
+    def __init__(self, content: Content) -> None:
+        from pyarrow.parquet import ParquetFile
+
+        self._content = content.seekable()
+        # With a buffer, a large row group is read a page at a time.
+        self._file = ParquetFile(
+            self._content.open(), buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
+        )
+        metadata, self._schema = self._file.metadata, self._file.schema_arrow
+        super().__init__(self._schema.names)
+        check_unpacked(sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)))
+
+    def declared_numeric(self) -> set[str]:
+        return {name for name, kind in zip(self.columns, self._schema.types, strict=True) if is_numeric(kind)}
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        names = self._schema.names
+        stored = [names[self.positions[column]] for column in columns]
+        for batch in self._file.iter_batches(limits.chunk_rows(len(columns)), columns=stored):
+            if batch.num_rows:
+                yield _renamed(batch.select(stored), columns)
+
+
+class FrameGrid(Grid):
+    format = "frame"
+
+    def __init__(self, frame: "pd.DataFrame", choices: Choices) -> None:
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        self._frame = frame.reset_index(named) if named else frame
+        self._types = self._frame.dtypes.tolist()
+        self._decimal = choices.decimal
+        super().__init__(self._frame.columns.tolist())
+
+    def declared_numeric(self) -> set[str]:
+        return {name for name, kind in zip(self.columns, self._types, strict=True) if kind.kind in "biuf"}
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for rows in self._slices(len(columns)):
+            yield self._batch(rows, columns)
+
+    def parts(
+        self, others: Sequence[str], features: Sequence[str], absent_is_zero: bool
+    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | NDArray[Any]]]:
+        """Plain numbers leave pandas as one matrix, which spares its cost per column."""
+        positions = [self.positions[feature] for feature in features]
+        types = {self._types[position] for position in positions}
+        if not all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in types):
+            yield from super().parts(others, features, absent_is_zero)
+            return
+        common = np.result_type(np.float32, *types)
+        for rows in self._slices(len(others) + len(features)):
+            yield self._batch(rows, others), rows.take(positions, axis=1).to_numpy(common)
+
+    def _slices(self, width: int) -> Iterator["pd.DataFrame"]:
+        step, count = limits.chunk_rows(width), len(self._frame)
+        for start in range(0, count, step):
+            yield self._frame if count <= step else self._frame.iloc[start : start + step]
+
+    def _batch(self, rows: "pd.DataFrame", columns: Sequence[str]) -> pa.RecordBatch:
+        cells = [from_objects(rows.iloc[:, self.positions[column]], self._decimal) for column in columns]
+        return pa.record_batch(cells, names=list(columns))
+
+
+def _renamed(batch: pa.RecordBatch, columns: Sequence[str]) -> pa.RecordBatch:
+    return batch if batch.schema.names == list(columns) else batch.rename_columns(list(columns))

@@ -1,0 +1,68 @@
+"""Writes a table as CSV or Parquet, a batch at a time. A file appears whole or not at all."""
+
+import secrets
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from driftgate.errors import InputError
+from driftgate.tables.formulas import escape
+from driftgate.tables.source import STANDARD_STREAM
+
+
+def write_table(path: Path, batches: Iterable[Mapping[str, Any]]) -> None:
+    """Each batch maps the same column names to sequences or arrays. A batch with no rows gives the header."""
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        _write_csv(sys.stdout.buffer, _tables(batches))
+        sys.stdout.buffer.flush()
+        return
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise InputError(f"{path}: Tables are written as CSV or Parquet. End the name in .csv or .parquet.")
+    if path.is_dir():
+        raise InputError(f"{path}: It is a folder. Name a file.")
+    # Hidden, so that an inbox leaves it alone.
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        file = partial.open("xb")
+    except OSError as error:
+        raise InputError(f"{path}: It cannot be written ({error.strerror}). Check its folder.") from None
+    try:
+        with file:
+            (_write_csv if suffix == ".csv" else _write_parquet)(file, _tables(batches))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _tables(batches: Iterable[Mapping[str, Any]]) -> Iterator[pa.Table]:
+    for batch in batches:
+        columns = [pa.array(values, from_pandas=True) for values in batch.values()]
+        # Nothing but None has no type, and later batches may have text there.
+        typed = [cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells for cells in columns]
+        yield pa.table(typed, names=list(batch))
+
+
+def _write_csv(file: IO[bytes], tables: Iterator[pa.Table]) -> None:
+    text = (pa.string(), pa.large_string())
+    for number, table in enumerate(tables):
+        names = escape(pa.array(table.column_names, pa.string())).to_pylist()
+        columns = [escape(cells) if cells.type in text else cells for cells in table.columns]
+        arrow_csv.write_csv(
+            pa.table(columns, names=names), file, arrow_csv.WriteOptions(include_header=number == 0)
+        )
+
+
+def _write_parquet(file: IO[bytes], tables: Iterator[pa.Table]) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(tables, pa.table({}))
+    with ParquetWriter(file, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
