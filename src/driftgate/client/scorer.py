@@ -1,15 +1,21 @@
 """Turns rows into verdicts with one version and its overrides, for `score`, the API and the client alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from driftgate.bundle import Bundle, Predictor
 from driftgate.errors import InputError
 from driftgate.records import Floats, Mask, Matrix, Override
+from driftgate.tables.choices import Choices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from driftgate.tables.source import Source
 
 LARGEST = np.finfo(np.float32).max
 
@@ -60,7 +66,7 @@ class Scorer:
 
         Rows without ids are numbered from `first_row`. A number is no sample id, so no override binds it.
         """
-        self._check(features, ids)
+        self._check(features, ids, first_row)
         scores = self._predictor.predict(features)
         classes = self.manifest.classes
         predictions = [classes[index] for index in scores.predictions.tolist()]
@@ -74,7 +80,34 @@ class Scorer:
         unfamiliar = scores.unfamiliarity > 1
         return Verdicts(ids, predictions, classes, scores.probabilities, self.version, unfamiliar, overridden)
 
-    def _check(self, features: Floats, ids: Sequence[str] | None) -> None:
+    def score_table(self, source: "Source", choices: Choices, now: datetime) -> Iterator[Verdicts]:
+        """Matches features by name, and yields a chunk at a time: at least one, even for no rows."""
+        # Imported here, since a process that only pulls or scores arrays can do without pyarrow and pandas.
+        from driftgate.tables.samples import read_samples
+
+        features = self.manifest.features
+        table = read_samples(
+            source,
+            choices,
+            features,
+            skip_extra=True,
+            with_labels=False,
+            absent_is_zero=self.manifest.absent_is_zero,
+        )
+        chunk = None
+        for chunk in table.chunks():
+            yield self.score(chunk.values, chunk.ids, now, chunk.first_row + 1)
+        if chunk is None:
+            yield self.score(np.empty((0, len(features)), np.float32), None, now)
+
+    def score_frame(self, frame: "pd.DataFrame", now: datetime) -> "pd.DataFrame":
+        """The columns of `Verdicts`, on the frame's index."""
+        import pandas as pd
+
+        parts = [pd.DataFrame(verdicts.columns()) for verdicts in self.score_table(frame, Choices(), now)]
+        return pd.concat(parts).set_axis(frame.index)
+
+    def _check(self, features: Floats, ids: Sequence[str] | None, first_row: int) -> None:
         width = len(self.manifest.features)
         if features.ndim != 2 or features.shape[1] != width:
             raise InputError(
@@ -87,6 +120,6 @@ class Scorer:
         if (np.abs(features) > LARGEST).any():
             row, column = np.argwhere(np.abs(features) > LARGEST)[0]
             raise InputError(
-                f"Row {row + 1}, feature {self.manifest.features[column]!r}: {features[row, column]} is too "
+                f"Row {first_row + row}, feature {self.manifest.features[column]!r}: {features[row, column]} is too "
                 "large for a 32-bit float. Use NaN for a missing value."
             )
