@@ -157,6 +157,17 @@ def test_lost_keys_start_no_new_root(site):
     assert site.pull().version == 1
 
 
+def test_after_a_new_start_a_client_needs_only_the_new_root(site):
+    site.repository.rotate("root", later())
+    site.pull()
+    shutil.rmtree(site.published.parent)
+    site.release(2)
+    with pytest.raises(VerificationError, match="not signed by"):
+        site.pull()
+    shutil.copy(site.metadata / "1.root.json", site.root)
+    assert site.pull().version == 2
+
+
 def test_a_host_with_other_keys_leaves_the_folder_alone(site, tmp_path):
     other = Publisher(tmp_path / "other")
     other.publish()

@@ -120,6 +120,6 @@ class Scorer:
         if (np.abs(features) > LARGEST).any():
             row, column = np.argwhere(np.abs(features) > LARGEST)[0]
             raise InputError(
-                f"Row {first_row + row}, feature {self.manifest.features[column]!r}: {features[row, column]} is too "
-                "large for a 32-bit float. Use NaN for a missing value."
+                f"Row {first_row + row}, feature {self.manifest.features[column]!r}: "
+                f"{features[row, column]} is too large for a 32-bit float. Use NaN for a missing value."
             )

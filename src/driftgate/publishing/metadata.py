@@ -41,8 +41,9 @@ def sign(role: Role, signers: Sequence[Signer]) -> bytes:
 
 def next_version(folder: Path, now: datetime) -> int:
     """Clients refuse a number below the last they saw. The clock outlives a restore; a counter does not."""
-    used = (int(path.name.partition(".")[0]) for path in folder.glob("[0-9]*[0-9].snapshot.json"))
-    return max(max(used, default=0) + 1, int(now.timestamp() * 1000))
+    prefixes = (path.name.partition(".")[0] for path in folder.glob("*.snapshot.json"))
+    last = max((int(prefix) for prefix in prefixes if prefix.isdecimal()), default=0)
+    return max(last + 1, int(now.timestamp() * 1000))
 
 
 def write_listing(folder: Path, listing: Listing, signers: Mapping[str, Sequence[Signer]]) -> None:
