@@ -1,21 +1,59 @@
-"""When a signal deserves an alarm: when it is large, unusual for this stream, and not yesterday's news."""
+"""When a signal deserves an alarm: when it is large, unusual for this stream, and not last period's news."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
-from typing import Literal
 
-Signal = Literal["errors", "outbreak", "mix", "confidence", "features", "volume"]
+from driftgate.drift.report import FEWEST_ROWS, Group, Performance, Signal, Traffic
+from driftgate.records import BASELINE, SERVED, Comparison
 
 FLOORS: dict[Signal, float] = {
     "errors": 0.03,
+    "worse": 0.001,
     "outbreak": 0.005,
     "mix": 0.15,
     "confidence": 0.03,
     "features": 0.3,
-    "volume": 0.75,
 }
 MEMORY = 12
 UNUSUAL = 2
+FLOOD_SHARE = 0.2
+FLOOD_COPIES = 50
+
+
+def measure(traffic: Traffic, performance: Performance | None) -> dict[Signal, float]:
+    """Each signal that this period's data can speak of. One that chance could explain is 0."""
+    signals: dict[Signal, float] = {}
+    if traffic.rows < FEWEST_ROWS:
+        return signals
+    if performance:
+        signals["errors"] = performance.excess_errors
+        baseline = against_baseline(performance)
+        signals["worse"] = -baseline.difference if baseline and baseline.outcome == "worse" else 0.0
+    if shift := traffic.since_previous or traffic.since_learned:
+        signals["features"] = shift.strength
+    if shift or flood(traffic):
+        signals["outbreak"] = max([flood(traffic), *(group.share for group in new_groups(traffic))])
+    if (predictions := traffic.predictions) and predictions.before:
+        signals["mix"] = predictions.mix_shift
+        signals["confidence"] = predictions.confidence_drop
+    return signals
+
+
+def against_baseline(performance: Performance) -> Comparison | None:
+    comparisons = (contrast.comparison for contrast in performance.contrasts)
+    return next((found for found in comparisons if (found.model, found.against) == (SERVED, BASELINE)), None)
+
+
+def new_groups(traffic: Traffic) -> list[Group]:
+    return [group for group in traffic.groups if group.is_new]
+
+
+def flood(traffic: Traffic) -> float:
+    """The share of rows that are copies of one unfamiliar row, if large. Every test counts them once."""
+    repeat = traffic.most_repeated
+    if repeat and repeat.unfamiliar and repeat.copies >= max(FLOOD_COPIES, FLOOD_SHARE * traffic.rows):
+        return repeat.copies / traffic.rows
+    return 0.0
 
 
 def ringing(now: Mapping[Signal, float], earlier: Sequence[Mapping[Signal, float]]) -> list[Signal]:

@@ -5,6 +5,8 @@ from river.drift import ADWIN, PageHinkley
 
 from driftgate.records import Floats
 
+REPLAYED = 1_000
+
 
 def detect_change(earlier: Floats, now: Floats) -> tuple[str, ...]:
     """The detectors that fire during `now`, after replaying `earlier`. Values lie between 0 and 1.

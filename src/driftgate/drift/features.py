@@ -1,8 +1,8 @@
 """Which features moved between two sets of rows.
 
-A binary feature gets one test of shares. A count gets that test at each of its common values, and a continuous
-feature at each of its quantiles, which is a Kolmogorov-Smirnov test that also sees the tails. Both get a rank
-test too, unless one value fills most rows. Every feature's share of blanks is tested besides.
+A binary feature gets one test of shares. A count gets that test at each of its common values, and a
+continuous feature at each of its quantiles, like a Kolmogorov-Smirnov test that also sees the tails. Both
+get a rank test too, unless one value fills most rows. Every feature's share of blanks is tested besides.
 """
 
 from dataclasses import dataclass
@@ -106,7 +106,7 @@ def _count_below(values: Matrix, filled: Integers, cuts: Matrix) -> Integers:
 def _test_cuts(
     hits_a: Integers, rows_a: Integers, hits_b: Integers, rows_b: Integers
 ) -> tuple[Floats, Floats]:
-    """hits: [features, cuts], rows: [features] -> the p-value and effect at each feature's most telling cut."""
+    """hits: [features, cuts], rows: [features] -> each feature's least p-value and greatest effect."""
     rows_a, rows_b = rows_a[:, None], rows_b[:, None]
     p_values = share_test(hits_a, rows_a, hits_b, rows_b)
     effects = share_effect(hits_a / np.maximum(rows_a, 1), hits_b / np.maximum(rows_b, 1))

@@ -13,7 +13,7 @@ SEEDS = 256
 SMALLEST_GROUP = 8
 MOST_GROUPS = 5
 CHANCE = 1e-7
-"""For one neighbourhood. About 10,000 that differ are tried, which leaves one false group in 1,000 periods."""
+"""For one neighbourhood. A few thousand are tried, which leaves under one false group in 1,000 periods."""
 GROWTH = 10
 """How many times more common a group must be among new rows than among old ones."""
 
@@ -31,7 +31,7 @@ class Cluster:
 
 
 def tell_apart(old: Matrix, new: Matrix) -> tuple[float, float]:
-    """Fits a linear rule on half of each side and tests it on the rest -> the area under its ROC curve, p-value.
+    """Fits a linear rule on half of each side and tests it on the rest -> ROC area, p-value.
 
     old, new: [rows, features], points of one Space.
     """
@@ -71,7 +71,7 @@ def find_clusters(old: Matrix, new: Matrix) -> list[Cluster]:
 def _purest_neighbourhoods(to_old: Floats, to_new: Floats) -> tuple[Integers, Floats]:
     """Grows a ball round each seed, stopping just short of its 1st, 2nd, 3rd, 5th... old neighbour.
 
-    to_old, to_new: [seeds, rows], similarities -> the new rows in the least likely ball, and its chance. [seeds]
+    to_old, to_new: [seeds, rows], similarities -> new rows in the least likely ball, and its chance: [seeds]
     """
     old_rows, new_rows = to_old.shape[1], to_new.shape[1]
     allowed = np.array([count for count in (0, 1, 2, 4, 8, 16, 32) if count < old_rows])

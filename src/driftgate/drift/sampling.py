@@ -21,8 +21,8 @@ def one_copy_each(
 
     before, after: [rows], digests -> the sorted positions to keep on each side.
 
-    Removing repeats on each side apart would invent drift: the larger side sees more of the rare rows, while a
-    popular row counts once on both. Here a row's chance to land on a side does not depend on its popularity.
+    Removing repeats on each side apart would invent drift: the larger side sees more rare rows, while a
+    popular row counts once on both. Here the side that a row lands on does not depend on its popularity.
     """
     order = np.random.default_rng(0).permutation(len(before) + len(after))
     _, first = np.unique(np.concatenate([before, after])[order], return_index=True)

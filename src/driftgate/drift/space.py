@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from driftgate.drift.sampling import some_of
-from driftgate.records import Matrix
+from driftgate.records import Floats, Matrix
 
 FARTHEST = 4
 ROWS_TO_FIT = 500
@@ -28,8 +28,8 @@ class Space:
         centre = (rows.sum(axis=0, dtype=np.float64) / filled).astype(np.float32)
         deviations = np.abs(rows - centre)
         deviations[blank] = 0
-        # The mean deviation, since one outlier would own the standard one. It is tiny for a rare feature, which
-        # would then own every distance, so the scale is at least a fifth of a step of one for whole numbers.
+        # The mean deviation, since one outlier would own the standard one. It is tiny for a rare feature,
+        # which would then own every distance, so whole numbers get a scale of at least 0.2.
         scale = deviations.sum(axis=0, dtype=np.float64) / filled
         scale = np.where(
             (rows == np.rint(rows)).all(axis=0), np.maximum(scale, 0.2), np.maximum(scale, 1e-30)
@@ -45,3 +45,25 @@ class Space:
         points[np.isnan(points)] = 0
         points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None] + 1e-12
         return points
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Earlier and present rows, without repeats, both raw and as points. Each is [rows, features]."""
+
+    before: Matrix
+    after: Matrix
+    space: Space
+    old_points: Matrix
+    new_points: Matrix
+
+    @classmethod
+    def of(cls, before: Matrix, after: Matrix) -> Self:
+        space = Space.fit(before, after)
+        return cls(before, after, space, space.place(before), space.place(after))
+
+
+def mean(values: Floats) -> float | None:
+    """Of the values that are not blank."""
+    filled = values[~np.isnan(values)]
+    return float(filled.mean(dtype=np.float64)) if len(filled) else None

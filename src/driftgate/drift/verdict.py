@@ -1,0 +1,121 @@
+"""The first two lines of a report: how things stand, and what to do next."""
+
+from collections.abc import Sequence
+
+from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
+from driftgate.drift.report import FEWEST_ROWS, Finding, Performance, Signal, Traffic
+
+QUEUE = "`driftgate labels queue`"
+
+
+def explain_alarm(signal: Signal, traffic: Traffic, performance: Performance | None) -> Finding:
+    if performance and signal in ("errors", "worse"):
+        return _errors(performance) if signal == "errors" else _worse(performance)
+    return {"outbreak": _outbreak, "mix": _mix, "confidence": _confidence, "features": _features}[signal](
+        traffic
+    )
+
+
+def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence[Finding]) -> tuple[str, str]:
+    """-> the verdict and the next action"""
+    if alarms:
+        return alarms[0].what, alarms[0].action
+    if traffic.rows < FEWEST_ROWS:
+        return (
+            f"Too little data to judge: {_count(traffic.rows, 'row')}.",
+            "Nothing to do until more rows come.",
+        )
+    change = _change(traffic)
+    if not traffic.predictions:
+        return f"No model was live when these rows came. {change}", "Nothing to do for this period."
+    if not performance:
+        return f"No labels yet, so the live model is unchecked. {change}", f"Label some rows from {QUEUE}."
+    record = f"wrong on {performance.errors:,} of {_count(performance.labels, 'label')}"
+    if performance.excess_errors >= FLOORS["errors"]:
+        verdict = f"As lately, the live model errs more than it expects: {record}. {change}"
+        return verdict, f"Give it more labels from {QUEUE}, and check their source for mistakes."
+    expected = f"its confidence foretold {performance.expected_errors:,.0f}"
+    verdict = f"No sign that the live model has got worse: it was {record}, and {expected}. {change}"
+    if traffic.groups:
+        return verdict, "When there is time, label an example from each group of unfamiliar samples."
+    return verdict, "Nothing needs attention. Keep labelling from the queue."
+
+
+def _change(traffic: Traffic) -> str:
+    shift = traffic.since_previous or traffic.since_learned
+    if not shift:
+        return "There are too few distinct rows, here or earlier, to compare features."
+    if not shift.drifted:
+        return f"No feature moved since {shift.periods[-1]}."
+    return f"{_count(len(shift.drifted), 'feature')} moved since {shift.periods[-1]}, too little to be news."
+
+
+def _errors(performance: Performance) -> Finding:
+    return Finding(
+        "errors",
+        f"The live model was wrong on {performance.errors:,} of {_count(performance.labels, 'label')}, "
+        f"where its confidence foretold {performance.expected_errors:,.0f}.",
+        "Check that these labels are right. If so, run `driftgate update`; if not, import corrections.",
+    )
+
+
+def _worse(performance: Performance) -> Finding:
+    comparison = against_baseline(performance)
+    assert comparison
+    return Finding(
+        "worse",
+        f"The live model is {-comparison.difference * 100:.1f} points less accurate than the supervised "
+        f"baseline, on {_count(comparison.labels, 'label')}.",
+        "Run `driftgate update`, which turns to the better arm.",
+    )
+
+
+def _outbreak(traffic: Traffic) -> Finding:
+    groups = new_groups(traffic)
+    if traffic.most_repeated and flood(traffic) > max((group.share for group in groups), default=0):
+        what = f"{flood(traffic):.0%} of the rows are copies of one sample that is unlike any seen before."
+        example = traffic.most_repeated.sample_id
+    else:
+        group = max(groups, key=lambda group: group.share)
+        what = f"A new group of similar samples makes up {group.share:.1%} of the distinct rows."
+        what += f" The live model calls most of them {group.called}." if group.called else ""
+        example = group.examples[0]
+    return Finding(
+        "outbreak", what, f"Label a few of them, starting with {example}, then run `driftgate update`."
+    )
+
+
+def _mix(traffic: Traffic) -> Finding:
+    assert traffic.predictions and traffic.predictions.before
+    before, now = traffic.predictions.before.mix, traffic.predictions.now.mix
+    name = max(before | now, key=lambda name: now.get(name, 0) - before.get(name, 0))
+    return Finding(
+        "mix",
+        f"The live model calls {now.get(name, 0):.1%} of the rows {name}, up from {before.get(name, 0):.1%}.",
+        f"Label some rows from {QUEUE} to learn whether the traffic changed or the model is failing.",
+    )
+
+
+def _confidence(traffic: Traffic) -> Finding:
+    assert traffic.predictions
+    return Finding(
+        "confidence",
+        f"The live model is less sure of itself: its confidence fell by "
+        f"{traffic.predictions.confidence_drop * 100:.0f} points.",
+        f"Label the doubtful rows from {QUEUE}, then run `driftgate update`.",
+    )
+
+
+def _features(traffic: Traffic) -> Finding:
+    shift = traffic.since_previous or traffic.since_learned
+    assert shift
+    moved = f"{_count(len(shift.drifted), 'feature')} moved sharply since {shift.periods[-1]}"
+    return Finding(
+        "features",
+        f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}.",
+        f"Check whether the extractor or the source of samples changed. If not, label rows from {QUEUE}.",
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,80 @@
+"""All that is known of one sample, as plain values."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from driftgate.records import Override
+
+
+@dataclass(frozen=True)
+class Verdict:
+    version: int
+    prediction: str
+    probabilities: dict[str, float]
+    unfamiliar: bool
+    served: bool
+    """Whether it was given when the sample came. Otherwise it was worked out just now."""
+
+    @property
+    def sentence(self) -> str:
+        called = "called" if self.served else "calls"
+        sure = f"{self.probabilities[self.prediction]:.1%}"
+        doubt = " It is unlike anything that version learned from." if self.unfamiliar else ""
+        return f"Version {self.version} {called} it {self.prediction}, with probability {sure}.{doubt}"
+
+
+@dataclass(frozen=True)
+class Reason:
+    feature: str
+    value: float | None
+    usual_otherwise: float | None
+    """Its mean in the labeled samples of other classes that the sample was set against."""
+    contribution: float
+    """In log-odds; above 0, it speaks for the verdict."""
+
+
+@dataclass(frozen=True)
+class LabelEvent:
+    label: str
+    source: str
+    known_at: datetime
+    stands: bool
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    id: str
+    label: str
+    period: str
+    similarity: float
+    differing_features: int
+
+
+@dataclass(frozen=True)
+class Explanation:
+    id: str
+    period: str
+    seen_at: datetime
+    metadata: dict[str, str]
+    verdict: Verdict | None
+    live_verdict: Verdict | None
+    """What the live version says, if that is another one."""
+    override: Override | None
+    reasons: tuple[Reason, ...]
+    labels: tuple[LabelEvent, ...]
+    neighbours: tuple[Neighbour, ...]
+
+    @property
+    def headline(self) -> str:
+        return self.verdict.sentence if self.verdict else "No model is live yet, so it has no verdict."
+
+    @property
+    def remarks(self) -> list[str]:
+        remarks = [
+            f"Its label is {event.label}, from {event.source}." for event in self.labels if event.stands
+        ]
+        if self.override:
+            remarks.append(f"An override makes it {self.override.name}: {self.override.reason}")
+        if self.live_verdict:
+            remarks.append(f"Live now: {self.live_verdict.sentence}")
+        return remarks

@@ -1,0 +1,56 @@
+"""A report with what has happened around it: the gate's decisions, and the periods before."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from driftgate.drift.alarms import against_baseline
+from driftgate.drift.report import FEWEST_ROWS, Report, Shift, Summary
+from driftgate.records import Comparison, Decision
+
+
+@dataclass(frozen=True)
+class Decided:
+    version: int
+    arm: str
+    decision: Decision
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Trend:
+    summaries: tuple[Summary, ...]
+    """The oldest first."""
+    promotions: tuple[str, ...]
+    """Periods whose cycle promoted a version."""
+
+
+@dataclass(frozen=True)
+class ReportView:
+    report: Report
+    revision: int
+    written_at: datetime
+    decisions: tuple[Decided, ...]
+    trend: Trend
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return against_baseline(self.report.performance) if self.report.performance else None
+
+    @property
+    def shifts(self) -> list[tuple[str, Shift]]:
+        """With their titles. When the model learned from the previous period alone, they are one."""
+        previous, learned = self.report.traffic.since_previous, self.report.traffic.since_learned
+        titled = {"Since the previous period": previous, "Since the live model learned": learned}
+        shifts = [(title, shift) for title, shift in titled.items() if shift]
+        return shifts[:1] if previous == learned else shifts
+
+    @property
+    def state(self) -> tuple[str, str]:
+        """A word or two for the verdict, and their tone."""
+        if self.report.alarms:
+            return "alarm", "bad"
+        if any(decided.decision == "held" for decided in self.decisions[-1:]):
+            return "version held", "warn"
+        if self.report.traffic.rows < FEWEST_ROWS:
+            return "too little data", "plain"
+        return "no alarm", "good" if self.report.performance else "plain"

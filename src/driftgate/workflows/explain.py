@@ -1,0 +1,127 @@
+"""Gathers why one sample got its verdict."""
+
+import numpy as np
+
+from driftgate.drift.attribution import contributions, differs, similarities
+from driftgate.drift.space import mean
+from driftgate.errors import NotFoundError
+from driftgate.records import SERVED, STABLE, Matrix
+from driftgate.reports.explanation import Explanation, LabelEvent, Neighbour, Reason, Verdict
+from driftgate.store import blocks, features, history, labels, overrides, predictions, samples, streams
+from driftgate.store.imports import BLOCK_SPAN
+from driftgate.workflows.home import Stream
+from driftgate.workflows.models import load_model
+from driftgate.workflows.report_rows import Reading
+
+NEIGHBOURS = 5
+CONTRASTS = 6
+REASONS = 10
+LOOKED_UP = 500
+
+
+def explain(stream: Stream, sample_id: str) -> Explanation:
+    with stream.read() as tx:
+        sample = samples.by_id(tx, [sample_id]).get(sample_id)
+        if sample is None:
+            raise NotFoundError(
+                f"There is no sample {sample_id!r} in the stream {stream.name}. Ingest it first."
+            )
+        reading, live = Reading(stream, tx, streams.profile(tx)), history.head(tx, STABLE)
+        row = features.read(tx, reading.profile, np.array([sample.key]))[0]
+        now = _verdict_now(reading, live, row) if live else None
+        verdict = _verdict_then(reading, sample.key) or now
+        neighbours: list[Neighbour] = []
+        reasons: list[Reason] = []
+        if verdict:
+            neighbours, contrasts = _nearest(
+                reading, live or verdict.version, sample.key, row, verdict.prediction
+            )
+            reasons = _reasons(reading, verdict, row, contrasts)
+        given = labels.history(tx, [sample_id]).get(sample_id, [])
+        standing = max(given, key=lambda label: labels.rank(label, stream.settings.trust), default=None)
+        in_force = (
+            override
+            for override in overrides.all_overrides(tx)
+            if override.sample_id == sample_id
+            and not (override.expires_at and override.expires_at <= stream.now())
+        )
+        return Explanation(
+            id=sample_id,
+            period=stream.calendar.name(sample.period),
+            seen_at=sample.seen_at,
+            metadata={name: value for name, value in features.metadata(tx, sample.key).items() if value},
+            verdict=verdict,
+            live_verdict=now if verdict and verdict.version != live else None,
+            override=next(in_force, None),
+            reasons=tuple(reasons),
+            labels=tuple(
+                LabelEvent(each.name, each.source, each.known_at, each == standing) for each in given
+            ),
+            neighbours=tuple(neighbours),
+        )
+
+
+def _verdict_then(reading: Reading, key: int) -> Verdict | None:
+    block_id, place = divmod(key, BLOCK_SPAN)
+    stored = predictions.of_block(reading.tx, block_id)
+    if stored is None:
+        return None
+    names = reading.profile.classes
+    probabilities = dict(zip(names, stored.probabilities[place].tolist(), strict=False))
+    called, unfamiliar = names[stored.classes[SERVED][place]], bool(stored.unfamiliarity[place] > 1)
+    return Verdict(stored.version, called, probabilities, unfamiliar, served=True)
+
+
+def _verdict_now(reading: Reading, version: int, row: Matrix) -> Verdict:
+    scores, names = (
+        load_model(reading.tx, version, reading.profile).predict(row[None]),
+        reading.profile.classes,
+    )
+    probabilities = dict(zip(names, scores.probabilities[0].tolist(), strict=True))
+    return Verdict(
+        version, names[scores.predictions[0]], probabilities, bool(scores.unfamiliarity[0] > 1), served=False
+    )
+
+
+def _nearest(
+    reading: Reading, version: int, key: int, row: Matrix, called: str
+) -> tuple[list[Neighbour], Matrix]:
+    """The nearest samples that the version learned from, and the features of the nearest of other classes."""
+    memory = reading.memory(version)
+    others = memory.keys != key
+    keys = memory.keys[others][np.unique(memory.digests[others], return_index=True)[1]]
+    keys = keys[np.isin(keys // BLOCK_SPAN, [block.id for block in blocks.find(reading.tx)])]
+    known = features.read(reading.tx, reading.profile, keys, remembered=True)
+    similarity = similarities(row, known) if len(keys) else np.zeros(0)
+    order = np.argsort(-similarity, kind="stable")
+    neighbours: list[Neighbour] = []
+    contrasts: list[int] = []
+    for batch in np.split(order, range(LOOKED_UP, len(order), LOOKED_UP)):
+        found = labels.of_samples(reading.tx, reading.ids(keys[batch]), reading.stream.settings.trust)
+        by_key = {truth.key: truth for truth in found}
+        truths = [(at, by_key[keys[at]]) for at in batch.tolist() if keys[at] in by_key]
+        contrasts += [at for at, truth in truths if truth.name != called]
+        for at, truth in truths[: NEIGHBOURS - len(neighbours)]:
+            period, differing = reading.stream.calendar.name(truth.period), int(differs(row, known[at]).sum())
+            neighbours.append(
+                Neighbour(truth.sample_id, truth.name, period, float(similarity[at]), differing)
+            )
+        if len(contrasts) >= CONTRASTS:
+            break
+    return neighbours, known[contrasts[:CONTRASTS]]
+
+
+def _reasons(reading: Reading, verdict: Verdict, row: Matrix, contrasts: Matrix) -> list[Reason]:
+    model = load_model(reading.tx, verdict.version, reading.profile)
+    called = reading.profile.classes.index(verdict.prediction)
+    pushes = contributions(lambda rows: model.predict(rows).probabilities, row, called, contrasts)
+    return [
+        Reason(
+            reading.profile.features[column],
+            mean(row[[column]]),
+            mean(contrasts[:, column]),
+            float(pushes[column]),
+        )
+        for column in np.argsort(-np.abs(pushes), kind="stable")[:REASONS]
+        if abs(pushes[column]) >= 0.005
+    ]

@@ -1,0 +1,119 @@
+"""The part of a report that needs labels."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Self
+
+import numpy as np
+
+from driftgate.drift.detectors import REPLAYED, detect_change
+from driftgate.drift.online import OnlineLearner
+from driftgate.drift.performance import Judged, conflicting, describe_performance, some_samples
+from driftgate.drift.report import ONLINE, Labels, Performance
+from driftgate.drift.sampling import some_of
+from driftgate.gate.comparison import compare
+from driftgate.gate.evidence import ABSENT, Evidence
+from driftgate.gate.giveaway import giveaways
+from driftgate.metrics import confusion, quality
+from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED, Floats, Integers, Matrix
+from driftgate.store import labels, samples
+from driftgate.workflows.report_rows import Reading
+
+LOOKED_UP = 500
+
+
+@dataclass(frozen=True)
+class Labeled:
+    """A period's labeled samples by ascending key, each array [labels], and the features of some of them."""
+
+    keys: Integers
+    digests: Integers
+    truth: Integers
+    known_at: Floats
+    """Seconds since 1970"""
+    chosen: Integers
+    """[some], shuffled positions"""
+    features: Matrix
+    """[some, features]"""
+
+    @classmethod
+    def read(cls, reading: Reading, period: int, limit: int) -> Self:
+        places = {name: place for place, name in enumerate(reading.profile.classes)}
+        found = (
+            (truth.key, truth.digest, places[truth.name], int(truth.known_at.timestamp()))
+            for block in reading.blocks(period)
+            for truth in labels.of_blocks(reading.tx, [block.id], reading.stream.settings.trust)
+        )
+        keys, digests, truth, known_at = np.fromiter(found, np.dtype((np.int64, 4))).T
+        chosen = some_of(len(keys), limit)
+        return cls(keys, digests, truth, known_at, chosen, reading.features(keys[chosen])[0])
+
+
+def describe_labels(reading: Reading, labeled: Labeled, version: int | None) -> Labels:
+    if not len(labeled.keys):
+        return Labels()
+    timed = labeled.chosen[:LOOKED_UP]
+    found = samples.by_key(reading.tx, labeled.keys[timed].tolist())
+    delays = labeled.known_at[timed] - [
+        found[key].seen_at.timestamp() for key in labeled.keys[timed].tolist()
+    ]
+    old_digests, old_truth = _learned_twins(reading, labeled, version) if version else ([], [])
+    disputed = conflicting(
+        *(
+            np.append(new, np.array(old, np.int64))
+            for new, old in ((labeled.digests, old_digests), (labeled.truth, old_truth))
+        )
+    )
+    return Labels(
+        count=len(labeled.keys),
+        median_delay_days=max(0.0, timedelta(seconds=float(np.median(delays))) / timedelta(days=1)),
+        conflicting=some_samples(lambda rows: reading.ids(labeled.keys[rows]), disputed[: len(labeled.keys)]),
+        giveaway=reading.feature_names(
+            giveaways(labeled.features, labeled.truth[labeled.chosen], reading.classes)
+        ),
+    )
+
+
+def judge(
+    reading: Reading, labeled: Labeled, evidence: Evidence, learner: OnlineLearner, earlier_errors: Floats
+) -> tuple[Performance, Floats]:
+    """Also gives the errors that the next period's detectors replay."""
+    classes, rows = reading.classes, evidence.labeled
+    keys = evidence.keys[rows]
+    digests = labeled.digests[np.searchsorted(labeled.keys, keys)]
+    models = [model for model, called in evidence.predictions.items() if (called[rows] != ABSENT).any()]
+    models.sort(key=lambda model: (model != SERVED, model != BASELINE, model in (FROZEN, INCUMBENT)))
+    judged = Judged(
+        ids=lambda chosen: reading.ids(keys[chosen]),
+        digests=digests,
+        truth=evidence.truth,
+        weights=evidence.weights,
+        predictions={model: evidence.predictions[model][rows] for model in models},
+        confidence=evidence.probabilities[rows, evidence.predictions[SERVED][rows]],
+        repeats=np.isin(digests, reading.memory(int(evidence.versions.min())).digests),
+    )
+    arms = [model for model in models if model not in (SERVED, BASELINE, FROZEN, INCUMBENT)]
+    pairs = [(SERVED, model) for model in (BASELINE, FROZEN, INCUMBENT)] + [(arm, BASELINE) for arm in arms]
+    comparisons = [compare([evidence], *pair, classes) for pair in pairs if set(pair) <= set(models)]
+
+    errors = judged.errors[judged.distinct].astype(np.float32)
+    errors = errors[some_of(len(errors), REPLAYED)]
+    peers = {}
+    is_judged = np.isin(labeled.keys[labeled.chosen], keys)
+    if len(guesses := learner.predict(labeled.features[is_judged])):
+        asked = np.searchsorted(keys, labeled.keys[labeled.chosen][is_judged][: len(guesses)])
+        peers[ONLINE] = quality(
+            confusion(judged.truth[asked], guesses, len(classes.names), judged.weights[asked]), classes
+        )
+    performance = describe_performance(
+        judged, classes, comparisons, peers, detect_change(earlier_errors, errors)
+    )
+    return performance, np.append(earlier_errors, errors)[-REPLAYED:]
+
+
+def _learned_twins(reading: Reading, labeled: Labeled, version: int) -> tuple[list[int], list[int]]:
+    """The digests and classes of samples that the version learned from and that have these features too."""
+    memory = reading.memory(version)
+    keys = memory.keys[np.isin(memory.digests, labeled.digests)][-LOOKED_UP:]
+    truths = labels.of_samples(reading.tx, reading.ids(keys), reading.stream.settings.trust)
+    return [truth.digest for truth in truths], [reading.profile.classes.index(truth.name) for truth in truths]

@@ -1,0 +1,141 @@
+"""The part of a report that needs no labels."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from driftgate.drift.behaviour import Answers, describe_predictions
+from driftgate.drift.groups import describe_groups
+from driftgate.drift.reliance import Model
+from driftgate.drift.report import FEWEST_ROWS, Columns, Group, Predictions, Repeat, Shift, Traffic
+from driftgate.drift.sampling import one_copy_each
+from driftgate.drift.shift import describe_shift
+from driftgate.drift.space import Pair
+from driftgate.gate.evidence import ABSENT, Evidence
+from driftgate.records import SERVED, Integers, Matrix
+from driftgate.store import blocks, features
+from driftgate.store.imports import BLOCK_SPAN
+from driftgate.workflows.evidence import period_evidence
+from driftgate.workflows.models import load_model
+from driftgate.workflows.report_rows import Reading, Rows
+
+LEARNED_PERIODS = 3
+
+
+def describe_traffic(
+    reading: Reading, period: int, previous: Sequence[int], evidence: Evidence | None, limit: int
+) -> Traffic:
+    """previous: the last earlier period with rows, if any. limit: the most rows to compare on each side."""
+    now, last = (Rows.of(reading.tx, reading.blocks(*periods)) for periods in ([period], previous))
+    version = int(evidence.versions.max()) if evidence else None
+    learned = _learned_periods(reading, version, period) if version else []
+    sides = {tuple(previous): last}
+    if learned and tuple(learned) not in sides:
+        sides[tuple(learned)] = Rows.of(reading.tx, reading.blocks(*learned))
+
+    key_sets = [now.keys[one_copy_each(now.digests[:0], now.digests, limit)[1]]]
+    for earlier in sides.values():
+        old, new = one_copy_each(earlier.digests, now.digests, limit)
+        key_sets += [earlier.keys[old], now.keys[new]]
+    sample, *matrices = reading.features(*key_sets)
+
+    model = _model(reading, version) if version else None
+    shifts: dict[tuple[int, ...], Shift] = {}
+    groups: tuple[Group, ...] = ()
+    for periods, before, after, keys in zip(
+        sides, matrices[::2], matrices[1::2], key_sets[2::2], strict=True
+    ):
+        if min(len(before), len(after)) >= FEWEST_ROWS:
+            pair, names = Pair.of(before, after), [reading.stream.calendar.name(each) for each in periods]
+            shifts[periods] = describe_shift(pair, reading.profile.features, names, model)
+            if periods == tuple(learned or previous):
+                groups = _groups(reading, pair, keys, matrices[0], evidence)
+    return Traffic(
+        rows=len(now),
+        distinct=len(np.unique(now.digests)),
+        rows_before=len(last) or None,
+        version=version,
+        columns=_columns(reading, sample, matrices[0], previous),
+        most_repeated=_most_repeated(reading, now, evidence),
+        predictions=_predictions(reading, now, last, previous, evidence) if evidence else None,
+        since_previous=shifts.get(tuple(previous)),
+        since_learned=shifts.get(tuple(learned)),
+        groups=groups,
+    )
+
+
+def _learned_periods(reading: Reading, version: int, period: int) -> list[int]:
+    """The last periods whose labels the version learned from.
+
+    All their rows are the reference. The labeled ones alone would not do: the queue picks the odd ones.
+    """
+    labeled_blocks = set(np.unique(reading.memory(version).keys // BLOCK_SPAN).tolist())
+    found = {
+        block.period for block in blocks.in_periods(reading.tx, 0, period - 1) if block.id in labeled_blocks
+    }
+    return sorted(found)[-LEARNED_PERIODS:]
+
+
+def _model(reading: Reading, version: int) -> Model:
+    """Loaded only if some feature moved."""
+    load = cache(lambda: load_model(reading.tx, version, reading.profile))
+    return lambda rows: load().predict(rows).probabilities
+
+
+def _groups(
+    reading: Reading, pair: Pair, keys: Integers, previous: Matrix, evidence: Evidence | None
+) -> tuple[Group, ...]:
+    called: list[str | None] = [None] * len(keys)
+    if evidence:
+        scored = np.flatnonzero(np.isin(keys, evidence.keys))
+        served = evidence.predictions[SERVED][np.searchsorted(evidence.keys, keys[scored])]
+        for row, index in zip(scored.tolist(), served.tolist(), strict=True):
+            called[row] = reading.profile.classes[index]
+    return describe_groups(
+        pair, reading.profile.features, lambda rows: reading.ids(keys[rows]), called, previous
+    )
+
+
+def _columns(reading: Reading, sample: Matrix, before: Matrix, previous: Sequence[int]) -> Columns:
+    low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+    empty, new = np.isnan(low), np.zeros(len(low), bool)
+    if len(before):
+        # Where absent means 0, only a block's width tells which columns it lacked.
+        width = features.exact_values(
+            reading.tx, reading.blocks(*previous)[-1].id, np.zeros(0, np.int64)
+        ).shape[1]
+        new = ~empty & np.isnan(np.fmin.reduce(before))
+        new[width:] |= (low[width:] < 0) | (high[width:] > 0)
+    constant = (low == high) & (len(sample) >= FEWEST_ROWS)
+    return Columns(*(reading.feature_names(np.flatnonzero(which)) for which in (new, empty, constant)))
+
+
+def _most_repeated(reading: Reading, now: Rows, evidence: Evidence | None) -> Repeat | None:
+    _, first, copies = np.unique(now.digests, return_index=True, return_counts=True)
+    if copies.max() == 1:
+        return None
+    key = now.keys[first[[copies.argmax()]]]
+    unfamiliar = bool(evidence and (evidence.unfamiliarity[evidence.keys == key] > 1).any())
+    return Repeat(reading.ids(key)[0], int(copies.max()), unfamiliar)
+
+
+def _predictions(
+    reading: Reading, now: Rows, last: Rows, previous: Sequence[int], evidence: Evidence
+) -> Predictions:
+    earlier = period_evidence(reading.stream, reading.tx, reading.profile, previous[0]) if previous else None
+    answers = _answers(evidence)
+    before = _answers(earlier) if earlier else answers.take(np.zeros(0, np.int64))
+    digests = last.digests_of(earlier.keys) if earlier else last.digests[:0], now.digests_of(evidence.keys)
+    served = evidence.predictions[SERVED]
+    disagreement = {
+        model: float((theirs != served)[theirs != ABSENT].mean())
+        for model, theirs in evidence.predictions.items()
+        if model != SERVED and (theirs != ABSENT).any()
+    }
+    distinct = one_copy_each(*digests, limit=len(now) + len(last))
+    return describe_predictions(before, answers, distinct, disagreement, reading.classes)
+
+
+def _answers(evidence: Evidence) -> Answers:
+    return Answers(evidence.predictions[SERVED], evidence.probabilities.max(axis=1), evidence.unfamiliarity)

@@ -1,0 +1,105 @@
+"""Writes a new revision of each period's report, and rings its alarms."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from driftgate.drift.alarms import MEMORY, measure, ringing
+from driftgate.drift.online import OnlineLearner
+from driftgate.drift.report import Report
+from driftgate.drift.sampling import row_limit
+from driftgate.drift.verdict import conclude, explain_alarm
+from driftgate.store import alarms, blocks, codec, reports, streams
+from driftgate.workflows.evidence import period_evidence
+from driftgate.workflows.home import Stream
+from driftgate.workflows.report_labels import Labeled, describe_labels, judge
+from driftgate.workflows.report_rows import Reading
+from driftgate.workflows.report_traffic import describe_traffic
+from driftgate.workflows.report_views import REPORT, SUMMARY
+
+BACKFILL_ROWS = 500
+log = logging.getLogger(__name__)
+
+State = dict[str, NDArray[Any]]
+
+
+def write_reports(stream: Stream, periods: Sequence[int]) -> None:
+    """Of a long backfill, the older periods get reports from small samples, and wake nobody."""
+    ordered = sorted(periods)
+    for period in ordered:
+        is_recent = period in ordered[-MEMORY - 1 :]
+        with stream.read() as tx:
+            reading = Reading(stream, tx, streams.profile(tx))
+            if not reading.blocks(period):
+                continue
+            report, state = _report(
+                reading, period, row_limit(len(reading.profile.features)) if is_recent else BACKFILL_ROWS
+            )
+        summary, document = (
+            SUMMARY.dump_python(report.summary, mode="json"),
+            REPORT.dump_python(report, mode="json"),
+        )
+        may_ring = period == ordered[-1] or (is_recent and report.traffic.version)
+        with stream.write() as tx:
+            reports.add(
+                tx, period, stream.now(), bool(report.alarms), summary, document, codec.pack_arrays(state)
+            )
+            for finding in report.alarms if may_ring else ():
+                if alarms.ring(tx, period, finding.signal, f"{finding.what} {finding.action}", stream.now()):
+                    log.warning("Alarm in %s, %s: %s", stream.name, report.period, finding.what)
+
+
+def _report(reading: Reading, period: int, limit: int) -> tuple[Report, State]:
+    stream, tx = reading.stream, reading.tx
+    earlier = [each for each in blocks.rows_by_period(tx) if each < period][-MEMORY - 1 :]
+    evidence = period_evidence(stream, tx, reading.profile, period)
+
+    # All that the part without labels depends on. While it stays the same, a late label reuses that part.
+    block_ids = [block.id for block in reading.blocks(period, *earlier[-1:])]
+    roles = reading.classes.clean, reading.classes.grey, stream.settings.ignored_features
+    basis = np.frombuffer(
+        xxhash.xxh3_64_digest(repr((block_ids, evidence and len(evidence.keys), roles, limit)).encode()),
+        np.uint8,
+    )
+    last = reports.latest(tx, period)
+    if last and last.period == period and np.array_equal(_state(last).get("basis", ()), basis):
+        traffic = REPORT.validate_python(last.document).traffic
+    else:
+        traffic = describe_traffic(reading, period, earlier[-1:], evidence, limit)
+
+    carried = _state(reports.latest(tx, period - 1))
+    learner, errors = OnlineLearner(carried), carried.get("errors", np.zeros(0, np.float32))
+    labeled, performance = Labeled.read(reading, period, limit), None
+    if evidence and len(evidence.truth):
+        performance, errors = judge(reading, labeled, evidence, learner, errors)
+    learner.learn(labeled.features, labeled.truth[labeled.chosen])
+
+    signals = measure(traffic, performance)
+    past = [
+        each.summary["signals"]
+        for each in reports.summaries(tx, min([period, *earlier]))
+        if each.period < period
+    ]
+    findings = tuple(explain_alarm(signal, traffic, performance) for signal in ringing(signals, past))
+    verdict, action = conclude(traffic, performance, findings)
+    report = Report(
+        stream=stream.name,
+        period=stream.calendar.name(period),
+        unit=stream.calendar.unit,
+        traffic=traffic,
+        labels=describe_labels(reading, labeled, traffic.version),
+        performance=performance,
+        signals=signals,
+        alarms=findings,
+        verdict=verdict,
+        action=action,
+    )
+    return report, {"basis": basis, "errors": errors, **learner.state()}
+
+
+def _state(stored: reports.StoredReport | None) -> State:
+    return codec.unpack_arrays(stored.state) if stored and stored.state else {}
