@@ -25,6 +25,14 @@ BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"
 _WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.0+|,00?)?|-?\d\.\d+e[-+]\d\d")
 
 
+_BAD_IDS = {
+    "^$": "the id is empty. Fill it in, or remove the row.",
+    r"[\x00-\x1f]": "the id {cell} holds a line break or a control character. Check the cell and its quotes.",
+    r"^\d[.,]\d+E\+\d+$": "a spreadsheet has rounded the id to {cell}. Format the column as text.",
+    "^(Total|TOTAL|Grand Total)$": "{cell} marks a row of totals, which is not a sample. Remove the row.",
+}
+
+
 @dataclass(frozen=True)
 class Column:
     """Part of one column, which knows where it lies so that a message can point at a cell."""
@@ -98,22 +106,13 @@ def parse_ids(column: Column) -> list[str]:
     if pa.types.is_floating(column.cells.type):
         exact = 2.0 ** (24 if column.cells.type == pa.float32() else 53)
         rounded = pc.greater(pc.abs(column.cells.cast(pa.float64())), exact)
-        column.refuse_any(
-            rounded, "the id {cell} was stored as a number and has lost digits. Store ids as text."
-        )
+        column.refuse_any(rounded, "the id {cell} has lost digits as a number. Store ids as text.")
     ids = unescape(as_text(column.cells))
-    if pc.any(pc.match_substring_regex(ids, r"^$|[\x00-\x1f]|^\d[.,]\d+E\+\d+$")).as_py():
-        column.refuse_any(pc.equal(ids, ""), "the id is empty. Fill it in, or remove the row.")
-        broken = pc.match_substring_regex(ids, r"[\x00-\x1f]")
-        column.refuse_any(
-            broken, "the id {cell} holds a line break or a control character. Check its quotes."
-        )
-        rounded = pc.match_substring_regex(ids, r"^\d[.,]\d+E\+\d+$")
-        column.refuse_any(rounded, "a spreadsheet has rounded the id to {cell}. Format the column as text.")
+    if pc.match_substring_regex(ids, "|".join(_BAD_IDS)).true_count:
+        for pattern, problem in _BAD_IDS.items():
+            column.refuse_any(pc.match_substring_regex(ids, pattern), problem)
     too_long = pc.greater(pc.utf8_length(ids), limits.NAME_CHARACTERS)
-    column.refuse_any(
-        too_long, f"the id is over the limit of {limits.NAME_CHARACTERS} characters. Shorten it."
-    )
+    column.refuse_any(too_long, f"the id is over the limit of {limits.NAME_CHARACTERS} characters.")
     return list(ids.to_pylist())
 
 

@@ -1,8 +1,8 @@
 """A file's bytes, unpacked and decoded, in a form that can be read more than once."""
 
+import os
 import tempfile
 import weakref
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -16,10 +16,11 @@ _SAMPLE_BYTES = 2**20
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-@dataclass(frozen=True)
 class Content:
-    path: Path
-    gzipped: bool = False
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            self.gzipped = file.read(2) == b"\x1f\x8b"
 
     def open(self) -> pa.NativeFile:
         return pa.input_stream(pa.OSFile(bytes(self.path)), compression="gzip" if self.gzipped else None)
@@ -38,52 +39,51 @@ class Content:
 def spool(stream: IO[bytes]) -> Content:
     """Copies a stream to a temporary file, which lasts as long as the result."""
     handle, name = tempfile.mkstemp(prefix="driftgate-")
-    content = Content(Path(name))
-    weakref.finalize(content, content.path.unlink, missing_ok=True)
-    with open(handle, "wb") as copy:
-        while block := stream.read(2**20):
-            copy.write(block)
-            check_unpacked(copy.tell())
+    path = Path(name)
+    try:
+        with os.fdopen(handle, "wb") as copy:
+            while block := stream.read(2**20):
+                copy.write(block)
+                check_unpacked(copy.tell())
+    except BaseException:
+        path.unlink()
+        raise
+    content = Content(path)
+    weakref.finalize(content, path.unlink, missing_ok=True)
     return content
-
-
-def unpacked(content: Content) -> Content:
-    if content.head(2) != b"\x1f\x8b":
-        return content
-    inner = Content(content.path, gzipped=True)
-    weakref.finalize(inner, id, content)  # Holds on to a temporary file.
-    return inner
 
 
 def check_unpacked(count: int, limit: int | None = None) -> None:
     limit = limit or limits.UNPACKED_BYTES
     if count > limit:
-        raise InputError(
-            f"Unpacked, it is over this format's limit of {limits.size(limit)}. Split it, or save it as Parquet."
-        )
+        raise InputError(f"Unpacked, it is over this format's limit of {limits.size(limit)}. Split it up.")
 
 
-def as_utf8(content: Content, encoding: str | None) -> tuple[Content, str]:
+def as_utf8(content: Content, chosen: str | None) -> tuple[Content, str]:
     """The text in UTF-8, and the encoding that it was in."""
-    try:
-        b"a".decode(encoding := encoding or _detect_encoding(content), "ignore")
-        if encoding in ("ascii", "utf-8"):
-            return content, "utf-8"
-        with content.open() as stream:
-            return spool(pa.transcoding_input_stream(stream, encoding, "utf-8")), encoding
-    except LookupError:
-        raise InputError(
-            f"There is no encoding {encoding!r}. Give --encoding a name such as cp1252."
-        ) from None
+    encoding = _detect_encoding(content, chosen)
+    if encoding in ("ascii", "utf-8"):
+        return content, "utf-8"
+    with content.open() as stream:
+        return spool(pa.transcoding_input_stream(stream, encoding, "utf-8")), encoding
 
 
-def _detect_encoding(content: Content) -> str:
+def _detect_encoding(content: Content, chosen: str | None) -> str:
     from charset_normalizer import from_bytes
 
     sample = content.head(_SAMPLE_BYTES)
     while len(sample) > _SAMPLE_BYTES - 4096 and not sample[-1:].isascii():
         sample = sample[:-4]  # Do not end inside a character.
     match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # A stream remembers its encoding, and a later file that is plainly Unicode must not be garbled by it.
+    if chosen and not (match and (match.bom or (match.encoding == "utf_8" and not sample.isascii()))):
+        try:
+            "".encode(chosen)
+        except LookupError:
+            raise InputError(
+                f"There is no encoding {chosen!r}. Give --encoding a name like cp1252."
+            ) from None
+        return chosen
     if match is None:
         raise InputError(
             "It is not a table in a known format (CSV, TSV, JSON Lines, Parquet or xlsx, perhaps gzipped). "

@@ -17,9 +17,12 @@ from driftgate.tables.names import quoted
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _YEARS = range(1900, 2200)
-_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_YEAR_LAST = re.compile(r"^(?:[A-Za-z]+,? )?(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _IN_NAME = re.compile(
-    r"(?<![0-9A-Za-z])(?:[A-Za-z]{1,10})?((?:19|20)\d\d)(?:[-_]?W(\d\d)|([-_.]?)(\d\d)\3(\d\d)|-(\d\d))(?![0-9a-fA-F])"
+    r"""(?<![0-9A-Za-z])[A-Za-z]*((?:19|20)\d\d)
+    (?: [-_]?[Ww](\d\d) | ([-_.]?)(\d\d)\3(\d\d)(?:\d{6})? | -(\d\d)(?!-\d) )
+    (?![0-9a-fA-F])""",
+    re.VERBOSE,
 )
 
 
@@ -76,9 +79,7 @@ class DateReader:
             for match in filter(None, map(_YEAR_LAST.search, as_text(batch.column(0)).unique().to_pylist())):
                 if int(match[3]) > 12 >= int(match[1]):
                     return "mdy"
-                if (
-                    int(match[1]) > 12 >= int(match[3]) and len(match[4]) == 4
-                ):  # 24/01/15 may lead with its year.
+                if int(match[1]) > 12 >= int(match[3]) and len(match[4]) == 4:
                     return "dmy"
         return None
 
@@ -108,7 +109,9 @@ def _from_number(text: str) -> datetime | None:
 
 def _from_words(text: str) -> datetime:
     with suppress(ValueError):
-        return datetime.fromisoformat(text)
+        return datetime.fromisoformat(f"{text}-01" if len(text) == len("2026-12") else text)
+    if not re.search(r"^\d{4}\D|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", text):
+        raise ValueError(text)  # dateutil would guess which number is the month.
     from dateutil.parser import parse
 
     # dateutil reads GMT+2 as POSIX does, two hours behind; people and JavaScript mean ahead.
@@ -130,7 +133,7 @@ def _offset(name: str | None, seconds: int | None) -> int:
 
 
 def date_in_name(name: str) -> datetime | None:
-    """The one date in a name such as `2026-12-31.csv`, `feed_20261231.csv`, `2026-W53.csv` or `2026-12.csv`."""
+    """The one date in a file's name, written 2026-12-31, 20261231, 2026-W53 or 2026-12."""
     days = set()
     for year, week, _, month, day, month_alone in _IN_NAME.findall(name):
         with suppress(ValueError):

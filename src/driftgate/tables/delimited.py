@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from statistics import mode
 
@@ -23,6 +24,7 @@ from driftgate.tables.names import quoted
 
 # Where several fit, the comma comes last: it is also a decimal mark.
 _DELIMITERS = "\t;|,"
+_RAGGED = re.compile(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)")
 _LONG_ROW = (
     f"A row is over the limit of {limits.size(limits.ROW_BYTES)}. Look for a quote that is never closed."
 )
@@ -67,34 +69,22 @@ class DelimitedGrid(Grid):
             raise InputError(f"The quote before {quoted(last)} is never closed. Close or remove it.")
 
     def _parse(self) -> Iterator[pa.RecordBatch]:
-        ragged = []
-
-        def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
-            if not row.text.strip(SPACES + self.delimiter + "\x1a"):
-                return "skip"
-            ragged.append(row)
-            return "error"
-
         # Arrow pays for each column in each block, so wide tables get larger blocks.
         block = limits.ROW_BYTES * (4 if len(self.columns) > 4000 else 1)
+        reading = arrow_csv.ReadOptions(column_names=self.columns, block_size=block, use_threads=False)
+        as_text = arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(self.columns, pa.string()), null_values=[""], strings_can_be_null=True
+        )
         stream = self._content.open()
         stream.read(self._start)
         try:
-            yield from arrow_csv.open_csv(
-                stream,
-                arrow_csv.ReadOptions(column_names=self.columns, block_size=block, use_threads=False),
-                arrow_csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
-                ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(self.columns, pa.string())),
-            )
+            yield from arrow_csv.open_csv(stream, reading, _parse_options(self.delimiter), as_text)
         except pa.ArrowInvalid as error:
-            if ragged:
-                row = ragged[0]
+            if ragged := _RAGGED.search(str(error)):
+                row, expected, found, text = ragged.groups()
                 raise InputError(
-                    f"Data row {row.number:,} has {row.actual_columns} cells where the header has "
-                    f"{row.expected_columns}: {quoted(row.text)}. Complete or remove the row, "
-                    f"and put quotes around any cell that holds {self.delimiter!r}."
+                    f"The header has {expected} cells but data row {int(row):,} has {found}: {quoted(text)}. "
+                    f"Complete or remove the row, and quote any cell that holds {self.delimiter!r}."
                 ) from None
             if "invalid UTF8" in str(error):
                 raise UnicodeError from error
@@ -106,12 +96,23 @@ class DelimitedGrid(Grid):
         """Without empty rows, and without the header where joining files has repeated it."""
         empty = repeated = np.ones(batch.num_rows, bool)
         for position, name in enumerate(self._header):
-            cells = pc.utf8_trim(batch.column(position), SPACES)
+            cells = pc.utf8_trim(batch.column(position).fill_null(""), SPACES)
             empty = empty & pc.equal(cells, "").to_numpy(zero_copy_only=False)
             repeated = repeated & pc.equal(cells, name.strip(SPACES)).to_numpy(zero_copy_only=False)
             if not (empty.any() or repeated.any()):
                 return batch
         return batch.filter(pa.array(~(empty | repeated)))
+
+
+@cache
+def _parse_options(delimiter: str) -> arrow_csv.ParseOptions:
+    """Kept for good: if one of Arrow's threads frees the callback while Python exits, the process aborts."""
+    blank = SPACES + delimiter + "\x1a"
+    return arrow_csv.ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+    )
 
 
 def _first_lines(content: Content) -> list[str]:

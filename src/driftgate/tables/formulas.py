@@ -1,6 +1,6 @@
 """Keeps text such as `=1+1` from running as a formula when a CSV file is opened in a spreadsheet.
 
-Such text is written behind an apostrophe. Text that looks escaped already gets one more, so reading undoes it.
+Such text is written behind an apostrophe. Text that looks escaped gets one more, so reading can undo it.
 """
 
 import re

@@ -17,11 +17,12 @@ from driftgate.tables.formulas import unescape_name
 from driftgate.tables.names import column_key, listed, quoted
 
 HEADER_WITHIN_ROWS = 50
-_NAMELESS = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+PLAIN_NAMES = ("id", "seen_at", "label")
+_NAMELESS = re.compile(r"\(column \d+\)|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 class Grid(ABC):
-    """A table that can be read any number of times. A column without a name is called `Unnamed: N`."""
+    """A table that can be read any number of times. A column without a name is called `(column N)`."""
 
     format: str
     encoding: str | None = None
@@ -29,7 +30,7 @@ class Grid(ABC):
 
     def __init__(self, header: Sequence[object]) -> None:
         check_width(len(header))
-        self.columns = tuple(unescape_name(str(name)) or f"Unnamed: {n}" for n, name in enumerate(header))
+        self.columns = tuple(unescape_name(str(name)) or f"(column {n})" for n, name in enumerate(header, 1))
         if len(set(self.columns)) < len(self.columns):
             repeated = [name for name, count in Counter(self.columns).items() if count > 1]
             raise InputError(
@@ -38,7 +39,7 @@ class Grid(ABC):
             )
         if len(longest := max(self.columns, key=len, default="")) > limits.NAME_CHARACTERS:
             raise InputError(
-                f"The column name {quoted(longest)} is over the limit of {limits.NAME_CHARACTERS} characters. "
+                f"The name {quoted(longest)} is over the limit of {limits.NAME_CHARACTERS} characters. "
                 "Shorten it, or check that the columns are separated by commas, semicolons or tabs."
             )
 
@@ -74,21 +75,23 @@ def check_width(columns: int) -> None:
 
 
 def names_a_role(cells: Iterable[str], choices: Choices) -> bool:
-    roles = ("id", "label", "seen_at", choices.id_column, choices.label_column, choices.time_column)
+    roles = (*PLAIN_NAMES, choices.id_column, choices.label_column, choices.time_column)
     return not {column_key(role) for role in roles if role}.isdisjoint(map(column_key, cells))
 
 
 def find_header(rows: Sequence[Sequence[str]], choices: Choices) -> int:
     """Which of the first rows is the header. Titles and notes above it fill few of the columns."""
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
-    typical = min(sorted(filled)[-2:]) or max(filled)  # The second fullest, as one row may be ragged.
+    filled = [len(row) - [cell.strip() for cell in row].count("") for row in rows]
+    typical = min(sorted(filled)[-2:])  # The second fullest, as one row may be ragged.
     full = [n for n, count in enumerate(filled) if count * 2 > typical]
-    header = next((n for n in full[:5] if names_a_role(rows[n], choices)), full[0])
-    for cell in rows[header]:
-        if re.fullmatch(r"\s*(-?\d+[.,]\d+|\d{4}-\d\d-\d\d.*)\s*", cell) and not names_a_role(
-            rows[header], choices
-        ):
-            raise InputError(
-                f"The first row holds values such as {quoted(cell)}. Add a header that names the columns."
-            )
-    return header
+    for n in full[:5]:
+        if names_a_role(rows[n], choices):
+            return n
+    # Columns may be numbered, but then the numbers rise.
+    values = [cell.strip() for cell in rows[full[0]] if re.fullmatch(r"\s*-?\d[\d.,:/ -]*", cell)]
+    numbers = [int(value) for value in values if value.isdigit() and len(value) < 20]
+    if len(numbers) < len(values) or numbers != sorted(numbers):
+        raise InputError(
+            f"The first row holds values ({listed(values)}). Add a header that names the columns."
+        )
+    return full[0]

@@ -7,9 +7,11 @@ from datetime import datetime
 
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices, DecimalMark
-from driftgate.tables.grid import Grid
-from driftgate.tables.names import column_key, find_column
+from driftgate.tables.grid import PLAIN_NAMES, Grid, is_nameless
+from driftgate.tables.names import column_key, find_column, listed
 from driftgate.tables.numbers import count_numbers
+
+_JUDGED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,55 @@ class Roles:
         return [column for column in (self.id, self.time, self.label, self.incumbent) if column]
 
 
+@dataclass(frozen=True)
+class Contents:
+    """The columns that are found by what they hold."""
+
+    known: dict[str, str]
+    """The column of each known feature that has one."""
+    numeric: list[str]
+    empty: list[str]
+    text: list[str]
+
+
 def find_roles(columns: Sequence[str], choices: Choices) -> Roles:
     """A chosen column that the table lacks gives way to the plain name, and then is simply absent."""
     ignored = [column for name in choices.ignore if (column := find_column(name, columns))]
     names = (choices.id_column, choices.time_column, choices.label_column, choices.incumbent_column)
-    chosen = [find_column(name, columns) if name else None for name in names]
-    for column, count in Counter(filter(None, chosen)).items():
+    found = [find_column(name, columns) if name else None for name in names]
+    for column, count in Counter(filter(None, found)).items():
         if count > 1:
-            raise InputError(
-                f"The column {column!r} is chosen for two purposes. Give each flag its own column."
-            )
-    free = [column for column in columns if column not in ignored and column not in chosen]
-    plain = [
-        find_column(name, free) if not column else None
-        for name, column in zip(("id", "seen_at", "label"), chosen)
-    ]
-    found = [column or other for column, other in zip(chosen, [*plain, None], strict=True)]
+            raise InputError(f"The column {column!r} is chosen twice. Give each flag a column of its own.")
+    taken = {*ignored, *found}
+    free = [column for column in columns if column not in taken]
+    for role, name in enumerate(PLAIN_NAMES):
+        found[role] = found[role] or find_column(name, free)
     id_column, time, label, incumbent = (None if column in ignored else column for column in found)
     return Roles(id_column, time, label, incumbent, tuple(ignored))
 
 
-def match_features(known: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """The column of each known feature that has one: by its exact name, or else despite case and spacing."""
+def find_contents(grid: Grid, roles: Roles, known_features: Sequence[str]) -> Contents:
+    taken = {*roles.named, *roles.ignored}
+    known = _match_features(known_features, [column for column in grid.columns if column not in taken])
+    taken.update(known.values())
+    rest = [column for column in grid.columns if column not in taken]
+    numeric = _hold_numbers(grid, rest)
+    # Beside --label-column family, a column `label` of 0 and 1 would give the answer away as a feature.
+    numeric.update((column, False) for name in PLAIN_NAMES if (column := find_column(name, rest)))
+    # Without a name, the first column is the index that pandas and R write.
+    if nameless := [c for c in grid.columns[1:] if c.startswith("(column ") and numeric.get(c)]:
+        raise InputError(f"There are numbers but no name in {listed(nameless)}. Name or remove it.")
+    named = [column for column in rest if not is_nameless(column)]
+    return Contents(
+        known,
+        numeric=[column for column in named if numeric.get(column)],
+        empty=[column for column in named if column not in numeric],
+        text=[column for column in named if numeric.get(column) is False],
+    )
+
+
+def _match_features(known: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
+    """By exact name, or else despite case and spacing where that leaves no doubt."""
     present = set(columns)
     matched = {feature: feature for feature in known if feature in present}
     if len(matched) < len(known):
@@ -79,21 +108,17 @@ def match_features(known: Sequence[str], columns: Sequence[str]) -> dict[str, st
     return matched
 
 
-def sort_columns(grid: Grid, columns: Sequence[str]) -> tuple[set[str], set[str]]:
-    """Which of these columns hold numbers, and which hold text. The rest hold nothing.
+def _hold_numbers(grid: Grid, columns: Sequence[str]) -> dict[str, bool]:
+    """For each column that holds anything, whether at least half of its first values look like numbers.
 
-    A column is judged by the first batch in which it holds anything. If half of that looks like numbers it is
-    numeric, so that a stray word is refused later and does not turn a feature into text.
+    A stray word thus leaves a column numeric, and is refused when it is read.
     """
-    numeric = grid.declared_numeric().intersection(columns) if columns else set()
-    text: set[str] = set()
-    undecided = {column: n for n, column in enumerate(c for c in columns if c not in numeric)}
-    for batch in grid.batches(list(undecided)) if undecided else ():
-        for column, position in list(undecided.items()):
-            numbers, filled = count_numbers(batch.column(position))
-            if filled:
-                (numeric if numbers * 2 >= filled else text).add(column)
-                del undecided[column]
-        if not undecided:
-            break
-    return numeric, text
+    numeric = dict.fromkeys(grid.declared_numeric().intersection(columns), True) if columns else {}
+    undecided = [column for column in columns if column not in numeric]
+    for batch in grid.batches(undecided) if undecided else ():
+        for part in (batch[:_JUDGED_ROWS], batch[_JUDGED_ROWS:]):
+            counts = zip(undecided, *count_numbers(part.select(undecided)), strict=True)
+            numeric |= {column: bool(numbers * 2 >= filled) for column, numbers, filled in counts if filled}
+            if not (undecided := [column for column in undecided if column not in numeric]):
+                return numeric
+    return numeric

@@ -9,6 +9,8 @@ UNPACKED_BYTES = 100 * 2**30
 UNSTREAMED_BYTES = 512 * 2**20
 """Of a workbook or a JSON array, unpacked. Their readers hold the whole of it in memory."""
 
+WORKBOOK_CELLS = 20_000_000
+
 CHUNK_CELLS = 8_000_000
 CHUNK_ROWS = 200_000
 

@@ -9,89 +9,83 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from driftgate.records import Floats
+from driftgate.errors import InputError
+from driftgate.records import Floats, Integers
 from driftgate.tables.cells import BLANKS, Column, as_text
 from driftgate.tables.choices import DecimalMark
 from driftgate.tables.names import quoted
 
 _MISSING = sorted(BLANKS | {"none", "-nan"})
+_WORDS = {"true": "1", "false": "0", "−": "-", "∞": "inf"}
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
-_GAP = "'’ \u00a0\u202f"
-_GROUPED = {
-    ".": rf"^[-+]?[1-9]\d{{0,2}}((,\d\d)*,\d{{3}}|([,{_GAP}]\d{{3}})+)(\.\d*)?$",
-    ",": rf"^[-+]?[1-9]\d{{0,2}}([.{_GAP}]\d{{3}})+(,\d*)?$",
-}
+_GAPS = "'’ \u00a0\u202f"
+_GROUPED = rf"^[-+]?[1-9]\d{{0,2}}((,\d\d)*,\d{{3}}|([,{_GAPS}]\d{{3}})+)(\.\d*)?$"
 # Wider than what is read, so that a column of "5%" or "$5" is refused and does not pass for text.
-_NUMBER_LIKE = rf"^\(?[-+]?[$€£]?\s?-?(\d+|\d{{1,3}}(,\d\d)*([.,{_GAP}]\d{{3}})+)?([.,]\d*)?(e[-+]?\d+)?[\s{_GAP}]?[%$€£)-]?$"
-_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_NUMBER_LIKE = (
+    rf"^\(?[-+]?[$€£]? ?-?(\d+|\d{{1,3}}(,\d\d)*([.,{_GAPS}]\d{{3}})+)"
+    rf"([.,]\d*)?(e[-+]?\d+)?[{_GAPS}]?[%$€£)-]?$"
+)
+_EITHER_WAY = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
+_SWAP_MARKS = bytes.maketrans(b",.", b".,")
+_NAME_THE_MARK = "name the decimal mark with --decimal '.' or --decimal ','"
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def is_numeric(kind: pa.DataType) -> bool:
-    types = pa.types
-    return bool(
-        types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind) or types.is_decimal(kind)
-    )
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
 
 
-def _tidy(text: pa.Array) -> pa.Array:
-    """In lower case, with null for what is missing and digits for true and false."""
-    text = pc.utf8_lower(text)
-    text = pc.if_else(pc.is_in(text, pa.array(_MISSING)), None, text)
-    for word, spelling in (("true", "1"), ("false", "0"), ("\u2212", "-"), ("∞", "inf")):
-        text = pc.replace_substring(text, word, spelling)
-    return text
+def numeric_columns(names: Sequence[str], schema: pa.Schema) -> set[str]:
+    kinds = schema.types
+    numeric = set(filter(is_numeric, set(kinds)))
+    return {name for name, kind in zip(names, kinds, strict=True) if kind in numeric}
 
 
-def count_numbers(cells: pa.Array) -> tuple[int, int]:
-    """How many cells look like numbers, and how many hold anything."""
-    if is_numeric(cells.type):
-        return (len(cells) - cells.null_count,) * 2
-    if cells.type == pa.string():
-        with suppress(pa.ArrowInvalid):
-            return (len(cells) - cells.cast(pa.float64()).null_count,) * 2
-    text = _tidy(as_text(cells)).drop_null()
-    return pc.match_substring_regex(text, f"{_PLAIN}|{_NUMBER_LIKE}").true_count, len(text)
+def count_numbers(batch: pa.RecordBatch) -> tuple[Integers, Integers]:
+    """[columns], twice: how many cells look like numbers, and how many hold anything."""
+    cells = _end_to_end(batch.columns).dictionary_encode(null_encoding="encode")
+    distinct = _tidy(cells.dictionary)
+    numbers = pc.match_substring_regex(distinct, f"{_PLAIN}|{_NUMBER_LIKE}").fill_null(False)
+
+    def per_column(flags: pa.Array) -> Integers:
+        return np.asarray(np.asarray(flags.take(cells.indices)).reshape(batch.num_columns, -1).sum(axis=1))
+
+    return per_column(numbers), per_column(distinct.is_valid())
 
 
 def find_decimal(batch: pa.RecordBatch, delimiter: str | None) -> DecimalMark | None:
-    """The decimal mark that most of these cells use, or None if no cell can be read only one way."""
-    columns = [cells[:1000] for cells in batch.columns if not is_numeric(cells.type)]
-    if not columns:
-        return None
-    text = as_text(_joined(columns))
-    text = text.filter(pc.match_substring_regex(text, "[.,]"))
-    telling = text.filter(pc.invert(pc.match_substring_regex(text, _EITHER_WAY)))
+    """The mark that most of these cells use, or None if no cell can be read in one way only."""
+    columns = [cells for cells in batch.columns if cells.type in (pa.string(), pa.large_string())]
+    text = _end_to_end(columns)
+    text = text.filter(pc.or_(pc.match_substring(text, "."), pc.match_substring(text, ",")))
+    text = _tidy(text[:: len(text) // 5000 + 1]).drop_null()
+    either_way = pc.match_substring_regex(text, _EITHER_WAY)
+    telling = text.filter(pc.invert(either_way))
     points, commas = (
-        pc.match_substring_regex(
-            telling, rf"^[-+−]?\d*[{mark}]\d+([eE][-+]?\d+)?$|{_GROUPED[mark]}"
-        ).true_count
-        for mark in ".,"
+        pc.match_substring_regex(cells, f"{_PLAIN}|{_GROUPED}").true_count
+        for cells in (telling, _swap_marks(telling))
     )
-    return None if points == commas else "." if points > commas else ","
-
-
-def _joined(columns: Sequence[pa.Array]) -> pa.Array:
-    """Columns end to end, so that one call deals with all of them."""
-    return pa.concat_arrays([c if c.type == pa.string() else as_text(c).cast(pa.string()) for c in columns])
+    if points != commas:
+        return "." if points > commas else ","
+    if delimiter == ";" and either_way.true_count:  # Where semicolons are usual, 1.234 is over a thousand.
+        cell = text.filter(either_way)[0].as_py()
+        raise InputError(f"The number {cell} can be read in two ways, so {_NAME_THE_MARK}.")
+    return None
 
 
 def parse_numbers(
     cells: pa.RecordBatch | NDArray[Any], names: Sequence[str], first_row: int, decimal: DecimalMark | None
 ) -> Floats:
     """[rows, features], C-contiguous, float32 where that is exact, with NaN for what is missing."""
-    values = cells if isinstance(cells, np.ndarray) else _by_column(cells, first_row, decimal).T
-    if values.dtype.kind == "f" and values.size:
+    values = cells if isinstance(cells, np.ndarray) else _matrix(cells, first_row, decimal)
+    if values.dtype.kind == "f":
         _refuse_infinity(values, names, first_row)
-    if values.dtype.itemsize > 2 and values.dtype != np.float32:
-        values = values.astype(np.float64, copy=False)
-        narrow = values.astype(np.float32)
-        values = narrow if ((narrow == values) | (narrow != narrow)).all() else values
-    # Strips that fit the cache are turned several times faster than the whole.
-    result = np.empty(values.shape, np.float64 if values.dtype == np.float64 else np.float32)
-    for start in range(0, len(values), 256):
-        result[start : start + 256] = values[start : start + 256]
-    return result
+    if np.can_cast(values.dtype, np.float32):
+        return np.ascontiguousarray(values, np.float32)
+    narrow = values.astype(np.float32)
+    exact = ((narrow == values) | np.isnan(narrow)).all()
+    return np.ascontiguousarray(narrow) if exact else np.ascontiguousarray(values, np.float64)
 
 
 def _refuse_infinity(values: Floats, names: Sequence[str], first_row: int) -> None:
@@ -99,61 +93,79 @@ def _refuse_infinity(values: Floats, names: Sequence[str], first_row: int) -> No
     if max(-lowest, highest) > _FLOAT32_MAX:
         row, feature = np.argwhere(np.abs(values) > np.float64(_FLOAT32_MAX))[0].tolist()
         value = values[row, feature]
-        problem = f"{value} is infinite" if np.isinf(value) else f"{value} is beyond float32 (3.4e38)"
-        raise Column(names[feature], None, first_row).refusal(
-            row, f"{problem}. Cap it, or leave the cell empty."
-        )
+        problem = f"the value is infinity ({value})" if np.isinf(value) else f"{value} is too large"
+        fix = "Features must lie within ±3.4e38, so cap it or leave the cell empty."
+        raise Column(names[feature], None, first_row).refusal(row, f"{problem}. {fix}")
 
 
-def _by_column(batch: pa.RecordBatch, first_row: int, decimal: DecimalMark | None) -> NDArray[Any]:
-    """[features, rows]"""
-    kinds = batch.schema.types
-    if (
-        all(pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64()) for kind in set(kinds))
-        and kinds
-    ):
-        with suppress(pa.ArrowTypeError):  # It has nulls.
-            if len(set(kinds)) == 1:
-                return np.asarray(batch.to_tensor(row_major=False)).T
-    columns = batch.columns
-    numeric = {kind for kind in set(kinds) if is_numeric(kind)}
-    values = np.empty((len(columns), batch.num_rows))
-    text = [n for n, kind in enumerate(kinds) if kind not in numeric]
-    for n, kind in enumerate(kinds):
-        if kind in numeric:
-            values[n] = columns[n].cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    if text:
-        parsed, wrong = _from_text(_joined([columns[n] for n in text]), decimal)
-        if wrong is not None:
-            row, n = np.argwhere(wrong.reshape(len(text), -1).T)[0].tolist()
-            column = Column(batch.schema.names[text[n]], columns[text[n]], first_row)
-            raise column.refusal(row, _why_not_a_number(str(column.cells[row].as_py()), decimal))
-        values[text] = parsed.reshape(len(text), -1)
-    return values
+def _matrix(batch: pa.RecordBatch, first_row: int, decimal: DecimalMark | None) -> NDArray[Any]:
+    """[rows, features], laid out by column."""
+    kinds = set(batch.schema.types)
+    if len(kinds) == 1:
+        with suppress(pa.ArrowTypeError):  # Raised for nulls, and for any type but integers and floats.
+            return np.asarray(batch.to_tensor(row_major=False))
+    columns = [c.dictionary_decode() if isinstance(c, pa.DictionaryArray) else c for c in batch.columns]
+    numeric = set(filter(is_numeric, {cells.type for cells in columns}))
+    small = {pa.float32(), pa.bool_(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16()}
+    values = np.empty((len(columns), batch.num_rows), np.float32 if kinds <= small else np.float64)
+    written = []
+    for n, cells in enumerate(columns):
+        if cells.type in numeric:
+            values[n] = cells.to_numpy(zero_copy_only=False)
+        else:
+            written.append(n)
+    if written:
+        text = _end_to_end([columns[n] for n in written])
+        try:
+            values[written] = _from_text(text, decimal).reshape(len(written), -1)
+        except pa.ArrowInvalid:
+            readable = pc.match_substring_regex(_respell(text, decimal), _PLAIN).fill_null(True)
+            row, n = np.argwhere(~np.asarray(readable).reshape(len(written), -1).T)[0].tolist()
+            column = Column(batch.schema.names[written[n]], columns[written[n]], first_row)
+            raise column.refusal(row, _not_a_number(str(column.cells[row].as_py()), decimal)) from None
+    return values.T
 
 
-def _from_text(text: pa.Array, decimal: DecimalMark | None) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """The values, or else which cells are not numbers."""
-    if decimal != ",":
-        with suppress(pa.ArrowInvalid):
-            return text.cast(pa.float64()).to_numpy(zero_copy_only=False), None
-    text = _tidy(as_text(text))
-    if decimal:
-        ungrouped = pc.replace_substring_regex(text, f"[{',' if decimal == '.' else '.'}{_GAP}]", "")
-        text = pc.if_else(pc.match_substring_regex(text, _GROUPED[decimal]), ungrouped, text)
-    if decimal == ",":
-        text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
-    try:
-        return text.cast(pa.float64()).to_numpy(zero_copy_only=False), None
-    except pa.ArrowInvalid:
-        wrong = pc.invert(pc.match_substring_regex(text, _PLAIN)).fill_null(False)
-        return np.empty(0), wrong.to_numpy(zero_copy_only=False)
+def _from_text(text: pa.Array, decimal: DecimalMark | None) -> NDArray[np.float64]:
+    with suppress(pa.ArrowInvalid):
+        return np.asarray((_swap_marks(text) if decimal == "," else text).cast(pa.float64()))
+    cells = text.dictionary_encode()
+    return np.asarray(_respell(cells.dictionary, decimal).cast(pa.float64()).take(cells.indices))
 
 
-def _why_not_a_number(cell: str, decimal: DecimalMark | None) -> str:
-    if cell.strip(" +-").replace(",", "").replace(".", "").isdigit():
-        doubt = f"does not fit the decimal mark {decimal!r}" if decimal else "can be read in two ways"
-        return f"{quoted(cell)} {doubt}. Correct the cell, or name the mark with --decimal . or --decimal ,"
-    return (
-        f"{quoted(cell)} is not a number. Correct or empty the cell, or leave the column out with --ignore."
-    )
+def _respell(text: pa.Array, decimal: DecimalMark | None) -> pa.Array:
+    """As Arrow reads numbers. Commas group thousands only once the decimal mark is known."""
+    text = _tidy(_swap_marks(text) if decimal == "," else text)
+    grouped = pc.match_substring_regex(text, _GROUPED).fill_null(False)
+    plain = pc.replace_substring_regex(text.filter(grouped), f"[{',' if decimal else ''}{_GAPS}]", "")
+    return pc.replace_with_mask(text, grouped, plain)
+
+
+def _tidy(text: pa.Array) -> pa.Array:
+    """Trimmed and in lower case, with null for what is missing and digits for true and false."""
+    text = pc.ascii_lower(as_text(text))
+    text = pc.if_else(pc.is_in(text, pa.array(_MISSING)), None, text)
+    for word, spelling in _WORDS.items():
+        text = pc.replace_substring_regex(text, f"^{word}{'$' if word.isalpha() else ''}", spelling)
+    return text
+
+
+def _swap_marks(text: pa.Array) -> pa.Array:
+    """1.234,5 becomes 1,234.5. No cell changes length, so it takes one pass over the bytes."""
+    valid, offsets, characters = text.buffers()
+    swapped = pa.py_buffer(bytes(characters or b"").translate(_SWAP_MARKS))
+    return pa.Array.from_buffers(text.type, len(text), [valid, offsets, swapped], offset=text.offset)
+
+
+def _end_to_end(columns: Sequence[pa.Array]) -> pa.Array:
+    """Columns as one array of text, so that one call deals with them all."""
+    string = pa.string()
+    texts = [cells if cells.type == string else as_text(cells).cast(string) for cells in columns]
+    return pa.concat_arrays(texts or [pa.array([], string)])
+
+
+def _not_a_number(cell: str, decimal: DecimalMark | None) -> str:
+    if cell.strip().lstrip("+-").replace(",", "").replace(".", "").isdigit() and cell.isascii():
+        doubt = f"does not fit the decimal mark {decimal!r}" if decimal else "has no certain decimal mark"
+        return f"{quoted(cell)} {doubt}. Correct the cell, or {_NAME_THE_MARK}."
+    return f"{quoted(cell)} is not a number. Correct or empty the cell, or drop the column with --ignore."

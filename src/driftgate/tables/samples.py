@@ -16,8 +16,8 @@ from driftgate.tables import limits
 from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.dates import DateReader, date_in_name
-from driftgate.tables.grid import Grid, is_nameless
-from driftgate.tables.layout import Layout, find_roles, match_features, sort_columns
+from driftgate.tables.grid import Grid
+from driftgate.tables.layout import Layout, find_contents, find_roles
 from driftgate.tables.names import listed
 from driftgate.tables.numbers import find_decimal, parse_numbers
 from driftgate.tables.source import Source, open_grid, reading, source_name
@@ -109,40 +109,24 @@ def read_samples(
     skip_extra: bool = False,
     with_labels: bool = True,
 ) -> SampleTable:
-    """Settles how a table will be read. Its features are `known_features`, in order, and then any new ones."""
+    """Settles how a table will be read. Its features are `known_features`, then any new ones."""
     name = name or source_name(source)
     with reading(name):
         grid = open_grid(source, choices)
         roles = find_roles(grid.columns, choices)
-        taken = {*roles.named, *roles.ignored}
-        free = [column for column in grid.columns if column not in taken]
-        matched = match_features(known_features, free)
-        taken.update(matched.values())
-        unknown = [column for column in free if column not in taken]
-        numeric, text = sort_columns(grid, unknown)
-        named = [column for column in unknown if not is_nameless(column)]
-        metadata = [column for column in named if column in text]
-        # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
+        contents = find_contents(grid, roles, known_features)
         may_add = add_features or not known_features
-        new = (
-            [c for c in named if c in numeric or (may_add and c not in text)]
-            if may_add or not skip_extra
-            else []
-        )
+        # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
+        new = sorted(contents.numeric + contents.empty, key=grid.positions.__getitem__) if may_add else []
         features = (*known_features, *new)
-        columns = {
-            n: matched.get(f, f) for n, f in enumerate(features) if f in matched or n >= len(known_features)
-        }
-        absent = (
-            []
-            if absent_is_zero
-            else [f for f in known_features if f not in matched and f not in choices.ignore]
-        )
-        if problem := _problem(absent, [] if may_add else new, bool(columns), grid):
-            if _has_rows(grid):
-                raise InputError(problem)
-            features, columns = tuple(known_features), {}
-        used = {*roles.named, *columns.values(), *metadata}
+        column_of = contents.known | {column: column for column in new}
+        columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
+        excused = {*column_of, *choices.ignore, *roles.named, *roles.ignored}
+        absent = [] if absent_is_zero else [feature for feature in known_features if feature not in excused]
+        extra = [] if may_add or skip_extra else contents.numeric
+        if (problem := _problem(absent, extra, bool(columns), grid)) and _has_rows(grid):
+            raise InputError(problem)
+        used = {*roles.named, *columns.values(), *contents.text}
         layout = Layout(
             format=grid.format,
             encoding=grid.encoding,
@@ -154,7 +138,7 @@ def read_samples(
             label_column=roles.label,
             incumbent_column=roles.incumbent,
             features=features,
-            metadata=tuple(metadata),
+            metadata=tuple(contents.text),
             ignored=tuple(column for column in grid.columns if column not in used),
             date_in_name=date_in_name(PurePath(name).name) if isinstance(source, Path) else None,
         )
@@ -197,7 +181,7 @@ def _required_dates(dates: DateReader, column: Column) -> NDArray[np.datetime64]
     if (empty := np.isnat(instants)).any():
         raise column.refusal(
             int(empty.argmax()),
-            "the date is empty. Fill it in, or --ignore the column and date the whole file with --seen-at.",
+            "the date is empty. Fill it in or remove the row, or --ignore the column and pass --seen-at.",
         )
     return instants
 

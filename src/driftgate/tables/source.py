@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices
-from driftgate.tables.content import Content, as_utf8, spool, unpacked
+from driftgate.tables.content import Content, as_utf8, spool
 from driftgate.tables.delimited import DelimitedGrid
 from driftgate.tables.grid import Grid
+from driftgate.tables.json_rows import BOM, JsonGrid
 from driftgate.tables.typed import ArrowGrid, FrameGrid, ParquetGrid
-from driftgate.tables.untyped import BOM, JsonGrid, WorkbookGrid
+from driftgate.tables.workbook import WorkbookGrid
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +35,7 @@ def open_grid(source: Source, choices: Choices) -> Grid:
         return ArrowGrid(source)
     if not isinstance(source, Path):
         return FrameGrid(source, choices)
-    content = unpacked(_rereadable(source))
+    content = _rereadable(source)
     magic = content.head(4)
     if magic == b"PAR1":
         return ParquetGrid(content)

@@ -12,7 +12,7 @@ from driftgate.tables.cells import from_objects
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, check_unpacked
 from driftgate.tables.grid import Grid
-from driftgate.tables.numbers import is_numeric
+from driftgate.tables.numbers import numeric_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,11 +26,7 @@ class ArrowGrid(Grid):
         super().__init__(table.schema.names)
 
     def declared_numeric(self) -> set[str]:
-        return {
-            name
-            for name, kind in zip(self.columns, self._table.schema.types, strict=True)
-            if is_numeric(kind)
-        }
+        return numeric_columns(self.columns, self._table.schema)
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         table = self._table.select([self.positions[column] for column in columns])
@@ -52,10 +48,10 @@ class ParquetGrid(Grid):
         )
         metadata, self._schema = self._file.metadata, self._file.schema_arrow
         super().__init__(self._schema.names)
-        check_unpacked(sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)))
+        check_unpacked(metadata.num_rows * metadata.num_columns)  # No cell unpacks to less than a byte.
 
     def declared_numeric(self) -> set[str]:
-        return {name for name, kind in zip(self.columns, self._schema.types, strict=True) if is_numeric(kind)}
+        return numeric_columns(self.columns, self._schema)
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = self._schema.names

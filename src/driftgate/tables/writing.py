@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from driftgate.errors import InputError
@@ -50,19 +51,31 @@ def _tables(batches: Iterable[Mapping[str, Any]]) -> Iterator[pa.Table]:
 
 
 def _write_csv(file: IO[bytes], tables: Iterator[pa.Table]) -> None:
-    text = (pa.string(), pa.large_string())
     for number, table in enumerate(tables):
-        names = escape(pa.array(table.column_names, pa.string())).to_pylist()
-        columns = [escape(cells) if cells.type in text else cells for cells in table.columns]
-        arrow_csv.write_csv(
-            pa.table(columns, names=names), file, arrow_csv.WriteOptions(include_header=number == 0)
-        )
+        if number == 0:
+            _write_rows(file, pa.table([[name] for name in table.column_names], names=table.column_names))
+        _write_rows(file, table)
+
+
+def _write_rows(file: IO[bytes], table: pa.Table) -> None:
+    columns, quoting = table.columns, "none"
+    for n, cells in enumerate(columns):
+        if cells.type in (pa.string(), pa.large_string()) or pa.types.is_dictionary(cells.type):
+            columns[n] = escape(cells.cast(pa.string()))
+            # Arrow quotes all text or none, and none is kinder to cut and awk.
+            if pc.any(pc.match_substring_regex(columns[n], r'[,;"\t\r\n]')).as_py():
+                quoting = "needed"
+    options = arrow_csv.WriteOptions(include_header=False, quoting_style=quoting)
+    arrow_csv.write_csv(pa.table(columns, names=table.column_names), file, options)
 
 
 def _write_parquet(file: IO[bytes], tables: Iterator[pa.Table]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    first = next(tables, pa.table({}))
+    first = pa.table({})
+    for first in tables:
+        if first.num_rows:  # An empty batch does not know its types.
+            break
     with ParquetWriter(file, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(first.schema))
