@@ -66,8 +66,9 @@ def from_objects(values: Iterable[object], decimal: DecimalMark | None) -> pa.Ar
     """A typed column where the values agree on a type, and text otherwise."""
     try:
         cells = pa.array(values, from_pandas=True)
-        # Given Python's dates, Arrow takes the first one's type and zone for all.
-        if not (isinstance(values, list) and pa.types.is_temporal(cells.type)):
+        # Arrow gives a list of dates the first one's type and zone, and pandas' periods only a number.
+        listed_dates = isinstance(values, list) and pa.types.is_temporal(cells.type)
+        if not listed_dates and not isinstance(cells.type, pa.BaseExtensionType):
             return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     except (pa.ArrowException, OverflowError, TypeError):
         pass
@@ -81,14 +82,16 @@ def _spell(value: object, decimal: DecimalMark | None = None) -> str:
         return value.decode() if value.isascii() and value.decode().isprintable() else value.hex()
     if isinstance(value, list | dict):
         return json.dumps(value, default=str, ensure_ascii=False)
-    return "" if value is None else str(value)
+    return "" if repr(value) in ("None", "<NA>", "NaT") else str(value)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Trimmed text, in which a missing cell is empty."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if cells.type not in (pa.string(), pa.large_string()):
+    if pa.types.is_integer(cells.type):
+        cells = cells.cast(pa.string())
+    elif cells.type not in (pa.string(), pa.large_string()):
         cells = pa.array([_spell(value) for value in cells.to_pylist()], pa.string())
     return pc.utf8_trim(cells.fill_null("") if cells.null_count else cells, SPACES)
 
@@ -101,7 +104,7 @@ def parse_metadata(column: Column) -> list[str | None]:
     return [cell or None for cell in text.to_pylist()]
 
 
-def parse_ids(column: Column) -> list[str]:
+def parse_ids(column: Column, needed: "pa.Array | bool" = True) -> list[str]:
     """Ids are text and stay as they are written: 007 is not 7, and 1e5 is not 100000."""
     if pa.types.is_floating(column.cells.type):
         exact = 2.0 ** (24 if column.cells.type == pa.float32() else 53)
@@ -110,7 +113,7 @@ def parse_ids(column: Column) -> list[str]:
     ids = unescape(as_text(column.cells))
     if pc.match_substring_regex(ids, "|".join(_BAD_IDS)).true_count:
         for pattern, problem in _BAD_IDS.items():
-            column.refuse_any(pc.match_substring_regex(ids, pattern), problem)
+            column.refuse_any(pc.and_(needed, pc.match_substring_regex(ids, pattern)), problem)
     too_long = pc.greater(pc.utf8_length(ids), limits.NAME_CHARACTERS)
     column.refuse_any(too_long, f"the id is over the limit of {limits.NAME_CHARACTERS} characters.")
     return list(ids.to_pylist())

@@ -1,8 +1,11 @@
 """A file's bytes, unpacked and decoded, in a form that can be read more than once."""
 
+import codecs
 import os
+import re
 import tempfile
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -12,8 +15,6 @@ from driftgate.errors import InputError
 from driftgate.tables import limits
 
 _SAMPLE_BYTES = 2**20
-# Among all code pages, a few accents in a table of numbers are too little to go on.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 class Content:
@@ -62,21 +63,22 @@ def check_unpacked(count: int, limit: int | None = None) -> None:
 def as_utf8(content: Content, chosen: str | None) -> tuple[Content, str]:
     """The text in UTF-8, and the encoding that it was in."""
     encoding = _detect_encoding(content, chosen)
-    if encoding in ("ascii", "utf-8"):
+    if encoding == "utf-8":
         return content, "utf-8"
     with content.open() as stream:
         return spool(pa.transcoding_input_stream(stream, encoding, "utf-8")), encoding
 
 
 def _detect_encoding(content: Content, chosen: str | None) -> str:
-    from charset_normalizer import from_bytes
-
+    """Text that is plainly Unicode overrules `chosen`, so one flag serves a mixed set of files."""
     sample = content.head(_SAMPLE_BYTES)
-    while len(sample) > _SAMPLE_BYTES - 4096 and not sample[-1:].isascii():
-        sample = sample[:-4]  # Do not end inside a character.
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    # A stream remembers its encoding, and a later file that is plainly Unicode must not be garbled by it.
-    if chosen and not (match and (match.bom or (match.encoding == "utf_8" and not sample.isascii()))):
+    wide = b"\0" in sample
+    # charset-normalizer can prefer a code page even to valid UTF-8, when a table has few words.
+    with suppress(UnicodeDecodeError):
+        codecs.getincrementaldecoder("utf-8")().decode(sample, final=len(sample) < _SAMPLE_BYTES)
+        if not wide and not (chosen and sample.isascii()):
+            return "utf-8"
+    if chosen and not wide:
         try:
             "".encode(chosen)
         except LookupError:
@@ -84,9 +86,15 @@ def _detect_encoding(content: Content, chosen: str | None) -> str:
                 f"There is no encoding {chosen!r}. Give --encoding a name like cp1252."
             ) from None
         return chosen
-    if match is None:
-        raise InputError(
-            "It is not a table in a known format (CSV, TSV, JSON Lines, Parquet or xlsx, perhaps gzipped). "
-            "If it is text, name its encoding with --encoding, or save it as UTF-8."
-        )
-    return match.encoding.replace("_", "-")
+    from charset_normalizer import from_bytes
+
+    # A few accents among numbers cannot tell code pages apart, so only the commonest is assumed.
+    # Its words never have four accents in a row, as those of other scripts would seem to.
+    likely = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["cp1252"]
+    match = from_bytes(sample, cp_isolation=likely, threshold=0.5 if wide else 10).best()
+    if match and (wide or not re.search(rb"[\x80-\xff]{4}", sample)):
+        return match.encoding.replace("_", "-")
+    raise InputError(
+        "It is not a table in a known format (CSV, TSV, JSON Lines, Parquet or xlsx, perhaps gzipped). "
+        "If it is text, name its encoding with --encoding, or save it as UTF-8."
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -79,6 +80,7 @@ class DateReader:
             for match in filter(None, map(_YEAR_LAST.search, as_text(batch.column(0)).unique().to_pylist())):
                 if int(match[3]) > 12 >= int(match[1]):
                     return "mdy"
+                # With a short year, 24/01/15 may as well lead with it.
                 if int(match[1]) > 12 >= int(match[3]) and len(match[4]) == 4:
                     return "dmy"
         return None
@@ -123,7 +125,7 @@ def _from_words(text: str) -> datetime:
     )
     if first != second:
         raise ValueError(text)
-    return first
+    return cast(datetime, first)
 
 
 def _offset(name: str | None, seconds: int | None) -> int:

@@ -24,6 +24,7 @@ from driftgate.tables.names import quoted
 
 # Where several fit, the comma comes last: it is also a decimal mark.
 _DELIMITERS = "\t;|,"
+_FIRST_LINES = 1000
 _RAGGED = re.compile(r"Row #(\d+): Expected (\d+) columns, got (\d+): (.*)")
 _LONG_ROW = (
     f"A row is over the limit of {limits.size(limits.ROW_BYTES)}. Look for a quote that is never closed."
@@ -41,6 +42,8 @@ class DelimitedGrid(Grid):
         check_width(max((line.count(self.delimiter) + 1 for line in lines if '"' not in line), default=0))
         rows, ends = _split(lines, self.delimiter)
         if not rows:
+            if len(lines) == _FIRST_LINES:
+                raise InputError(f"Its first {_FIRST_LINES:,} lines are empty. Begin with the header.")
             super().__init__(())
             return
         header = find_header(rows, choices)
@@ -65,7 +68,8 @@ class DelimitedGrid(Grid):
                 last = batch.column(batch.num_columns - 1)[-1].as_py()
                 yield batch.select([self.positions[column] for column in columns])
         # A quote that is left open in the last column swallows the rest of the file with no error.
-        if last and "\n" in last.strip() and last.endswith("\n"):
+        swallowed = (last or "").splitlines()[1:]
+        if {line.count(self.delimiter) for line in swallowed if line} == {len(self.columns) - 1}:
             raise InputError(f"The quote before {quoted(last)} is never closed. Close or remove it.")
 
     def _parse(self) -> Iterator[pa.RecordBatch]:
@@ -120,7 +124,7 @@ def _first_lines(content: Content) -> list[str]:
     lines: list[str] = []
     room = 2 * limits.ROW_BYTES
     with io.TextIOWrapper(io.BufferedReader(content.open()), "utf-8", newline="") as text:
-        while room > 0 and len(lines) < 20 * HEADER_WITHIN_ROWS and (line := text.readline(limits.ROW_BYTES)):
+        while room > 0 and len(lines) < _FIRST_LINES and (line := text.readline(limits.ROW_BYTES)):
             if "\0" in line:
                 raise InputError("It holds NUL bytes, so it is damaged or is not a table. Export it again.")
             if len(line) == limits.ROW_BYTES:
@@ -145,8 +149,9 @@ def _sniff(lines: list[str]) -> str:
 def _split(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
     """The first rows that hold anything, and the line on which each ends."""
     csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.ROW_BYTES))
-    unmarked = (line.removeprefix("\ufeff") for line in lines)
-    reader = csv.reader(unmarked, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader((line.removeprefix("\ufeff") for line in lines), delimiter=delimiter)
     filled = ((row, reader.line_num) for row in reader if "".join(row).strip(SPACES))
     found = list(islice(filled, HEADER_WITHIN_ROWS))
+    if spaced := next((cell for row, _ in found for cell in row if cell.startswith(' "')), None):
+        raise InputError(f"The space before the quote in {quoted(spaced)} cancels the quoting. Remove it.")
     return [row for row, _ in found], [end for _, end in found]

@@ -87,11 +87,11 @@ def find_header(rows: Sequence[Sequence[str]], choices: Choices) -> int:
     for n in full[:5]:
         if names_a_role(rows[n], choices):
             return n
-    # Columns may be numbered, but then the numbers rise.
+    # Columns may be numbered, but then the numbers rise and nothing stands above them.
     values = [cell.strip() for cell in rows[full[0]] if re.fullmatch(r"\s*-?\d[\d.,:/ -]*", cell)]
     numbers = [int(value) for value in values if value.isdigit() and len(value) < 20]
-    if len(numbers) < len(values) or numbers != sorted(numbers):
+    if len(numbers) < len(values) or numbers != sorted(numbers) or (numbers and full[0]):
         raise InputError(
-            f"The first row holds values ({listed(values)}). Add a header that names the columns."
+            f"The first full row holds values ({listed(values)}). Add a header that names the columns."
         )
     return full[0]

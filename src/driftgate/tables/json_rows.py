@@ -21,6 +21,19 @@ BOM = b"\xef\xbb\xbf"
 _OBJECT_COST = 8  # Python objects take several times the room of Arrow's cells.
 
 
+def _flattened(record: dict[str, Any]) -> dict[str, object]:
+    """{"pe": {"size": 1}} becomes {"pe.size": 1}."""
+    if dict not in set(map(type, record.values())):
+        return record
+    flat: dict[str, object] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": cell for inner, cell in _flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
 class JsonGrid(Grid):
     """One object a line, or one array of objects. The columns are all the keys that any of them has."""
 
@@ -65,7 +78,7 @@ class JsonGrid(Grid):
                 raise InputError(
                     f'Data row {row:,} is not a JSON object. Write rows like {{"id": "a", "size": 1}}.'
                 )
-            yield record
+            yield _flattened(record)
 
     def _array(self) -> Iterator[object]:
         with self._content.open() as stream:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from datetime import UTC
 
+import pyarrow as pa
+
 from driftgate.errors import InputError
 from driftgate.records import Label
 from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata
@@ -39,7 +41,8 @@ def _labels(grid: Grid, choices: Choices) -> Iterator[Label]:
         column = {name: Column(name, batch.column(name), first_row) for name in names}
         classes = parse_labels(column[roles.label], choices.minus_one)
         nothing = [None] * len(classes)
-        ids = parse_ids(column[roles.id])
+        # A row that has no label, such as a closing note, needs no id either.
+        ids = parse_ids(column[roles.id], needed=pa.array([label is not None for label in classes]))
         sources = parse_metadata(column[source]) if source else nothing
         times = dates.parse(column[known_at]).tolist() if known_at else nothing
         for sample_id, label, who, when in zip(ids, classes, sources, times, strict=True):

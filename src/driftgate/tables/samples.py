@@ -91,9 +91,8 @@ class SampleTable:
         """[rows, columns] to [rows, features]"""
         if values.shape[1] == len(self.layout.features):
             return values
-        wide = np.full(
-            (len(values), len(self.layout.features)), 0 if self._absent_is_zero else np.nan, values.dtype
-        )
+        absent = 0 if self._absent_is_zero else np.nan
+        wide = np.full((len(values), len(self.layout.features)), absent, values.dtype)
         wide[:, list(self._feature_columns)] = values
         return wide
 
@@ -118,6 +117,8 @@ def read_samples(
         may_add = add_features or not known_features
         # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
         new = sorted(contents.numeric + contents.empty, key=grid.positions.__getitem__) if may_add else []
+        if new and not _has_rows(grid):
+            new = []  # A header alone does not show which columns are text.
         features = (*known_features, *new)
         column_of = contents.known | {column: column for column in new}
         columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
@@ -181,7 +182,7 @@ def _required_dates(dates: DateReader, column: Column) -> NDArray[np.datetime64]
     if (empty := np.isnat(instants)).any():
         raise column.refusal(
             int(empty.argmax()),
-            "the date is empty. Fill it in or remove the row, or --ignore the column and pass --seen-at.",
+            "the date is empty. Fill it in or remove the row, or remove the column and pass --seen-at.",
         )
     return instants
 

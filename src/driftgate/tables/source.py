@@ -34,6 +34,8 @@ def open_grid(source: Source, choices: Choices) -> Grid:
     if isinstance(source, pa.Table):
         return ArrowGrid(source)
     if not isinstance(source, Path):
+        if not hasattr(source, "columns") or not hasattr(source, "iloc"):
+            raise InputError(f"Pass a path, a pandas frame or an Arrow table, not {type(source).__name__}.")
         return FrameGrid(source, choices)
     content = _rereadable(source)
     magic = content.head(4)
@@ -73,7 +75,7 @@ def reading(name: str) -> Iterator[None]:
             f"{name}: Part of its text cannot be decoded. Name its encoding, as in --encoding cp1252, "
             "or save it as UTF-8."
         ) from None
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, OverflowError, pa.ArrowException) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise  # The machine's fault, such as a full disk, and not the table's.
         cause = str(error).strip().splitlines()[0].rstrip(".")

@@ -22,6 +22,8 @@ class ArrowGrid(Grid):
     format = "arrow"
 
     def __init__(self, table: pa.Table) -> None:
+        for name, numbers in _range_index(table.schema, table.num_rows).items():
+            table = table.append_column(name, pa.array(numbers))
         self._table = table
         super().__init__(table.schema.names)
 
@@ -47,18 +49,24 @@ class ParquetGrid(Grid):
             self._content.open(), buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
         )
         metadata, self._schema = self._file.metadata, self._file.schema_arrow
-        super().__init__(self._schema.names)
+        self._index = _range_index(self._schema, metadata.num_rows)
+        super().__init__([*self._schema.names, *self._index])
         check_unpacked(metadata.num_rows * metadata.num_columns)  # No cell unpacks to less than a byte.
 
     def declared_numeric(self) -> set[str]:
-        return numeric_columns(self.columns, self._schema)
+        return numeric_columns(self.columns[: len(self._schema)], self._schema)
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        names = self._schema.names
-        stored = [names[self.positions[column]] for column in columns]
-        for batch in self._file.iter_batches(limits.chunk_rows(len(columns)), columns=stored):
+        names = [*self._schema.names, *self._index]
+        wanted = [names[self.positions[column]] for column in columns]
+        stored = [name for name in wanted if name not in self._index]
+        start = 0
+        for batch in self._file.iter_batches(limits.chunk_rows(len(columns)), columns=stored or names[:1]):
+            for name, numbers in self._index.items():
+                batch = batch.append_column(name, pa.array(numbers[start : start + batch.num_rows]))
+            start += batch.num_rows
             if batch.num_rows:
-                yield _renamed(batch.select(stored), columns)
+                yield _renamed(batch.select(wanted), columns)
 
 
 class FrameGrid(Grid):
@@ -99,6 +107,16 @@ class FrameGrid(Grid):
     def _batch(self, rows: "pd.DataFrame", columns: Sequence[str]) -> pa.RecordBatch:
         cells = [from_objects(rows.iloc[:, self.positions[column]], self._decimal) for column in columns]
         return pa.record_batch(cells, names=list(columns))
+
+
+def _range_index(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """pandas saves an index of consecutive ids as a note in the schema, and not as a column."""
+    try:
+        named = [i for i in schema.pandas_metadata["index_columns"] if isinstance(i, dict) and i["name"]]
+        ranges = {str(index["name"]): range(index["start"], index["stop"], index["step"]) for index in named}
+    except (LookupError, TypeError, ValueError):  # There is no such note, or it is another program's.
+        return {}
+    return {name: ids for name, ids in ranges.items() if len(ids) == rows and name not in schema.names}
 
 
 def _renamed(batch: pa.RecordBatch, columns: Sequence[str]) -> pa.RecordBatch:

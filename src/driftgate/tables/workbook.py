@@ -51,7 +51,9 @@ def _read_sheets(content: Content) -> dict[str, list[list[Any]]]:
         names = [
             sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
         ]
-        sheets = {name: workbook.get_sheet_by_name(name).to_python() for name in names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names
+        }
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
         raise InputError(
             "It is a zip archive, but not a whole xlsx workbook. Unzip it, or save the workbook again."
