@@ -131,6 +131,8 @@ BROKEN = {
     "numbers but no name in '.column 4.'": CLEAN.replace("size", ""),
     "lines are empty": "\n" * 2000 + CLEAN,
     "space before the quote": CLEAN.replace("benign", ' "benign"'),
+    "Line 1 is not valid JSON": "# Export\n" + JSON_LINES,
+    "row 2, column 'x', '#DIV/0!' is not a number": workbook(errors=[["x"], [1], ["#DIV/0!"]]),
     "has no features": "id,label\na,benign\n",
     "--sheet": workbook(march=CELLS, april=CELLS),
 }

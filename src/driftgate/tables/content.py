@@ -15,6 +15,10 @@ from driftgate.errors import InputError
 from driftgate.tables import limits
 
 _SAMPLE_BYTES = 2**20
+NUL_BYTES = (
+    "It holds NUL bytes, so it is damaged or is not a table in a known format. "
+    "Export it again as CSV, TSV, JSON Lines, Parquet or xlsx."
+)
 
 
 class Content:
@@ -94,7 +98,4 @@ def _detect_encoding(content: Content, chosen: str | None) -> str:
     match = from_bytes(sample, cp_isolation=likely, threshold=0.5 if wide else 10).best()
     if match and (wide or not re.search(rb"[\x80-\xff]{4}", sample)):
         return match.encoding.replace("_", "-")
-    raise InputError(
-        "It is not a table in a known format (CSV, TSV, JSON Lines, Parquet or xlsx, perhaps gzipped). "
-        "If it is text, name its encoding with --encoding, or save it as UTF-8."
-    )
+    raise InputError(NUL_BYTES if wide else "Its encoding is unclear. Give --encoding, or save it as UTF-8.")

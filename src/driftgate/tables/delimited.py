@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from driftgate.errors import InputError
 from driftgate.tables import limits
 from driftgate.tables.choices import Choices
-from driftgate.tables.content import Content, check_unpacked
+from driftgate.tables.content import NUL_BYTES, Content, check_unpacked
 from driftgate.tables.formulas import SPACES
 from driftgate.tables.grid import HEADER_WITHIN_ROWS, Grid, check_width, find_header
 from driftgate.tables.names import quoted
@@ -126,7 +126,7 @@ def _first_lines(content: Content) -> list[str]:
     with io.TextIOWrapper(io.BufferedReader(content.open()), "utf-8", newline="") as text:
         while room > 0 and len(lines) < _FIRST_LINES and (line := text.readline(limits.ROW_BYTES)):
             if "\0" in line:
-                raise InputError("It holds NUL bytes, so it is damaged or is not a table. Export it again.")
+                raise InputError(NUL_BYTES)
             if len(line) == limits.ROW_BYTES:
                 raise InputError(_LONG_ROW)
             lines.append(line)

@@ -1,5 +1,6 @@
 """Opens a table, whose format is found from its content, and names it in whatever goes wrong."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,9 +45,10 @@ def open_grid(source: Source, choices: Choices) -> Grid:
     if magic == b"PK\x03\x04":
         return WorkbookGrid(content, choices)
     content, encoding = as_utf8(content, choices.encoding)
-    start = b"".join(content.head(4096).removeprefix(BOM).split())
-    if start.startswith((b"{", b"[{", b"[]")):
-        return JsonGrid(content, encoding, choices, is_array=start.startswith(b"["))
+    start = content.head(4096).removeprefix(BOM)
+    is_array = re.match(rb"\s*\[\s*[{\]]", start) is not None
+    if is_array or re.search(rb'^[ \t]*\{\s*["}]', start, re.MULTILINE):
+        return JsonGrid(content, encoding, choices, is_array=is_array)
     return DelimitedGrid(content, encoding, choices)
 
 

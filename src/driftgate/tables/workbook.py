@@ -1,5 +1,6 @@
 """xlsx workbooks."""
 
+import io
 import re
 import zipfile
 import zlib
@@ -44,10 +45,7 @@ def _read_sheets(content: Content) -> dict[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with zipfile.ZipFile(content.path) as archive:
-            _check_size(archive)
-        with content.path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
+        workbook = CalamineWorkbook.from_filelike(_checked_copy(content))
         names = [
             sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
         ]
@@ -63,23 +61,31 @@ def _read_sheets(content: Content) -> dict[str, list[list[Any]]]:
     }
 
 
-def _check_size(archive: zipfile.ZipFile) -> None:
+def _checked_copy(content: Content) -> io.BytesIO:
+    """The workbook with its error cells, such as #DIV/0!, as text. calamine would read them as empty."""
+    with zipfile.ZipFile(content.path) as archive, zipfile.ZipFile(saved := io.BytesIO(), "w") as copy:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), limits.UNSTREAMED_BYTES)
+        for member in archive.infolist():
+            with archive.open(member) as packed:
+                part = packed.read(member.file_size)
+            _check_span(part)
+            copy.writestr(member.filename, part.replace(b' t="e"', b' t="str"'))
+    saved.seek(0)
+    return saved
+
+
+def _check_span(sheet: bytes) -> None:
     """calamine sets aside room for every cell up to the farthest, and ends the process if there is none."""
-    check_unpacked(sum(member.file_size for member in archive.infolist()), limits.UNSTREAMED_BYTES)
-    for member in archive.infolist():
-        rows = columns = 0
-        with archive.open(member) as part:
-            tail = b""
-            while block := part.read(2**22):
-                if places := _CELL_WITH_CONTENT.findall(tail + block):
-                    rows = max(rows, *{int(row) for _, row in places})
-                    columns = max(columns, *map(_column_number, {letters for letters, _ in places}))
-                tail = block[-1024:]
-        if rows * columns > limits.WORKBOOK_CELLS:
-            raise InputError(
-                f"A sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
-                f"{limits.WORKBOOK_CELLS:,} cells. Clear any stray cells, or save it as CSV."
-            )
+    letters, numbers = set(), set()
+    for place in _CELL_WITH_CONTENT.finditer(sheet):
+        letters.add(place[1])
+        numbers.add(place[2])
+    rows, columns = max(map(int, numbers), default=0), max(map(_column_number, letters), default=0)
+    if rows * columns > limits.WORKBOOK_CELLS:
+        raise InputError(
+            f"A sheet spans {rows:,} rows and {columns:,} columns, and the limit is "
+            f"{limits.WORKBOOK_CELLS:,} cells. Clear any stray cells, or save it as CSV."
+        )
 
 
 def _column_number(letters: bytes) -> int:
