@@ -8,11 +8,11 @@ from driftgate.records import Classes, Floats, Integers, Matrix
 
 RANDOM_SHARE = 0.25
 DISAGREEMENT_SHARE = 0.6
-SHORTLIST = 1500
+SHORTLIST = 1000
 MOST_LABELED = 3000
 MOST_DIMENSIONS = 256
 NOVELTY_WEIGHT = 0.1
-REACH = 0.5
+REACH = 0.1
 
 
 @dataclass(frozen=True)

@@ -29,18 +29,18 @@ class Recipe(BaseModel):
     )
     activation: Literal["relu", "elu"] = Field("relu", description="The hidden layers' activation.")
     dropout: Share = Field(0.2, description="Share of hidden units dropped in training.")
-    input_dropout: Share = Field(0.1, description="Share of features reset to their centre in training.")
-    noise: Amount = Field(0.0, description="σ of the N(1, σ²) factor on each input in training.")
+    input_dropout: Share = Field(0.15, description="Share of features reset to their centre in training.")
+    noise: Amount = Field(0.2, description="σ of the N(1, σ²) factor on each input in training.")
     additive_noise: Amount = Field(0.0, description="σ of the noise added to each dense input in training.")
     mixup: Amount = Field(
         0.2, description="Rows are mixed in pairs, in shares drawn from Beta(a, a). 0: off."
     )
 
     batch_size: PositiveInt = Field(128, description="Rows in a step, for each network.")
-    learning_rate: PositiveFloat = Field(0.002, description="Adam's highest rate.")
+    learning_rate: PositiveFloat = Field(0.005, description="Adam's highest rate.")
     beta1: Share = Field(0.9, description="Adam's β1.")
     weight_decay: Amount = Field(0.01, description="AdamW's weight decay.")
-    first_steps: PositiveInt = Field(1500, description="Steps that train the trunk at a cold start.")
+    first_steps: PositiveInt = Field(1000, description="Steps that train the trunk at a cold start.")
     trunk_steps: PositiveInt = Field(150, description="Steps that update the trunk when labels came.")
     arm_steps: PositiveInt = Field(100, description="Steps that finish each arm from the trunk.")
     recent_share: Share = Field(0.5, description="Share of a batch drawn from labels after the first cycle.")
@@ -56,15 +56,18 @@ class Recipe(BaseModel):
     elitism: bool = Field(False, description="Keep the epoch with the lowest total loss, not the last.")
 
     pseudo_label_weight: Amount = Field(1.0, description="Highest weight of the pseudo-label loss.")
-    confidence: Share = Field(0.9, description="Probability that a guess needs to become a pseudo-label.")
-    malicious_confidence: Share = Field(0.8, description="The same for a guess of a malicious class.")
+    confidence: Share = Field(0.6, description="Probability that a guess needs to become a pseudo-label.")
+    quota: PositiveFloat = Field(
+        0.93,
+        description="Most pseudo-labels of a class, as a multiple of the rows that it is expected to have.",
+    )
     consistency_weight: Amount = Field(1.0, description="Highest weight of the consistency losses.")
 
     trees: Literal["boosted", "forest", "none"] = Field(
         "boosted", description="The trees blended into every arm: LightGBM, a random forest, or none."
     )
     tree_rounds: PositiveInt = Field(100, description="Boosting rounds, or trees in the forest.")
-    tree_rows: PositiveInt = Field(6000, description="Most labeled rows that the trees are fitted on.")
+    tree_rows: PositiveInt = Field(4000, description="Most labeled rows that the trees are fitted on.")
     tree_weight: Share = Field(0.35, description="The trees' share of the blend until the record moves it.")
 
 
@@ -87,7 +90,6 @@ PRESETS: dict[str, Recipe] = {
         elitism=True,
         pseudo_label_weight=10,
         confidence=0.9,
-        malicious_confidence=0.9,
         consistency_weight=20,
         trees="none",
     ),

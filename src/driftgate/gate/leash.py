@@ -5,7 +5,9 @@ import numpy as np
 from driftgate.records import Classes, Integers
 
 FEWEST_ROWS = 30
-MOST_GROWTH = 2.0
+# A stale baseline can miss two thirds of the malware, so an arm that keeps up may flag several times as much.
+MOST_GROWTH = 4.0
+MOST_EXTRA_SHARE = 0.1
 MOST_SHRINKAGE = 0.5
 MOST_MIX_CHANGE = 0.3
 COLLAPSED_ABOVE = 0.99
@@ -29,13 +31,14 @@ def leash(arm_predictions: Integers, baseline_predictions: Integers, classes: Cl
         ]
     reasons = []
     flagged, usual = arm[classes.malicious_indices].sum(), baseline[classes.malicious_indices].sum()
-    if _exceeds(flagged, MOST_GROWTH * usual) or _exceeds(MOST_SHRINKAGE * usual, flagged):
+    most = min(MOST_GROWTH * usual, usual + MOST_EXTRA_SHARE * rows)
+    if _exceeds(flagged, most) or _exceeds(MOST_SHRINKAGE * usual, flagged):
         reasons.append(f"It flags {flagged / rows:.1%} of recent rows, and the baseline {usual / rows:.1%}.")
     moved = np.abs(arm - baseline).sum() / 2
     if _exceeds(moved, MOST_MIX_CHANGE * rows):
         gainer = int((arm - baseline).argmax())
         reasons.append(
-            f"Its mix of classes is far from the baseline's: it calls {arm[gainer] / rows:.1%} of recent rows "
+            f"Its class mix is far from the baseline's: it calls {arm[gainer] / rows:.1%} of recent rows "
             f"{classes.names[gainer]}, and the baseline {baseline[gainer] / rows:.1%}."
         )
     return reasons

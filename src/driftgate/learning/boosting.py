@@ -10,10 +10,11 @@ from driftgate.records import Floats, Integers, Matrix
 
 MOST_TREES = 1500
 FEWEST_ROUNDS = 15
+FEATURES_A_SPLIT = 170
 TOTAL_RATE = 12.0
 PARAMETERS = {
     "num_leaves": 31,
-    "feature_fraction": 0.3,
+    "extra_trees": True,
     "lambda_l2": 1.0,
     "max_bin": 63,
     "min_data_in_bin": 1,
@@ -30,6 +31,7 @@ def fit_booster(raw: Matrix, classes: Integers, weights: Floats, rounds: int, se
     parameters = PARAMETERS | {
         "learning_rate": min(TOTAL_RATE / rounds, 0.3),
         "min_data_in_leaf": int(np.clip(len(raw) // 50, 1, 5)),
+        "feature_fraction_bynode": float(np.clip(FEATURES_A_SPLIT / raw.shape[1], 0.1, 0.5)),
         "seed": seed,
     }
     parameters |= {"objective": "binary"} if count <= 2 else {"objective": "multiclass", "num_class": count}

@@ -1,4 +1,4 @@
-"""Labeled rows as training sees them: repeats counted once, and later labels drawn more often."""
+"""Labeled rows as training sees them: repeats counted once, later labels and rare classes drawn more often."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,6 +10,7 @@ from driftgate.recipe import Recipe
 from driftgate.records import Floats, Integers
 
 FULL_SHARE_FROM = 20
+RARE_BELOW = 100
 
 
 @dataclass(frozen=True)
@@ -39,4 +40,6 @@ class Examples:
         # A handful of labels must not fill half of every batch.
         chances = later * recipe.recent_share / (later.sum() + FULL_SHARE_FROM)
         chances += weights / weights.sum() * (1 - chances.sum())
-        return cls(rows, labeled.classes[rows], weights, chances)
+        classes = labeled.classes[rows]
+        chances *= np.sqrt(1 + RARE_BELOW / np.bincount(classes)[classes])
+        return cls(rows, classes, weights, chances / chances.sum())

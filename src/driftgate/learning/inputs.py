@@ -79,14 +79,19 @@ class Inputs:
             chosen = scaled.index_select(0, torch.as_tensor(rows.ravel(), device=self.device))
             return DenseBatch(chosen.view(*rows.shape, scaled.shape[1]))
         (members, count), width = rows.shape, scaled.shape[1]
-        chosen = scaled[rows.ravel()]
-        block = np.repeat(np.arange(members, dtype=np.int32) * width, np.diff(chosen.indptr[::count]))
-        values = torch.as_tensor(chosen.data, device=self.device)
-        return SparseBatch(values, chosen.indices + block, chosen.indptr, (members, count, width))
+        # scipy's own row indexing spends longer on checking its arguments than this takes.
+        firsts = scaled.indptr[rows.ravel()]
+        lengths = scaled.indptr[rows.ravel() + 1] - firsts
+        starts = np.zeros(len(firsts) + 1, scaled.indices.dtype)
+        np.cumsum(lengths, out=starts[1:])
+        cells = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+        block = np.repeat(np.arange(members, dtype=starts.dtype) * width, np.diff(starts[::count]))
+        values = torch.as_tensor(scaled.data[cells], device=self.device)
+        return SparseBatch(values, scaled.indices[cells] + block, starts, (members, count, width))
 
 
 class _SparseProduct(torch.autograd.Function):
-    """Batch times weight. The gradient is the transposed product, nine times faster than embedding_bag's own."""
+    """Batch times weight. Its gradient, the transposed product, is far faster than embedding_bag's own."""
 
     @staticmethod
     def forward(ctx: Any, weight: Tensor, batch: SparseBatch) -> Tensor:

@@ -24,10 +24,8 @@ class Course:
     inputs: Inputs
     targets: Matrix
     """[rows, classes]: a labeled row's class, one-hot. The plan says which rows' labels may be used."""
-    teacher: "Matrix | None" = None
-    """[rows, classes]: another model's probabilities, where there is one"""
-    malicious: tuple[int, ...] = ()
-    """The indices of the malicious classes"""
+    guesses: "Matrix | None" = None
+    """[rows, classes]: a teacher's pseudo-labels, one-hot or all zero, where there is a teacher"""
 
 
 class Pass:

@@ -51,7 +51,7 @@ class Network:
         return replace(self, weights=weights, biases=tuple(bias.detach().clone() for bias in self.biases))
 
     def grown(self, width: int, classes: int) -> Self:
-        """With room for appended features and classes, which change next to nothing until they are trained."""
+        """With room for appended features and classes, which change next to nothing until trained."""
         weights, biases = list(self.weights), list(self.biases)
         more = classes - weights[-1].shape[2]
         weights[0] = pad(weights[0], (0, 0, 0, width - weights[0].shape[1]))
@@ -81,6 +81,8 @@ class Network:
         """rows: [rows] or [members, rows], by default all -> [members, rows, classes]"""
         rows = np.arange(inputs.rows) if rows is None else rows
         rows = np.broadcast_to(rows, (self.members, rows.shape[-1]))
+        if not rows.size:
+            return np.zeros((self.members, 0, self.weights[-1].shape[2]), np.float32)
         parts = np.split(rows, range(ROWS_AT_ONCE, rows.shape[1], ROWS_AT_ONCE), axis=1)
         scores = [self.logits(inputs.take(part.copy())).softmax(dim=2) for part in parts]
         return torch.cat(scores, dim=1).cpu().numpy()

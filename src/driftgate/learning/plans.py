@@ -10,6 +10,9 @@ from driftgate.recipe import Recipe
 from driftgate.records import Floats, Integers, Matrix
 
 WARM_UP_STEPS = 10
+HALF_WEIGHT_AT = 300
+FULL_STEPS_FROM = 5000
+LEAST_SHARE_OF_STEPS = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,17 @@ def sampled(
     if unlabeled_chances.any():
         rows = np.concatenate([rows, len(chances) + _drawn(unlabeled_chances, shape, rng)], axis=2)
     labeled = (rows[0] < len(chances)) / np.float32(recipe.batch_size)
-    unlabeled = (rows[0] >= len(chances)) / np.float32(recipe.batch_size)
+    # A few dozen unlabeled rows say little, and would be learned by heart at the full weight.
+    weight = len(unlabeled_chances) / (len(unlabeled_chances) + HALF_WEIGHT_AT)
+    unlabeled = (rows[0] >= len(chances)) * np.float32(weight / recipe.batch_size)
     for step in range(steps):
         rate = recipe.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 - step / steps)
         yield Step(rows[step], labeled, unlabeled, rate, recipe.beta1)
+
+
+def steps_for(rows: int, most: int) -> int:
+    """A small set of rows is learned in fewer steps."""
+    return math.ceil(most * min(max(math.sqrt(rows / FULL_STEPS_FROM), LEAST_SHARE_OF_STEPS), 1))
 
 
 def by_epoch(

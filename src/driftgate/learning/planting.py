@@ -13,14 +13,15 @@ from driftgate.recipe import Recipe
 def plant(lesson: Lesson, examples: Examples, recipe: Recipe, rng: np.random.Generator) -> Trees | None:
     if recipe.trees == "none":
         return None
-    # Priority sampling: later labels and rare classes are all but sure to be in, and the weights undo the bias.
+    # Priority sampling: later labels and rare classes are all but sure to be in; weights make up for it.
     priority = examples.chances / np.bincount(examples.classes)[examples.classes] ** 0.5
     keys = priority / (1 - rng.random(len(priority)))
     order = np.argsort(-keys)
     chosen = np.sort(order[: recipe.tree_rows])
     cut = keys[order[recipe.tree_rows]] if len(order) > recipe.tree_rows else 0
     weights = examples.chances[chosen] * np.maximum(1, cut / priority[chosen])
-    weights /= weights.mean()
+    # Trees fit few heavy rows too eagerly, so the differences are softened.
+    weights = np.sqrt(weights) / np.sqrt(weights).mean()
 
     raw, classes = lesson.labeled.features[examples.rows[chosen]], examples.classes[chosen]
     count, seed = len(lesson.classes.names), int(rng.integers(2**31))

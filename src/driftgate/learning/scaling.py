@@ -18,7 +18,7 @@ MIN_MAX_LIMIT = 1e4
 
 @dataclass(frozen=True)
 class Scaler:
-    """(raw - centre) * gain, clipped, then tamed by asinh or projected. A missing value becomes the centre."""
+    """(raw - centre) * gain, clipped, then tamed by asinh or projected. A missing value is the centre."""
 
     centre: Matrix
     """[features]"""

@@ -1,12 +1,12 @@
 """One cycle's learning: update the trunk on labels alone, then finish each arm from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from driftgate.learning import blend, plans
+from driftgate.learning import blend, plans, teacher
 from driftgate.learning.examples import Examples
 from driftgate.learning.export import tree_node
 from driftgate.learning.familiarity import Familiarity
@@ -22,6 +22,7 @@ from driftgate.learning.trunk import Trunk
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Floats, Integers, Matrix
 
+FADE = 12
 MOST_ROWS_ON_RECORD = 1000
 
 
@@ -34,19 +35,21 @@ class Trained:
 
 
 def train(lesson: Lesson, trunk: bytes | None, recipe: Recipe, arms: Sequence[str], seed: int) -> Trained:
-    """`trunk` is the parent version's, or None for a cold start. Without a new label it comes back as it is."""
+    """`trunk` is the parent version's, or None for a cold start. With no new label it comes back as it is."""
     parent = Trunk.unpack(trunk, recipe, training_device()) if trunk else None
     if parent:
         parent = parent.grown(len(lesson.feature_names), len(lesson.classes.names))
-    learns = parent is None or lesson.labeled.is_new.any()
     cycle = _Cycle(lesson, parent, recipe, seed)
-    if trunk is None or parent is None or learns:
+    if trunk and parent and not lesson.labeled.is_new.any():
+        current = parent
+    else:
         current = cycle.next_trunk()
         trunk = current.pack(recipe)
-    else:
-        current = parent
 
     chosen = blend.chosen_blend(current.record, recipe.tree_weight)
+    # Trees learn only from labels. While none come they go stale, and would outvote what an arm has learned.
+    fading = 0.5 ** (int(lesson.labeled.ages.min()) / FADE)
+    chosen = replace(chosen, tree_weight=chosen.tree_weight * fading)
     node = tree_node(current.trees) if current.trees else None
     models = {arm: Model(cycle.finish(current, arm), current, chosen, lesson.classes, node) for arm in arms}
     details = {
@@ -60,7 +63,7 @@ def train(lesson: Lesson, trunk: bytes | None, recipe: Recipe, arms: Sequence[st
 
 
 class _Cycle:
-    """The rows of one cycle, scaled once for the trunk and all arms: the examples, then the unlabeled rows."""
+    """One cycle's rows, scaled once for the trunk and all arms: the examples, then the unlabeled rows."""
 
     def __init__(self, lesson: Lesson, parent: Trunk | None, recipe: Recipe, seed: int) -> None:
         self.lesson, self.parent, self.recipe, self.seed = lesson, parent, recipe, seed
@@ -80,30 +83,51 @@ class _Cycle:
         known = len(self.examples.rows)
         targets = np.zeros((self.scaled.shape[0], len(lesson.classes.names)), np.float32)
         targets[np.arange(known), self.examples.classes] = 1
-        teacher = None
-        if unlabeled.teacher is not None and not recipe.epochs:
-            teacher = np.concatenate([targets[:known], unlabeled.teacher[self.unlabeled]], dtype=np.float32)
-        inputs = Inputs(self.scaled, training_device())
-        self.course = Course(inputs, targets, teacher, tuple(lesson.classes.malicious_indices))
+        self.course = Course(Inputs(self.scaled, training_device()), targets)
 
     def next_trunk(self) -> Trunk:
-        recipe, rng = self.recipe, np.random.default_rng([self.seed, 0])
-        network = self.parent.network if self.parent else self._fresh_network(rng)
+        recipe, parent, rng = self.recipe, self.parent, np.random.default_rng([self.seed, 0])
+        known, labeled = len(self.examples.rows), self.lesson.labeled
+        network = parent.network if parent else self._fresh_network(rng)
         if not recipe.epochs:
-            steps = recipe.trunk_steps if self.parent else recipe.first_steps
+            steps = plans.steps_for(known, recipe.trunk_steps if parent else recipe.first_steps)
             plan = plans.sampled(steps, self.examples.chances, np.zeros(0), recipe, rng)
             network = fit(network, self.course, plan, None, recipe, rng)
-        trees = plant(self.lesson, self.examples, recipe, rng)
-        familiarity = Familiarity.fit(self.scaled[: len(self.examples.rows)])
-        return Trunk(self.scaler, network, trees, familiarity, self._next_record(rng))
+        new = self.examples.classes[labeled.is_new[self.examples.rows] | (parent is None)]
+        guessed = self._teacher(network).argmax(axis=1)
+        return Trunk(
+            self.scaler,
+            network,
+            plant(self.lesson, self.examples, recipe, rng),
+            Familiarity.fit(self.scaled[:known]),
+            self._next_record(rng),
+            teacher.updated_mix(parent.mix if parent else None, new, guessed, len(self.lesson.classes.names)),
+        )
 
     def finish(self, trunk: Trunk, arm: str) -> Network:
         """Every arm gets the same seed, and so the same labeled rows in the same order."""
-        recipe = self.recipe
+        recipe, course, method = self.recipe, self.course, None
         rows_rng, noise_rng = np.random.default_rng([self.seed, 1]).spawn(2)
-        method = None if arm == BASELINE or not len(self.unlabeled) else METHODS[arm](self.course, recipe)
+        if arm != BASELINE and len(self.unlabeled):
+            if not recipe.epochs:
+                guesses = teacher.guesses(self._teacher(trunk.network), trunk.mix, recipe)
+                course = replace(course, guesses=np.pad(guesses, ((len(self.examples.rows), 0), (0, 0))))
+            method = METHODS[arm](course, recipe)
         start = self._fresh_network(rows_rng) if recipe.epochs else trunk.network
-        return fit(start, self.course, self._plan(method is not None, rows_rng), method, recipe, noise_rng)
+        return fit(start, course, self._plan(method is not None, rows_rng), method, recipe, noise_rng)
+
+    def _teacher(self, network: Network) -> Floats:
+        """[distinct unlabeled rows, classes]. At a cold start the trunk's own network has to serve."""
+        live, inputs = self.lesson.unlabeled.teacher, self.course.inputs
+        rows = np.arange(len(self.examples.rows), inputs.rows)
+        if live is None or self.parent is None:
+            return np.asarray(network.probabilities(inputs, rows).mean(axis=0))
+        if network is self.parent.network:
+            return live[self.unlabeled]
+        before, after = (
+            own.probabilities(inputs, rows).mean(axis=0) for own in (self.parent.network, network)
+        )
+        return teacher.refreshed(live[self.unlabeled], before, after)
 
     def _plan(self, with_unlabeled: bool, rng: np.random.Generator) -> Iterator[plans.Step]:
         recipe = self.recipe
@@ -112,7 +136,8 @@ class _Cycle:
             trust = np.tile(np.pad(self.examples.weights, (0, len(self.unlabeled))), (recipe.members, 1))
             return plans.by_epoch(recipe.epochs, np.indices(trust.shape)[1], trust, recipe, rng)
         unlabeled = np.ones(len(self.unlabeled) if with_unlabeled else 0)
-        return plans.sampled(recipe.arm_steps, self.examples.chances, unlabeled, recipe, rng)
+        steps = plans.steps_for(self.course.inputs.rows, recipe.arm_steps)
+        return plans.sampled(steps, self.examples.chances, unlabeled, recipe, rng)
 
     def _scaled(self) -> "Matrix | sparse.csr_array":
         known = self.scaler.transform(self.lesson.labeled.features)[self.examples.rows]

@@ -16,7 +16,7 @@ PATHS_AT_ONCE = 500_000
 
 @dataclass(frozen=True)
 class Trees:
-    """The nodes of all trees, one tree after another. A row goes left if its value is at most the threshold."""
+    """The nodes of all trees, tree after tree. A row goes left if its value is at most the threshold."""
 
     roots: Integers
     """[trees]"""

@@ -25,6 +25,8 @@ class Trunk:
     familiarity: Familiarity
     record: Floats
     """How each candidate blend has fared; see blend.py"""
+    mix: Floats
+    """[classes], the share of rows that each is expected to have; see teacher.py"""
 
     def grown(self, features: int, classes: int) -> Self:
         scaler = self.scaler.padded(features)
@@ -34,11 +36,12 @@ class Trunk:
             network=self.network.grown(scaler.width, classes),
             trees=self.trees and self.trees.grown(classes),
             familiarity=self.familiarity.grown(scaler.width),
+            mix=np.pad(self.mix, (0, classes - len(self.mix))),
         )
 
     def pack(self, recipe: Recipe) -> bytes:
         groups: dict[str, dict[str, Any]] = {
-            "trunk": {"shape": _shape(recipe), "record": self.record},
+            "trunk": {"shape": _shape(recipe), "record": self.record, "mix": self.mix},
             "scaler": vars(self.scaler),
             "trees": vars(self.trees) if self.trees else {},
             "familiarity": vars(self.familiarity),
@@ -73,6 +76,7 @@ class Trunk:
             Trees(**groups["trees"]) if "trees" in groups else None,
             Familiarity(**groups["familiarity"]),
             groups["trunk"]["record"],
+            groups["trunk"]["mix"],
         )
 
 

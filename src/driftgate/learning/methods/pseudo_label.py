@@ -1,24 +1,17 @@
 """Pseudo-labels: confident guesses are treated as labels."""
 
-import torch
 from torch import Tensor
 
-from driftgate.learning.loop import Course, Method, Pass
-from driftgate.recipe import Recipe
+from driftgate.learning.loop import Method, Pass
 
 
 class PseudoLabel(Method):
-    """The teacher guesses, once. With no teacher the network guesses for itself at each step, as in the paper."""
-
-    def __init__(self, course: Course, recipe: Recipe) -> None:
-        super().__init__(course, recipe)
-        self._needed = torch.full(course.targets.shape[1:], recipe.confidence, device=course.inputs.device)
-        self._needed[list(course.malicious)] = recipe.malicious_confidence
+    """The teacher guesses, once. Without one the network guesses at each step, as in the paper."""
 
     def loss(self, seen: Pass) -> Tensor:
-        if self.course.teacher is not None:
-            guessed = seen.tensor(self.course.teacher[seen.rows])
+        if self.course.guesses is not None:
+            labels = seen.tensor(self.course.guesses[seen.rows])
         else:
-            guessed = seen.unmixed_probabilities()
-        labels = (guessed >= self._needed) & (guessed == guessed.amax(dim=2, keepdim=True))
+            own = seen.unmixed_probabilities()
+            labels = (own >= self.recipe.confidence) & (own == own.amax(dim=2, keepdim=True))
         return self.recipe.pseudo_label_weight * seen.cross_entropy(labels * seen.unlabeled)
