@@ -49,8 +49,8 @@ class ReportView:
         """A word or two for the verdict, and their tone."""
         if self.report.alarms:
             return "alarm", "bad"
-        if any(decided.decision == "held" for decided in self.decisions[-1:]):
-            return "version held", "warn"
+        if self.decisions and self.decisions[-1].decision != "promoted":
+            return f"version {self.decisions[-1].decision}", "warn"
         if self.report.traffic.rows < FEWEST_ROWS:
             return "too little data", "plain"
         return "no alarm", "good" if self.report.performance else "plain"

@@ -16,7 +16,6 @@ from driftgate.workflows.report_rows import Reading
 NEIGHBOURS = 5
 CONTRASTS = 6
 REASONS = 10
-LOOKED_UP = 500
 
 
 def explain(stream: Stream, sample_id: str) -> Explanation:
@@ -88,27 +87,24 @@ def _nearest(
 ) -> tuple[list[Neighbour], Matrix]:
     """The nearest samples that the version learned from, and the features of the nearest of other classes."""
     memory = reading.memory(version)
-    others = memory.keys != key
-    keys = memory.keys[others][np.unique(memory.digests[others], return_index=True)[1]]
-    keys = keys[np.isin(keys // BLOCK_SPAN, [block.id for block in blocks.find(reading.tx)])]
-    known = features.read(reading.tx, reading.profile, keys, remembered=True)
-    similarity = similarities(row, known) if len(keys) else np.zeros(0)
+    is_stored = np.isin(memory.keys // BLOCK_SPAN, [block.id for block in blocks.find(reading.tx)])
+    memory = memory[is_stored & (memory.keys != key)]
+    memory = memory[np.unique(memory.digests, return_index=True)[1]]
+    known = features.read(reading.tx, reading.profile, memory.keys, remembered=True)
+    similarity = similarities(row, known) if len(known) else np.zeros(0)
     order = np.argsort(-similarity, kind="stable")
-    neighbours: list[Neighbour] = []
-    contrasts: list[int] = []
-    for batch in np.split(order, range(LOOKED_UP, len(order), LOOKED_UP)):
-        found = labels.of_samples(reading.tx, reading.ids(keys[batch]), reading.stream.settings.trust)
-        by_key = {truth.key: truth for truth in found}
-        truths = [(at, by_key[keys[at]]) for at in batch.tolist() if keys[at] in by_key]
-        contrasts += [at for at, truth in truths if truth.name != called]
-        for at, truth in truths[: NEIGHBOURS - len(neighbours)]:
-            period, differing = reading.stream.calendar.name(truth.period), int(differs(row, known[at]).sum())
-            neighbours.append(
-                Neighbour(truth.sample_id, truth.name, period, float(similarity[at]), differing)
-            )
-        if len(contrasts) >= CONTRASTS:
-            break
-    return neighbours, known[contrasts[:CONTRASTS]]
+    neighbours = [
+        Neighbour(
+            id=sample_id,
+            label=reading.profile.classes[memory.classes[at]],
+            period=reading.stream.calendar.name(int(memory.periods[at])),
+            similarity=float(similarity[at]),
+            differing_features=int(differs(row, known[at]).sum()),
+        )
+        for at, sample_id in zip(order, reading.ids(memory.keys[order[:NEIGHBOURS]]), strict=False)
+    ]
+    is_other = memory.classes[order] != reading.profile.classes.index(called)
+    return neighbours, known[order[is_other][:CONTRASTS]]
 
 
 def _reasons(reading: Reading, verdict: Verdict, row: Matrix, contrasts: Matrix) -> list[Reason]:

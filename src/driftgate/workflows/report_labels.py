@@ -19,7 +19,7 @@ from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED, Floats, Integ
 from driftgate.store import labels, samples
 from driftgate.workflows.report_rows import Reading
 
-LOOKED_UP = 500
+TIMED = 500
 
 
 @dataclass(frozen=True)
@@ -52,18 +52,17 @@ class Labeled:
 def describe_labels(reading: Reading, labeled: Labeled, version: int | None) -> Labels:
     if not len(labeled.keys):
         return Labels()
-    timed = labeled.chosen[:LOOKED_UP]
+    timed = labeled.chosen[:TIMED]
     found = samples.by_key(reading.tx, labeled.keys[timed].tolist())
     delays = labeled.known_at[timed] - [
         found[key].seen_at.timestamp() for key in labeled.keys[timed].tolist()
     ]
-    old_digests, old_truth = _learned_twins(reading, labeled, version) if version else ([], [])
-    disputed = conflicting(
-        *(
-            np.append(new, np.array(old, np.int64))
-            for new, old in ((labeled.digests, old_digests), (labeled.truth, old_truth))
-        )
-    )
+    digests, truth = labeled.digests, labeled.truth
+    if version:
+        learned = reading.memory(version)
+        twins = learned[np.isin(learned.digests, digests) & ~np.isin(learned.keys, labeled.keys)]
+        digests, truth = np.append(digests, twins.digests), np.append(truth, twins.classes)
+    disputed = conflicting(digests, truth)
     return Labels(
         count=len(labeled.keys),
         median_delay_days=max(0.0, timedelta(seconds=float(np.median(delays))) / timedelta(days=1)),
@@ -109,11 +108,3 @@ def judge(
         judged, classes, comparisons, peers, detect_change(earlier_errors, errors)
     )
     return performance, np.append(earlier_errors, errors)[-REPLAYED:]
-
-
-def _learned_twins(reading: Reading, labeled: Labeled, version: int) -> tuple[list[int], list[int]]:
-    """The digests and classes of samples that the version learned from and that have these features too."""
-    memory = reading.memory(version)
-    keys = memory.keys[np.isin(memory.digests, labeled.digests)][-LOOKED_UP:]
-    truths = labels.of_samples(reading.tx, reading.ids(keys), reading.stream.settings.trust)
-    return [truth.digest for truth in truths], [reading.profile.classes.index(truth.name) for truth in truths]

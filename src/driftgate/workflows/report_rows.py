@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from driftgate.records import Classes, Integers, Matrix
-from driftgate.store import blocks, codec, digests, features, samples, versions
+from driftgate.store import blocks, digests, features, memory, samples, versions
 from driftgate.store.database import Transaction
 from driftgate.store.streams import Profile
 from driftgate.workflows.home import Stream
@@ -61,9 +61,6 @@ class Reading:
         found = samples.by_key(self.tx, keys.tolist())
         return tuple(found[key].id for key in keys.tolist() if key in found)
 
-    def memory(self, version: int) -> Rows:
+    def memory(self, version: int) -> memory.Memory:
         """The labeled samples that a version learned from. Some may have been withdrawn since."""
-        arrays = codec.unpack_arrays(
-            versions.artifact(self.tx.connection, versions.get(self.tx, version).memory)
-        )
-        return Rows(arrays["keys"], arrays["digests"])
+        return memory.of_version(self.tx, versions.get(self.tx, version)).learned

@@ -14,8 +14,7 @@ from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
 from driftgate.gate.evidence import ABSENT, Evidence
 from driftgate.records import SERVED, Integers, Matrix
-from driftgate.store import blocks, features
-from driftgate.store.imports import BLOCK_SPAN
+from driftgate.store import features
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.models import load_model
 from driftgate.workflows.report_rows import Reading, Rows
@@ -70,11 +69,8 @@ def _learned_periods(reading: Reading, version: int, period: int) -> list[int]:
 
     All their rows are the reference. The labeled ones alone would not do: the queue picks the odd ones.
     """
-    labeled_blocks = set(np.unique(reading.memory(version).keys // BLOCK_SPAN).tolist())
-    found = {
-        block.period for block in blocks.in_periods(reading.tx, 0, period - 1) if block.id in labeled_blocks
-    }
-    return sorted(found)[-LEARNED_PERIODS:]
+    periods = np.unique(reading.memory(version).periods).tolist()
+    return [each for each in periods if each < period][-LEARNED_PERIODS:]
 
 
 def _model(reading: Reading, version: int) -> Model:
