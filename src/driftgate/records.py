@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Matrix: TypeAlias = "NDArray[np.float32]"
-Floats: TypeAlias = "NDArray[np.floating]"
-Integers: TypeAlias = "NDArray[np.int64]"
-Mask: TypeAlias = "NDArray[np.bool_]"
+    Matrix: TypeAlias = NDArray[np.float32]
+    Floats: TypeAlias = NDArray[np.floating]
+    Integers: TypeAlias = NDArray[np.int64]
+    Mask: TypeAlias = NDArray[np.bool_]
+else:
+    Matrix = Floats = Integers = Mask = object
 
 Decision = Literal["promoted", "rejected", "held"]
 Outcome = Literal["better", "worse", "unclear"]

@@ -1,0 +1,135 @@
+"""Labels are append-only. Of a sample's labels the most trusted source's wins, then the newest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, func, select
+
+from driftgate.records import Label
+from driftgate.store.database import Transaction, batches
+from driftgate.store.imports import VISIBLE, in_block
+from driftgate.store.samples import IN_ITS_BLOCK, Role
+from driftgate.store.schema import blocks, imports, labels, picks, samples
+
+Trust = Callable[[str], float]
+
+
+class StoredLabel(NamedTuple):
+    sample_id: str
+    name: str
+    source: str
+    known_at: datetime
+    id: int
+    import_id: int
+
+
+class Truth(NamedTuple):
+    """A sample with its winning label."""
+
+    sample_id: str
+    name: str
+    source: str
+    known_at: datetime
+    id: int
+    label_consumed_by: int | None
+    key: int
+    digest: int
+    role: Role
+    period: int
+    block_consumed_by: int | None
+    pick_probability: float | None
+
+
+def add(tx: Transaction, import_id: int, new: Sequence[Label]) -> None:
+    rows = [{"stream_id": tx.stream_id, "import_id": import_id, **vars(label)} for label in new]
+    if rows:
+        tx.connection.execute(labels.insert(), rows)
+
+
+def history(
+    tx: Transaction, sample_ids: Sequence[str], *, staged_too: bool = False
+) -> dict[str, list[StoredLabel]]:
+    """Each sample's labels, in the order that they came."""
+    query = select(*(labels.c[name] for name in StoredLabel._fields)).join(imports)
+    query = query.where(tx.owns(labels), imports.c.state != "withdrawn" if staged_too else VISIBLE)
+    found: dict[str, list[StoredLabel]] = {}
+    for batch in batches(sample_ids):
+        for row in sorted(
+            tx.connection.execute(query.where(labels.c.sample_id.in_(batch))), key=lambda row: row.id
+        ):
+            found.setdefault(row.sample_id, []).append(StoredLabel(*row))
+    return found
+
+
+def rank(label: StoredLabel | Truth, trust: Trust) -> tuple[float, datetime, int]:
+    return trust(label.source), label.known_at, label.id
+
+
+def of_blocks(tx: Transaction, block_ids: Iterable[int], trust: Trust) -> list[Truth]:
+    return [truth for block_id in block_ids for truth in _truths(tx, trust, in_block(block_id))]
+
+
+def of_samples(tx: Transaction, sample_ids: Sequence[str], trust: Trust) -> list[Truth]:
+    conditions = (and_(tx.owns(samples), samples.c.id.in_(batch)) for batch in batches(sample_ids))
+    return [truth for condition in conditions for truth in _truths(tx, trust, condition)]
+
+
+def ids_labeled_since(tx: Transaction, version: int | None) -> list[str]:
+    """Ids in the imports that this version has not seen; with None, that no version has."""
+    unseen: ColumnElement[bool] = imports.c.consumed_by.is_(None)
+    if version is not None:
+        unseen |= imports.c.consumed_by > version
+    import_ids = select(imports.c.id).where(tx.owns(imports), VISIBLE, unseen)
+    query = select(labels.c.sample_id).where(labels.c.import_id.in_(import_ids))
+    return list(dict.fromkeys(tx.connection.scalars(query)))
+
+
+def periods_of_import(tx: Transaction, import_id: int) -> list[int]:
+    query = select(blocks.c.period).select_from(labels.join(samples, _OF_SAMPLE).join(blocks, IN_ITS_BLOCK))
+    return list(tx.connection.scalars(query.where(labels.c.import_id == import_id).distinct()))
+
+
+def any_on_consumed_rows(tx: Transaction, import_ids: Sequence[int]) -> bool:
+    query = (
+        select(labels.c.id)
+        .select_from(_JOINED)
+        .where(blocks.c.consumed_by.is_not(None), *_BOTH_VISIBLE)
+        .limit(1)
+    )
+    return any(
+        tx.connection.scalar(query.where(labels.c.import_id.in_(batch))) for batch in batches(import_ids)
+    )
+
+
+def count_labeled(tx: Transaction) -> int:
+    query = select(func.count(samples.c.key.distinct())).select_from(_JOINED)
+    return tx.connection.execute(query.where(tx.owns(labels), *_BOTH_VISIBLE)).scalar_one()
+
+
+_OF_SAMPLE = and_(labels.c.stream_id == samples.c.stream_id, labels.c.sample_id == samples.c.id)
+_sample_imports = imports.alias("sample_imports")
+_BOTH_VISIBLE = VISIBLE, _sample_imports.c.state == "visible"
+_JOINED = (
+    samples.join(labels, _OF_SAMPLE)
+    .join(imports, imports.c.id == labels.c.import_id)
+    .join(blocks, IN_ITS_BLOCK)
+    .join(_sample_imports, _sample_imports.c.id == blocks.c.import_id)
+    .outerjoin(picks, and_(picks.c.stream_id == samples.c.stream_id, picks.c.sample_id == samples.c.id))
+)
+_TRUTHS = select(
+    *(labels.c[name] for name in ("sample_id", "name", "source", "known_at", "id")),
+    imports.c.consumed_by,
+    *(samples.c[name] for name in ("key", "digest", "role")),
+    blocks.c.period,
+    blocks.c.consumed_by,
+    picks.c.probability,
+).select_from(_JOINED)
+
+
+def _truths(tx: Transaction, trust: Trust, condition: ColumnElement[bool]) -> list[Truth]:
+    best: dict[int, Truth] = {}
+    for truth in map(Truth._make, tx.connection.execute(_TRUTHS.where(condition, *_BOTH_VISIBLE)).all()):
+        if truth.key not in best or rank(truth, trust) > rank(best[truth.key], trust):
+            best[truth.key] = truth
+    return [best[key] for key in sorted(best)]

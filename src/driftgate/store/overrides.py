@@ -1,0 +1,36 @@
+"""The layers above the model: overrides by sample id, and YARA rules."""
+
+from sqlalchemy import select
+
+from driftgate.records import Override
+from driftgate.store.database import Transaction
+from driftgate.store.schema import overrides, rules
+
+
+def all_overrides(tx: Transaction) -> tuple[Override, ...]:
+    """Expired ones too: whoever scores checks the time."""
+    query = select(*(overrides.c[name] for name in Override.__dataclass_fields__)).where(tx.owns(overrides))
+    return tuple(Override(*row) for row in tx.connection.execute(query.order_by(overrides.c.sample_id)))
+
+
+def put_override(tx: Transaction, override: Override) -> None:
+    values = {"name": override.name, "reason": override.reason, "expires_at": override.expires_at}
+    tx.replace(overrides, {"sample_id": override.sample_id}, **values)
+
+
+def remove_override(tx: Transaction, sample_id: str) -> bool:
+    removal = overrides.delete().where(tx.owns(overrides), overrides.c.sample_id == sample_id)
+    return tx.connection.execute(removal).rowcount > 0
+
+
+def all_rules(tx: Transaction) -> dict[str, str]:
+    query = select(rules).where(tx.owns(rules)).order_by(rules.c.name)
+    return {row.name: row.source for row in tx.connection.execute(query)}
+
+
+def put_rule(tx: Transaction, name: str, source: str) -> None:
+    tx.replace(rules, {"name": name}, source=source)
+
+
+def remove_rule(tx: Transaction, name: str) -> bool:
+    return tx.connection.execute(rules.delete().where(tx.owns(rules), rules.c.name == name)).rowcount > 0
