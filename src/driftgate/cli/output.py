@@ -1,0 +1,50 @@
+"""Text for people. Whatever users named stays text: it is never read as markup or as terminal codes."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "" if value is None else _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))
+
+
+def say(text: str) -> None:
+    print(plain(text))
+
+
+def note(text: str) -> None:
+    """To standard error, which is for everything that is not the answer."""
+    print(plain(text), file=sys.stderr)
+
+
+def show_fields(fields: Mapping[str, object]) -> None:
+    """Leaves out those that are empty."""
+    present = {name: value for name, value in fields.items() if value not in (None, "")}
+    width = max(map(len, present))
+    for name, value in present.items():
+        print(f"{name:<{width}}  " + plain(value).replace("\n", "\n" + " " * (width + 2)))
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str = "") -> None:
+    """Aligned and never cut or wrapped, so that an id can be copied and a line can be searched."""
+    lines = [list(headers), *([plain(cell).replace("\n", " ") for cell in row] for row in rows)]
+    if len(lines) == 1:
+        say(if_empty)
+        return
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return "-" if share is None else f"{100 * share:.{digits}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

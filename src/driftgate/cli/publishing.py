@@ -1,0 +1,44 @@
+"""`publish` and `pull`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftgate.cli.options import Call, command
+
+commands = typer.Typer()
+
+
+@command(commands)
+def publish(call: Call) -> None:
+    """Sign the published repository anew, and rebuild whatever is missing from it."""
+    from driftgate.workflows.publish import publish
+
+    home = call.home()
+    publish(home, force=True)
+    call.answer({"path": home.published}, f"Published in {home.published}.")
+
+
+@command(commands)
+def pull(
+    call: Call,
+    source: Annotated[str, typer.Argument(help="The published repository: a URL or a folder.")],
+    root: Annotated[Path, typer.Option(help="A trusted copy of its metadata/1.root.json.")],
+    into: Annotated[Path, typer.Option(help="Where to install.")],
+    channel: Annotated[
+        str | None, typer.Option(help="`stable` or `canary`. Default: by the client's id.")
+    ] = None,
+    client_id: Annotated[str | None, typer.Option(help="Default: the host's name.")] = None,
+    token: Annotated[
+        str | None, typer.Option(envvar="DRIFTGATE_TOKEN", help="For a daemon off loopback.")
+    ] = None,
+) -> None:
+    """Fetch, verify and install the live version."""
+    from driftgate.client.pulling import pull
+
+    got = pull(source, root, into, stream=call.stream_name, channel=channel, client_id=client_id, token=token)
+    call.answer(
+        {"version": got.version, "path": got.path, "channel": got.channel},
+        f"Version {got.version} ({got.channel}) is in {got.path}.",
+    )

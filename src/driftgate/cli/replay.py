@@ -1,0 +1,193 @@
+"""`replay` and `demo`."""
+
+import shlex
+from collections import Counter
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from driftgate.cli.options import HOME_VARIABLE, Call, command
+from driftgate.cli.output import counted, note, percent, say, show_table
+from driftgate.errors import InputError
+from driftgate.periods import PeriodUnit
+from driftgate.records import BASELINE, FROZEN, SERVED
+
+if TYPE_CHECKING:
+    from driftgate.tables.choices import Choices
+    from driftgate.workflows.replay.run import Replayed
+
+commands = typer.Typer()
+
+
+@command(commands)
+def replay(
+    call: Call,
+    choices: "Choices",
+    file: Annotated[Path, typer.Argument(help="A table with times and labels.")],
+    period: Annotated[PeriodUnit, typer.Option(help="What one cycle covers.")] = "week",
+    initial: Annotated[int, typer.Option(min=1, help="Periods that start the model, with their labels.")] = 1,
+    until: Annotated[str | None, typer.Option(help="The last period.")] = None,
+    budget: Annotated[int, typer.Option(min=0, help="Labels revealed in each later period.")] = 50,
+    select: Annotated[Literal["queue", "random"], typer.Option(help="How they are picked.")] = "queue",
+    initial_labels: Annotated[
+        float, typer.Option(min=0, max=1, help="Share of the first labels that is kept.")
+    ] = 1.0,
+    label_delay: Annotated[int, typer.Option(min=0, help="Periods that a label takes to come back.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="Default: the `seed` setting.")
+    ] = None,
+    clean_label: Annotated[
+        str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
+    ] = None,
+    predictions: Annotated[Path | None, typer.Option(help="Write each model's verdicts here.")] = None,
+    revealed: Annotated[
+        Path | None, typer.Option(help="List the labels that the cycles could see here.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a page of charts here.")] = None,
+    keep: Annotated[Path | None, typer.Option(help="Leave the replay's home in this new folder.")] = None,
+) -> None:
+    """Run a historical table through the production code, with the home's settings but never its data."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from driftgate.config import load_settings
+    from driftgate.tables.writing import write_table
+    from driftgate.workflows.home import SETTINGS_FILE
+    from driftgate.workflows.replay.run import ReplayPlan, replay
+
+    _check_outputs(file, {"--predictions": predictions, "--revealed": revealed, "--html": html})
+    settings = load_settings(call.home_path / SETTINGS_FILE)
+    settings = settings if seed is None else settings.model_copy(update={"seed": seed})
+    plan = ReplayPlan(
+        period, initial, until, budget, select, initial_labels, label_delay, clean_label, choices, keep
+    )
+    console = Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("Replaying", total=None)
+
+        def advance(so_far: "Replayed") -> None:
+            bar.update(
+                task, completed=len(so_far.steps), total=len(so_far.steps) + so_far.steps[-1].periods_left
+            )
+            if not console.is_terminal:
+                _note_step(so_far)
+
+        done = replay(file, plan, settings, advance)
+    if predictions:
+        write_table(predictions, done.predictions())
+    if revealed:
+        write_table(revealed, [done.revealed])
+    if html:
+        html.write_text(_page(done, file.name), "utf-8")
+    call.answer(_as_json(done), lambda: _show_summary(done))
+
+
+@command(commands)
+def demo(call: Call) -> None:
+    """Watch the weekly loop on a synthetic stream, in a new home (by default ./demo-home)."""
+    from driftgate.workflows import demo
+
+    fresh = (Path("demo-home" if number == 1 else f"demo-home-{number}") for number in count(1))
+    home = call.named_home or next(path for path in fresh if not path.exists())
+    note(
+        "A synthetic stream: 540 features, five classes, weekly drift, a new family part-way, 1% of the labels.\n"
+        f"The first {demo.INITIAL_WEEKS} weeks train the first version. Then, each week:\n"
+    )
+    done = demo.demo(home, _note_step)
+    suggestions = {
+        f"export {HOME_VARIABLE}={shlex.quote(str(home.resolve()))}": "",
+        "driftgate status": "what is stored and live",
+        "driftgate drift show": f"the last report; it is also in {home / demo.REPORT}",
+        "driftgate models list": "the versions",
+        f"driftgate ingest {shlex.quote(str(home / demo.NEXT_WEEK))}": "one more week",
+        "driftgate labels queue --count 10": "what to label in it",
+        "driftgate update": "retrain on it",
+        "driftgate serve": "the daemon and its dashboard",
+    }
+
+    def show() -> None:
+        say("")
+        _show_summary(done)
+        say("\nThese figures are of synthetic data, and say nothing about real malware.\n")
+        show_table(
+            ("Try next:", ""), ((f"  {line}", why and f"# {why}") for line, why in suggestions.items())
+        )
+
+    call.answer({"home": home, "synthetic": True, **_as_json(done)}, show)
+
+
+def _check_outputs(source: Path, outputs: dict[str, Path | None]) -> None:
+    """Before the replay, and not minutes later."""
+    for flag, path in outputs.items():
+        if path and not path.parent.is_dir():
+            raise InputError(f"{flag} is in the folder {path.parent}, which does not exist.")
+        if path and flag != "--html" and path.suffix.lower() not in (".csv", ".parquet"):
+            raise InputError(f"{flag} is written as CSV or Parquet. End its name in .csv or .parquet.")
+        if path and path.resolve() == source.resolve():
+            raise InputError(f"{flag} would overwrite {source}. Name another file.")
+
+
+def _figures(done: "Replayed") -> dict[str, str]:
+    if done.classes.malicious:
+        return {"f1": "F1", "missed": "missed", "false_alarms": "false alarms"}
+    return {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+
+
+def _note_step(so_far: "Replayed") -> None:
+    step, (figure, title) = so_far.steps[-1], next(iter(_figures(so_far).items()))
+    cycle, results = step.cycle, "no live version yet"
+    if step.scored:
+        values = {
+            model: getattr(step.scored.quality(model, so_far.classes), figure)
+            for model in (SERVED, BASELINE, FROZEN)
+        }
+        results = f"{step.scored.period}  {title}: " + "  ".join(
+            f"{model} {percent(value):>5}" for model, value in values.items()
+        )
+    outcome = f"version {cycle.version} ({cycle.arm}) {cycle.decision}" if cycle.version else cycle.reasons[0]
+    note(f"{results}  | {counted(step.revealed, 'label')}, {outcome}")
+
+
+def _show_summary(done: "Replayed") -> None:
+    summary, figures = done.summary(), _figures(done)
+
+    def cell(result: dict[str, Any], figure: str) -> str:
+        digits = 2 if figure == "false_alarms" else 1
+        return f"{percent(result[figure], digits)} ({percent(result['pooled'][figure], digits)})"
+
+    say(f"In percent: the mean over {counted(len(done.periods), 'period')} (and over all rows pooled).")
+    show_table(
+        ("model", *figures.values()),
+        ((model, *(cell(result, name) for name in figures)) for model, result in summary.items()),
+    )
+    for figure, title in figures.items():
+        if skipped := summary[SERVED]["skipped"][figure]:
+            say(f"The mean of {title} skips {counted(skipped, 'period')} in which it is undefined.")
+
+
+def _as_json(done: "Replayed") -> dict[str, Any]:
+    return {
+        **done.summary(),
+        "periods": len(done.periods),
+        "labels_revealed": len(done.revealed["id"]),
+        "decisions": Counter(
+            f"{step.cycle.arm} {step.cycle.decision}" for step in done.steps if step.cycle.version
+        ),
+    }
+
+
+def _page(done: "Replayed", name: str) -> str:
+    from driftgate.reports.replay_page import replay_page
+
+    summary, figures = done.summary(), _figures(done)
+    qualities = {model: [each.quality(model, done.classes) for each in done.periods] for model in summary}
+    series = {
+        title: {model: [getattr(each, figure) for each in found] for model, found in qualities.items()}
+        for figure, title in figures.items()
+    }
+    means = {model: [result[figure] for figure in figures] for model, result in summary.items()}
+    return replay_page(name, [each.period for each in done.periods], series, means)

@@ -1,0 +1,102 @@
+"""`init`, `status` and `update`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from driftgate.cli.options import Call, command
+from driftgate.cli.output import counted, plain, show_fields
+from driftgate.periods import PeriodUnit
+
+if TYPE_CHECKING:
+    from driftgate.workflows.cycle.run import CycleResult
+    from driftgate.workflows.status import Status
+
+commands = typer.Typer()
+
+
+@command(commands)
+def init(
+    call: Call,
+    period: Annotated[PeriodUnit | None, typer.Option(help="The stream's period. Default: week.")] = None,
+    clean_label: Annotated[
+        str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
+    ] = None,
+    database: Annotated[
+        str | None, typer.Option(help="A database URL. Default: SQLite, in the home.")
+    ] = None,
+) -> None:
+    """Make a home, or with --stream another stream in it."""
+    from driftgate.workflows import setup
+
+    stream = setup.init(
+        call.home_path, call.stream_name, period=period, clean_label=clean_label, database=database
+    )
+    call.answer(
+        {"home": stream.home.path, "stream": stream.name, "period": stream.calendar.unit},
+        f"The stream {stream.name!r} is ready in {stream.home.path}, by {stream.calendar.unit}.\n"
+        "Next: `driftgate ingest FILE`, then `driftgate update`.",
+    )
+
+
+@command(commands)
+def status(call: Call) -> None:
+    """Show what is stored, what is live, and what comes next."""
+    from driftgate.workflows.status import status
+
+    found = status(call.stream())
+    call.answer(found, lambda: _show_status(found))
+
+
+@command(commands)
+def update(
+    call: Call,
+    arm: Annotated[str | None, typer.Option(help="Put this arm forward. The gate still checks it.")] = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Train from nothing, on the labels as they stand.")
+    ] = False,
+) -> None:
+    """Run a cycle now, on all that has arrived."""
+    from driftgate.workflows.cycle.run import run_cycle
+
+    result = run_cycle(call.stream(), arm=arm, from_scratch=from_scratch, wait_seconds=3600)
+    call.answer(result, _cycle_in_words(result))
+
+
+def _cycle_in_words(result: "CycleResult") -> str:
+    if result.version is None:
+        return result.reasons[0]
+    heading = f"Version {result.version} ({result.arm}, through {result.period}) was {result.decision}."
+    return "\n  ".join([heading, *result.reasons])
+
+
+def _show_status(found: "Status") -> None:
+    span = f", {found.first_period} to {found.last_period}" if found.periods else ""
+    classes = ", ".join(
+        f"{name} (clean)" if name == found.clean_class != "clean" else name for name in found.classes
+    )
+    if found.classes and not found.clean_class:
+        classes += "\nNone is the clean class; `driftgate init --clean-label L` names one."
+    failures = [
+        f"{each.job}: {each.error}" + (f" Next try: {plain(each.retry_at)}." if each.retry_at else "")
+        for each in found.failures
+    ]
+    show_fields(
+        {
+            "Stream": f"{found.stream}: {counted(found.periods, found.period_unit)}{span}",
+            "Samples": f"{found.samples:,}, of which {found.labeled:,} labeled; {counted(found.features, 'feature')}",
+            "Protected": f"{found.protected:,} clean samples" if found.protected else None,
+            "Classes": classes,
+            "Live": f"version {found.stable} ({found.stable_arm})" if found.stable else "no version yet",
+            "Canary": found.canary and f"version {found.canary}",
+            "False alarms": found.false_alarms,
+            "Paused": found.paused
+            and f"by {found.paused.actor}: {found.paused.reason}. Nothing is promoted until `driftgate models resume`.",
+            "Silent": f"No samples have come since {plain(found.last_samples_at)}."
+            if found.is_silent
+            else None,
+            "Running": ", ".join(found.running),
+            "Failing": "\n".join(failures),
+            "Next": found.next,
+        }
+    )

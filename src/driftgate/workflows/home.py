@@ -1,0 +1,128 @@
+"""A home, and one stream in it: what every workflow starts from."""
+
+import getpass
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from driftgate.config import Settings, load_settings
+from driftgate.errors import InputError, NotFoundError
+from driftgate.periods import Calendar, PeriodUnit
+from driftgate.records import Classes
+from driftgate.store import migrate, streams
+from driftgate.store.database import Database, Transaction
+from driftgate.tables.names import class_key
+
+SETTINGS_FILE = "driftgate.toml"
+DEFAULT_STREAM = "default"
+CLEAN_NAMES = ("clean", "benign", "goodware")
+
+
+def real_time() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    settings: Settings
+    database: Database
+    now: Callable[[], datetime] = real_time
+    actor: str = field(default_factory=getpass.getuser)
+    """Who the history says acted."""
+
+    @classmethod
+    def open(cls, path: Path, *, check_schema: bool = True) -> Self:
+        if not (path / SETTINGS_FILE).is_file():
+            raise NotFoundError(f"There is no home in {path}. Run `driftgate init`, or name one with --home.")
+        path = path.resolve()
+        settings = load_settings(path / SETTINGS_FILE)
+        home = cls(path, settings, database_of(path, settings))
+        if check_schema:
+            migrate.require_current(home.database)
+        return home
+
+    @property
+    def inbox(self) -> Path:
+        return self.path / "inbox"
+
+    @property
+    def published(self) -> Path:
+        return self.path / "published"
+
+    @property
+    def keys(self) -> Path:
+        return self.path / "keys"
+
+    def streams(self) -> list["Stream"]:
+        with self.database.connect(write=False) as connection:
+            return [
+                Stream(self, key.id, key.name, Calendar(key.period_unit))
+                for key in streams.all_streams(connection)
+            ]
+
+    def stream(self, name: str = DEFAULT_STREAM) -> "Stream":
+        found = {stream.name: stream for stream in self.streams()}
+        if name not in found:
+            raise NotFoundError(
+                f"There is no stream {name!r}, only {', '.join(found)}. Pick one with --stream, "
+                f"or make it with `driftgate init --stream {name}`."
+            )
+        return found[name]
+
+    def add_stream(self, name: str, period_unit: PeriodUnit, clean_label: str | None) -> "Stream":
+        check_stream_name(name)
+        with self.database.connect(write=True) as connection:
+            streams.create(connection, name, period_unit, clean_label)
+        return self.stream(name)
+
+
+@dataclass(frozen=True)
+class Stream:
+    home: Home
+    id: int
+    name: str
+    calendar: Calendar
+
+    @property
+    def settings(self) -> Settings:
+        return self.home.settings
+
+    def now(self) -> datetime:
+        return self.home.now()
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self.home.database.transaction(self.id, write=False)
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        return self.home.database.transaction(self.id, write=True)
+
+    def classes(self, profile: streams.Profile) -> Classes:
+        return class_roles(profile.classes, profile.clean_label, self.settings.grey_classes)
+
+
+def clean_keys(clean_label: str | None) -> tuple[str, ...]:
+    return (class_key(clean_label),) if clean_label else CLEAN_NAMES
+
+
+def class_roles(names: Sequence[str], clean_label: str | None, grey_names: Sequence[str]) -> Classes:
+    clean = next((name for name in names if class_key(name) in clean_keys(clean_label)), None)
+    grey_keys = set(map(class_key, grey_names))
+    return Classes(
+        tuple(names), clean, tuple(name for name in names if name != clean and class_key(name) in grey_keys)
+    )
+
+
+def database_of(path: Path, settings: Settings) -> Database:
+    return Database(settings.database.get_secret_value() if settings.database else path / "driftgate.db")
+
+
+def check_stream_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise InputError(
+            f"{name!r} cannot name a stream, since it names a folder too. Use letters, digits, - and _."
+        )

@@ -1,0 +1,102 @@
+"""Takes labels in, and gives them back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from driftgate.errors import InputError, NotFoundError
+from driftgate.records import Label
+from driftgate.store import blocks, labels, samples, streams
+from driftgate.store.database import batches
+from driftgate.tables.choices import Choices
+from driftgate.tables.labels import read_labels
+from driftgate.tables.source import Source
+from driftgate.workflows.home import Stream
+from driftgate.workflows.ingest import choices_of
+from driftgate.workflows.staging import staging
+
+ANALYST = "analyst"
+CLOCK_SKEW = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class LabelsImported:
+    name: str
+    import_id: int | None
+    rows: int
+    new: int
+    corrected: int
+    outranked: int
+    repeated: int
+    waiting: int
+    """Labels whose sample has not arrived yet."""
+    new_classes: list[str]
+
+
+def import_labels(
+    stream: Stream,
+    table: Source,
+    source: str = ANALYST,
+    choices: Choices | None = None,
+    name: str | None = None,
+) -> LabelsImported:
+    name = name or (str(table) if isinstance(table, Path) else "the table")
+    with stream.read() as tx:
+        choices = choices_of(streams.profile(tx), choices or Choices())
+    return add_labels(stream, read_labels(table, choices, name=name), source, name)
+
+
+def set_label(stream: Stream, sample_id: str, name: str, source: str = ANALYST) -> LabelsImported:
+    """One label, dated now, so that it also undoes an earlier correction."""
+    if not name.strip():
+        raise InputError("The label is empty. Name a class.")
+    with stream.read() as tx:
+        if not samples.by_id(tx, [sample_id]):
+            raise NotFoundError(
+                f"There is no sample {sample_id!r}. `labels import` takes labels that come early."
+            )
+    return add_labels(stream, [Label(sample_id, name.strip(), source, stream.now())], source, "labels set")
+
+
+def add_labels(
+    stream: Stream, given: Sequence[Label], source: str = ANALYST, name: str = "labels"
+) -> LabelsImported:
+    latest = stream.now() + CLOCK_SKEW
+    if early := next((label for label in given if label.known_at and label.known_at > latest), None):
+        raise InputError(
+            f"{name}: the label of {early.sample_id!r} is known at {early.known_at}, in the future."
+        )
+    waiting = 0
+    with staging(stream, name) as staged:
+        for batch in batches(given):
+            ids = list({label.sample_id for label in batch})
+            with staged.lease.write() as tx:
+                known, earlier = samples.by_id(tx, ids), labels.history(tx, ids, staged_too=True)
+                staged.newly_labeled += len(known.keys() - earlier.keys())
+                sourced = [label if label.source else replace(label, source=source) for label in batch]
+                added = staged.add_labels(tx, sourced, earlier)
+            staged.periods |= {known[label.sample_id].period for label in added if label.sample_id in known}
+            waiting += sum(label.sample_id not in known for label in added)
+    return LabelsImported(
+        name=name,
+        import_id=staged.import_id if staged.labels.new else None,
+        rows=len(given),
+        **vars(staged.labels),
+        waiting=waiting,
+        new_classes=sorted(set(staged.classes.values()) - set(staged.profile.classes)),
+    )
+
+
+def export_labels(stream: Stream) -> Iterator[dict[str, list[Any]]]:
+    """The winning label of every stored sample, in columns that `import_labels` takes."""
+    with stream.read() as tx:
+        found = (labels.of_blocks(tx, [block.id], stream.settings.trust) for block in blocks.find(tx))
+        for truths in (*filter(None, found), []):
+            yield {
+                "id": [truth.sample_id for truth in truths],
+                "label": [truth.name for truth in truths],
+                "source": [truth.source for truth in truths],
+                "known_at": [truth.known_at.isoformat() for truth in truths],
+            }

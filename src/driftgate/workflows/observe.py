@@ -1,0 +1,70 @@
+"""Scores new rows before anything is trained on them, and brings the reports up to date."""
+
+import logging
+
+from driftgate.bundle import Bundle
+from driftgate.errors import VerificationError
+from driftgate.records import FROZEN, SERVED, STABLE
+from driftgate.store import blocks, features, history, predictions, reports, streams, versions
+from driftgate.store.database import Transaction
+from driftgate.workflows.home import Stream
+from driftgate.workflows.leases import lease
+from driftgate.workflows.models import StreamModel, for_stream, load_model
+from driftgate.workflows.reporting import write_reports
+
+WAIT_SECONDS = 3600
+log = logging.getLogger(__name__)
+
+
+def observe(stream: Stream) -> None:
+    with lease(stream, "report", WAIT_SECONDS) as held:
+        with stream.read() as tx:
+            marks = reports.stale(tx)
+            periods = set(marks.values()) & blocks.rows_by_period(tx).keys()
+        periods |= record_predictions(stream)
+        if periods:
+            write_reports(stream, sorted(periods))
+        with held.write() as tx:
+            reports.clear_stale(tx, list(marks))
+
+
+def record_predictions(stream: Stream) -> set[int]:
+    """Returns the periods that it scored rows of.
+
+    Models and blocks come from one snapshot, in which no cycle has taken those blocks. So whatever runs beside
+    this, no stored prediction is by a model that learned from the row.
+    """
+    with stream.read() as tx:
+        live, unscored = history.head(tx, STABLE), blocks.unscored(tx)
+        if live is None or not unscored:
+            return set()
+        profile = streams.profile(tx)
+        served = load_model(tx, live, profile)
+        others = _other_models(tx, live, profile)
+        for block in unscored:
+            values = features.read_block(tx, profile, block)
+            scores = served.predict(values)
+            classes = {
+                name: model.predict(values).predictions if model else scores.predictions
+                for name, model in others.items()
+            }
+            scored = predictions.BlockPredictions(
+                live, {SERVED: scores.predictions, **classes}, scores.probabilities, scores.unfamiliarity
+            )
+            with stream.write() as writer:
+                predictions.add(writer, block.id, scored)
+    return {block.period for block in unscored}
+
+
+def _other_models(tx: Transaction, live: int, profile: streams.Profile) -> dict[str, StreamModel | None]:
+    """The frozen model and the last cycle's arms. None stands for one that is the live version itself."""
+    first, newest = history.first(tx, STABLE) or live, versions.get(tx, versions.newest_number(tx))
+    models: dict[str, StreamModel | None] = {}
+    try:
+        for arm, packed in versions.last_arms(tx).items():
+            is_live = (newest.number, newest.arm) == (live, arm)
+            models[arm] = None if is_live else for_stream(Bundle.unpack(packed), profile)
+        models[FROZEN] = None if first == live else load_model(tx, first, profile)
+    except VerificationError as error:
+        log.warning("A model that is kept only for comparison is damaged, and is left out: %s", error)
+    return models

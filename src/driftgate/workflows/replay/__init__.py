@@ -1,0 +1,1 @@
+"""Feeds a historical table through the production code, with a simulated clock."""

@@ -1,0 +1,80 @@
+"""A historical table, sorted into periods on disk so that its order and size do not matter."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from driftgate.errors import InputError
+from driftgate.periods import Calendar
+from driftgate.store import codec
+from driftgate.tables.choices import Choices
+from driftgate.tables.samples import Chunk, read_samples
+from driftgate.tables.source import Source, source_name
+from driftgate.workflows.ingest import periods_of
+
+
+@dataclass
+class ArchivedPeriod:
+    ids: list[str] = field(default_factory=list)
+    labels: list[str | None] = field(default_factory=list)
+    incumbent: list[str | None] = field(default_factory=list)
+    times: list[np.ndarray] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+
+
+class Archive:
+    def __init__(
+        self, source: Source, choices: Choices, calendar: Calendar, last: int | None, folder: Path
+    ) -> None:
+        table = read_samples(source, choices)
+        self.layout = layout = table.layout
+        for column, flag in ((layout.time_column, "--time-column"), (layout.label_column, "--label-column")):
+            if column is None:
+                raise InputError(
+                    f"{source_name(source)}: A replay needs times and labels. Name the column with {flag}."
+                )
+        self.choices = Choices(
+            id_column=layout.id_column or "id",
+            time_column=layout.time_column,
+            label_column=layout.label_column,
+            incumbent_column=layout.incumbent_column,
+            minus_one=choices.minus_one,
+        )
+        found: defaultdict[int, ArchivedPeriod] = defaultdict(ArchivedPeriod)
+        for chunk in table.chunks():
+            assert chunk.seen_at is not None
+            periods = periods_of(chunk.seen_at.astype(np.int64), calendar)
+            for period in np.unique(periods).tolist():
+                if last is None or period <= last:
+                    file = folder / f"{period}-{chunk.first_row}"
+                    _append(found[period], chunk, np.flatnonzero(periods == period).tolist(), file)
+        self.periods = dict(sorted(found.items()))
+
+    def frame(self, period: int) -> pd.DataFrame:
+        """The period's rows with a blank label column: labels reach a replay only by being revealed."""
+        rows, names = self.periods[period], self.choices
+        values = np.concatenate([codec.unpack_matrix(file.read_bytes()) for file in rows.files])
+        features = pd.DataFrame(
+            values.astype(np.result_type(values, np.float32)), columns=self.layout.features, copy=False
+        )
+        others = {
+            names.id_column: rows.ids,
+            names.time_column: np.concatenate(rows.times),
+            names.label_column: None,
+        }
+        if names.incumbent_column:
+            others[names.incumbent_column] = rows.incumbent
+        return pd.concat([pd.DataFrame(others), features], axis=1)
+
+
+def _append(period: ArchivedPeriod, chunk: Chunk, rows: list[int], file: Path) -> None:
+    assert chunk.seen_at is not None
+    period.ids += [chunk.ids[row] if chunk.ids else str(chunk.first_row + row + 1) for row in rows]
+    period.labels += [chunk.labels[row] if chunk.labels else None for row in rows]
+    period.incumbent += [chunk.incumbent[row] for row in rows] if chunk.incumbent else []
+    period.times.append(chunk.seen_at[rows])
+    period.files.append(file)
+    file.write_bytes(codec.pack_matrix(chunk.values[rows]))

@@ -1,0 +1,48 @@
+"""Scores a table with a stored version. Stores nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from driftgate.client.scorer import Scorer
+from driftgate.records import STABLE
+from driftgate.store import overrides, streams, versions
+from driftgate.tables.choices import Choices
+from driftgate.tables.source import Source
+from driftgate.tables.writing import write_table
+from driftgate.workflows.home import Stream
+from driftgate.workflows.ingest import choices_of
+from driftgate.workflows.models import load_bundle
+from driftgate.workflows.registry import ModelName, resolve
+
+
+@dataclass(frozen=True)
+class Scored:
+    rows: int
+    version: int
+    predictions: dict[str, int]
+    output: Path
+
+
+def load_scorer(stream: Stream, model: ModelName = STABLE) -> Scorer:
+    with stream.read() as tx:
+        version = versions.get(tx, resolve(tx, model))
+        return Scorer(load_bundle(tx, version), version.number, overrides.all_overrides(tx))
+
+
+def score(
+    stream: Stream, source: Source, output: Path, model: ModelName = STABLE, choices: Choices | None = None
+) -> Scored:
+    scorer, counts = load_scorer(stream, model), Counter[str]()
+    with stream.read() as tx:
+        choices = choices_of(streams.profile(tx), choices or Choices())
+
+    def batches() -> Iterator[dict[str, Any]]:
+        for verdicts in scorer.score_table(source, choices, stream.now()):
+            counts.update(verdicts.predictions)
+            yield verdicts.columns()
+
+    write_table(output, batches())
+    return Scored(counts.total(), scorer.version, dict(counts.most_common()), output)

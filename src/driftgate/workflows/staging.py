@@ -1,0 +1,130 @@
+"""An import in the making: whatever goes wrong before its end, none of it becomes visible."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from driftgate.errors import DriftgateError, InputError
+from driftgate.records import Label
+from driftgate.store import imports, labels, reports, streams
+from driftgate.store.database import Transaction
+from driftgate.store.labels import StoredLabel
+from driftgate.tables.names import class_key
+from driftgate.workflows.home import Stream, clean_keys
+from driftgate.workflows.leases import Lease, lease
+
+WAIT_SECONDS = 600
+MAX_CLASSES = 1000
+
+
+@dataclass
+class LabelCounts:
+    new: int = 0
+    corrected: int = 0
+    """Of the new ones, those that changed a sample's class."""
+    outranked: int = 0
+    """Of the new ones, those that lose to another class from a more trusted or newer label."""
+    repeated: int = 0
+
+
+@dataclass
+class Staging:
+    lease: Lease
+    import_id: int
+    name: str
+    profile: streams.Profile
+    profile_changes: dict[str, Any] = field(default_factory=dict)
+    periods: set[int] = field(default_factory=set)
+    samples: int = 0
+    newly_labeled: int = 0
+    labels: LabelCounts = field(default_factory=LabelCounts)
+
+    def __post_init__(self) -> None:
+        self.classes = {class_key(name): name for name in self.profile.classes}
+
+    def add_labels(
+        self, tx: Transaction, given: Sequence[Label], earlier: dict[str, list[StoredLabel]]
+    ) -> list[Label]:
+        """Stores the labels that say something new, and returns them. `earlier` is kept up to date."""
+        stream = self.lease.stream
+        now, trust, added = stream.now(), stream.settings.trust, []
+        for label in given:
+            name, source = self._class_named(label.name), label.source or ""
+            stored = StoredLabel(label.sample_id, name, source, label.known_at or now, 2**62, self.import_id)
+            history = earlier.setdefault(label.sample_id, [])
+            if history:
+                if self._is_repeat(stored, history, is_dated=label.known_at is not None):
+                    self.labels.repeated += 1
+                    continue
+                best = max(history, key=lambda old: labels.rank(old, trust))
+                wins = labels.rank(stored, trust) >= labels.rank(best, trust)
+                self.labels.corrected += best.name != name and wins
+                self.labels.outranked += best.name != name and not wins
+            history.append(stored)
+            added.append(replace(label, name=name, source=source, known_at=stored.known_at))
+        labels.add(tx, self.import_id, added)
+        self.labels.new += len(added)
+        return added
+
+    def _is_repeat(self, label: StoredLabel, history: list[StoredLabel], *, is_dated: bool) -> bool:
+        """A source that says again what it once said undoes no correction, unless it gives a later date."""
+        own = [old for old in history if old.source == label.source]
+        for old in own:
+            if old.import_id == self.import_id and old.known_at == label.known_at and old.name != label.name:
+                raise InputError(
+                    f"{self.name} labels {label.sample_id!r} as both {old.name!r} and {label.name!r}. "
+                    "Keep one, or tell them apart with a `source` or `known_at` column."
+                )
+        if not any(old.name == label.name for old in own):
+            return False
+        newest = max(own, key=lambda old: (old.known_at, old.id))
+        return not is_dated or label.known_at <= newest.known_at or newest.name == label.name
+
+    def _class_named(self, name: str) -> str:
+        key = class_key(name)
+        if key not in self.classes:
+            if len(self.classes) == MAX_CLASSES:
+                raise InputError(
+                    f"{self.name} brings the stream past {MAX_CLASSES} classes. Check --label-column."
+                )
+            cleans = clean_keys(self.profile.clean_label)
+            clean = next((known for known_key, known in self.classes.items() if known_key in cleans), None)
+            if clean and key in cleans:
+                raise InputError(
+                    f"{self.name} has the label {name!r}, but this stream's clean class is {clean!r}. Use one "
+                    "name for both, or say which is clean with `driftgate init --clean-label`."
+                )
+            self.classes[key] = name
+        return self.classes[key]
+
+
+@contextmanager
+def staging(stream: Stream, name: str) -> Iterator[Staging]:
+    with lease(stream, "ingest", WAIT_SECONDS) as held:
+        with held.write() as tx:
+            imports.discard_staged(tx)
+            staged = Staging(
+                held, imports.begin(tx, name, stream.home.actor, stream.now()), name, streams.profile(tx)
+            )
+        try:
+            yield staged
+            with held.write() as tx:
+                _finish(tx, staged)
+        except BaseException:
+            # If this fails too, the next import clears up.
+            with suppress(DriftgateError), held.write() as tx:
+                imports.discard_staged(tx)
+            raise
+
+
+def _finish(tx: Transaction, staged: Staging) -> None:
+    if not staged.samples and not staged.labels.new:
+        imports.discard_staged(tx)
+        return
+    imports.change(tx, staged.import_id, state="visible", samples=staged.samples, labels=staged.labels.new)
+    # Sorted, so that the order of a file's rows does not decide the order of a model's outputs.
+    classes = staged.profile.classes + sorted(set(staged.classes.values()) - set(staged.profile.classes))
+    labeled = staged.profile.labeled + staged.newly_labeled
+    streams.change(tx, classes=classes, labeled=labeled, **staged.profile_changes)
+    reports.mark_stale(tx, staged.periods)

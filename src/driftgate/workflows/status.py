@@ -1,0 +1,139 @@
+"""What is stored, what is live, and what comes next. Loads no numerical library."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from driftgate.records import CANARY, STABLE
+from driftgate.store import blocks, history, imports, jobs, streams, versions
+from driftgate.store.database import Transaction
+from driftgate.workflows.cycle.intake import take
+from driftgate.workflows.home import Stream
+from driftgate.workflows.leases import is_held
+
+
+@dataclass(frozen=True)
+class Failure:
+    job: str
+    error: str
+    failures: int
+    retry_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Status:
+    stream: str
+    period_unit: str
+    samples: int
+    labeled: int
+    protected: int
+    features: int
+    periods: int
+    first_period: str | None
+    last_period: str | None
+    classes: list[str]
+    clean_class: str | None
+    stable: int | None
+    stable_arm: str | None
+    canary: int | None
+    newest: int | None
+    newest_decision: str | None
+    paused: history.Event | None
+    false_alarms: str | None
+    next: str
+    last_samples_at: datetime | None
+    is_silent: bool
+    running: list[str]
+    failures: list[Failure]
+
+
+def status(stream: Stream) -> Status:
+    with stream.read() as tx:
+        profile, rows = streams.profile(tx), blocks.rows_by_period(tx)
+        periods = [stream.calendar.name(period) for period in rows]
+        stable, newest = (
+            versions.get(tx, n) if n else None for n in (history.head(tx, STABLE), versions.newest_number(tx))
+        )
+        protected = sum(block.rows for block in blocks.protected(tx))
+        last_samples_at, all_jobs = imports.last_samples_at(tx), jobs.all_jobs(tx)
+        quiet_for = stream.calendar.number(stream.now()) - stream.calendar.number(
+            last_samples_at or stream.now()
+        )
+        return Status(
+            stream=stream.name,
+            period_unit=stream.calendar.unit,
+            samples=sum(rows.values()),
+            labeled=profile.labeled,
+            protected=protected,
+            features=len(profile.features),
+            periods=len(periods),
+            first_period=periods[0] if periods else None,
+            last_period=periods[-1] if periods else None,
+            classes=profile.classes,
+            clean_class=stream.classes(profile).clean,
+            stable=stable.number if stable else None,
+            stable_arm=stable.arm if stable else None,
+            canary=history.head(tx, CANARY),
+            newest=newest.number if newest else None,
+            newest_decision=newest.decision if newest else None,
+            paused=history.pause(tx),
+            false_alarms=_certified(stable.card["false_alarms"], stream.settings.false_alarm_limit)
+            if stable
+            else None,
+            next=what_is_missing(stream, tx) or _next(stream, tx, newest),
+            last_samples_at=last_samples_at,
+            is_silent=quiet_for > stream.settings.silent_after,
+            running=[job.kind for job in all_jobs if is_held(job)],
+            failures=[
+                Failure(job.kind, job.error, job.failures, job.retry_at) for job in all_jobs if job.error
+            ],
+        )
+
+
+def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
+    """What the stream lacks for any model to be trained."""
+    profile = streams.profile(tx)
+    if not blocks.rows_by_period(tx):
+        return "There are no samples yet. Add some with `driftgate ingest FILE`."
+    if not profile.labeled:
+        return (
+            "No sample has a label yet, and a model needs labels of two classes. `driftgate labels queue` says "
+            "what to label, and `driftgate labels import FILE` takes the labels."
+        )
+    if len(profile.classes) < 2:
+        return f"Every label is {profile.classes[0]!r}, and a model needs a second class. Import labels of another."
+    if set(profile.features) <= set(stream.settings.ignored_features):
+        return "`ignored_features` leaves no feature to learn from."
+    return None
+
+
+def _next(stream: Stream, tx: Transaction, newest: versions.Version | None) -> str:
+    now, due = take(stream, tx, ended_only=False), take(stream, tx, ended_only=True)
+    if not now.is_empty:
+        rows = sum(block.rows for block in now.blocks)
+        news = (
+            f"{rows:,} new samples wait"
+            if rows
+            else "New labels wait"
+            if now.has_late_labels
+            else "A withdrawal waits"
+        )
+        when = f"once the {stream.calendar.unit} has ended" if due.is_empty else "on its schedule"
+        return f"{news} for a cycle. The daemon runs one {when} ({stream.settings.schedule}); `driftgate update` does now."
+    was_live = newest and any(event.version == newest.number for event in history.events(tx, STABLE))
+    if newest and newest.decision != "promoted" and not was_live:
+        return f"Version {newest.number} was {newest.decision}. {newest.reasons[0]}"
+    return "The last cycle saw everything. Next: more samples, or labels for `driftgate labels queue`."
+
+
+def _certified(found: dict[str, Any] | None, limit: float) -> str | None:
+    if found is None:
+        return None
+    rate = "No rate is certified yet"
+    if found["certified"] is not None:
+        rate = f"At most {found['certified']:.2%} on {found['clean_rows']:,} clean samples (95% confidence)"
+    if found["more_needed"] is None:
+        return f"{rate}. The rate seen is too near the limit of {100 * limit:g}% to certify that."
+    if found["more_needed"]:
+        return f"{rate}. Certifying {100 * limit:g}% needs about {found['more_needed']:,} more clean labels picked at random."
+    return f"{rate}."
