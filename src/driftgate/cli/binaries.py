@@ -1,0 +1,197 @@
+"""`extract`, `scan` and `rules`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from driftgate.binaries.extra import require_extra
+from driftgate.binaries.limits import Limits
+from driftgate.cli import plausibility
+from driftgate.cli.options import Call, command, group, instant
+from driftgate.cli.output import counted, note, say, show_table
+from driftgate.errors import DriftgateError, InputError
+
+if TYPE_CHECKING:
+    from driftgate.client.scan import FileVerdict, Scanner
+    from driftgate.workflows.extract import Extraction
+
+commands = typer.Typer()
+rules = group("Publish YARA rules, which `scan` asks before the model.")
+commands.add_typer(rules, name="rules")
+commands.add_typer(plausibility.commands, name="plausibility")
+
+FOUND, FAILED = 1, 2
+"""clamscan's exit codes."""
+
+Paths = Annotated[list[Path], typer.Argument(help="Files and folders.", readable=False)]
+MaxSize = Annotated[int, typer.Option(min=1, help="Megabytes that a file may have.")]
+MaxSeconds = Annotated[float, typer.Option(min=0.001, max=86_400, help="Time that a file may take.")]
+MaxMemory = Annotated[int, typer.Option(min=256, max=2**24, help="Megabytes that each reader may use.")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, max=256, help="Files read at once. Default: the cores, up to 4.")
+]
+Reason = Annotated[str, typer.Option(help="Why, for the history.")]
+
+
+@command(commands)
+def extract(
+    call: Call,
+    paths: Paths,
+    output: Annotated[
+        Path | None, typer.Option(help="Write a .csv or .parquet file, and ingest nothing.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The class of every file that --labels does not name.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A table of `id` (SHA-256, path or name) and `label`.")
+    ] = None,
+    seen_at: Annotated[
+        str | None, typer.Option(help="When the files were seen. Default: when ingested.")
+    ] = None,
+    max_size: MaxSize = Limits.file_mb,
+    max_seconds: MaxSeconds = Limits.seconds,
+    max_memory: MaxMemory = Limits.memory_mb,
+    jobs: Jobs = None,
+) -> None:
+    """Read the features of executables, and ingest them or write them as a table. No file is run."""
+    require_extra()
+    from driftgate.workflows.extract import ExtractOptions, extract
+
+    date = instant(seen_at, "--seen-at") if seen_at else None
+    options = ExtractOptions(label, labels, date, Limits(max_size, max_seconds, max_memory), jobs)
+    if output:
+        if output == Path("-") or output.resolve() in (each.resolve() for each in [*paths, labels] if each):
+            raise InputError(f"The table needs a file of its own, not {output}. Give --output another name.")
+        done = extract(paths, output, options)
+        call.answer({**vars(done), "output": output}, lambda: _show_extraction(done, f"Wrote {output}."))
+        return
+    from driftgate.workflows.ingest import ingest
+
+    stream = call.stream()
+    with TemporaryDirectory() as folder:
+        table = Path(folder, "features.parquet")
+        done = extract(paths, table, options)
+        new = ingest(stream, table, name=f"{counted(done.files, 'extracted file')}").new
+    call.answer(
+        {**vars(done), "new": new}, lambda: _show_extraction(done, f"Stored {counted(new, 'new sample')}.")
+    )
+
+
+def _show_extraction(done: "Extraction", outcome: str) -> None:
+    for problem in done.problems:
+        note(_one_line(f"{problem.path}: {problem.reason}"))
+    say(f"Read {done.read:,} of {counted(done.files, 'file')}, {done.labeled:,} labeled. {outcome}")
+    if done.unmatched_labels:
+        say(f"{counted(done.unmatched_labels, 'label')} in the list matched no file.")
+
+
+@command(commands)
+def scan(
+    call: Call,
+    paths: Paths,
+    pulled: Annotated[Path | None, typer.Option(help="The folder of `pull --into`. Needs no home.")] = None,
+    model: Annotated[str | None, typer.Option(help="A version's number or a channel, in the home.")] = None,
+    infected: Annotated[
+        bool, typer.Option("--infected", "-i", help="List only malicious files and errors.")
+    ] = False,
+    max_size: MaxSize = Limits.file_mb,
+    max_seconds: MaxSeconds = Limits.seconds,
+    max_memory: MaxMemory = Limits.memory_mb,
+    jobs: Jobs = None,
+) -> None:
+    """Judge files by overrides, then rules, then the model. Exits 1 on a find, or else 2 on an error."""
+    counts = Counter[str]()
+
+    def listed() -> "Iterator[FileVerdict]":
+        limits = Limits(max_size, max_seconds, max_memory)
+        for each in _scanner(call, pulled, model).scan(paths, datetime.now(UTC), limits, jobs):
+            counts[each.verdict] += 1
+            if not infected or each.verdict in ("malicious", "error"):
+                yield each
+
+    def show() -> None:
+        for each in listed():
+            _show_verdict(each)
+        mix = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
+        note(f"{counted(counts.total(), 'file')}: {mix or 'nothing to scan'}.")
+
+    try:
+        call.answer(list(listed()) if call.as_json else None, show)
+    except (DriftgateError, OSError) as error:
+        # Other commands fail with 1, which a script would read as a detection.
+        note(f"Error: {error}")
+        raise typer.Exit(FAILED) from None
+    raise typer.Exit(FOUND if counts["malicious"] else FAILED if counts["error"] else 0)
+
+
+def _scanner(call: Call, pulled: Path | None, model: str | None) -> "Scanner":
+    require_extra()
+    if pulled is None:
+        from driftgate.workflows.scan import load_scanner
+
+        return load_scanner(call.stream(), model or "stable")
+    if model:
+        raise InputError("A pulled folder holds one version. Leave out --model or --pulled.")
+    from driftgate.client.installation import installed
+    from driftgate.client.scan import Scanner
+
+    current = installed(pulled, call.stream_name)
+    return Scanner(current.scorer(), current.rules)
+
+
+def _show_verdict(file: "FileVerdict") -> None:
+    word = {"malicious": f"{file.name} FOUND", "clean": "OK", "grey": f"{file.name} GREY"}
+    source = f"{file.layer}, version {file.version}: {'; '.join(file.reasons)}"
+    say(_one_line(f"{file.path}: {word.get(file.verdict, file.verdict.upper())} ({source})"))
+
+
+def _one_line(text: str) -> str:
+    """A file's name must not forge a line about another file."""
+    return text.replace("\n", "\\n")
+
+
+@command(rules, "add")
+def add_rules(
+    call: Call,
+    files: Annotated[
+        list[Path], typer.Argument(help="YARA source. A file replaces an earlier one of its name.")
+    ],
+    reason: Reason = "by hand",
+) -> None:
+    """Check, store and publish rules. A file that matches one is malicious."""
+    from driftgate.workflows.rules import add_rules
+
+    names = add_rules(call.stream(), files, reason)
+    call.answer({"added": names}, f"Published {', '.join(names)}. Clients get that with their next pull.")
+
+
+@command(rules, "list")
+def list_rules(call: Call) -> None:
+    """List the stored rules. --json has their source."""
+    from driftgate.workflows.rules import list_rules
+
+    found = list_rules(call.stream())
+    rows = ((name, len(source.splitlines())) for name, source in found.items())
+    call.answer(
+        [{"name": name, "source": source} for name, source in found.items()],
+        lambda: show_table(("name", "lines"), rows, "There are no rules."),
+    )
+
+
+@command(rules, "remove")
+def remove_rules(
+    call: Call,
+    name: Annotated[str, typer.Argument(help="From `driftgate rules list`.")],
+    reason: Reason = "by hand",
+) -> None:
+    """Withdraw rules, here and from clients."""
+    from driftgate.workflows.rules import remove_rules
+
+    remove_rules(call.stream(), name, reason)
+    call.answer({"removed": name}, f"Removed {name}. Clients drop it with their next pull.")

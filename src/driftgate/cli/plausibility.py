@@ -1,0 +1,48 @@
+"""`plausibility`: the pair model alone, on lines of text."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftgate.cli.options import Call, command, group
+from driftgate.cli.output import show_table
+from driftgate.errors import InputError
+
+commands = group("Tell gibberish from text, by how common its pairs of letters are.")
+
+
+@command(commands)
+def learn(
+    call: Call,
+    clean: Annotated[Path, typer.Option(help="Clean text. Some tens of pages are enough.")],
+    gibberish: Annotated[Path, typer.Option(help="Examples of gibberish, one a line.")],
+    output: Annotated[Path, typer.Option(help="Where to write the model, as JSON.")],
+) -> None:
+    """Count the pairs in clean text, and set the thresholds that best part it from gibberish."""
+    from driftgate.binaries.line_files import read_lines, save_model
+    from driftgate.binaries.lines import LineModel, points
+
+    if output.resolve() in (clean.resolve(), gibberish.resolve()):
+        raise InputError(f"--output would overwrite {output}. Name another file.")
+    model = LineModel.learn(read_lines(clean), read_lines(gibberish))
+    save_model(model, output)
+    whole, window = points(model.whole_limit), points(model.window_limit)
+    call.answer(
+        {"output": output, "pairs": len(model.pairs), "whole": whole, "worst_window": window},
+        f"Wrote {output}. Gibberish is under {whole:,.0f} points, or has a window under {window:,.0f}.",
+    )
+
+
+@command(commands)
+def check(
+    call: Call,
+    file: Annotated[Path, typer.Argument(help="Lines of text.")],
+    model: Annotated[Path, typer.Option(help="From `driftgate plausibility learn`.")],
+) -> None:
+    """Call each line plausible, gibberish or unknown."""
+    from driftgate.binaries.line_files import load_model, read_lines
+
+    judged = list(map(load_model(model).judge, read_lines(file)))
+    rows = ((each.verdict, each.whole, each.worst_window, each.text) for each in judged)
+    call.answer(judged, lambda: show_table(("verdict", "whole", "worst window", "line"), rows, "No lines."))
