@@ -4,7 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
-ARMS: tuple[str, ...] = ("supervised", "pseudo-label", "pi-model")
+ARMS: tuple[str, ...] = (
+    "supervised",
+    "pseudo-label",
+    "pi-model",
+    "temporal-ensembling",
+    "mean-teacher",
+    "virtual-adversarial",
+)
 DEFAULT_ARM = "pseudo-label"
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -16,7 +23,7 @@ class Recipe(BaseModel):
 
     memory_rows: PositiveInt = Field(24_000, description="Most labeled rows kept from cycle to cycle.")
     unlabeled_rows: PositiveInt = Field(20_000, description="Most unlabeled rows that a cycle learns from.")
-    unlabeled_periods: PositiveInt = Field(3, description="How many recent periods supply unlabeled rows.")
+    unlabeled_periods: PositiveInt = Field(2, description="How many recent periods supply unlabeled rows.")
 
     scaling: Literal["robust", "min-max"] = Field(
         "robust", description="`robust` centres on the median and tames outliers; `min-max` maps to [0, 1]."
@@ -58,16 +65,25 @@ class Recipe(BaseModel):
     pseudo_label_weight: Amount = Field(1.0, description="Highest weight of the pseudo-label loss.")
     confidence: Share = Field(0.6, description="Probability that a guess needs to become a pseudo-label.")
     quota: PositiveFloat = Field(
-        0.93,
+        0.95,
         description="Most pseudo-labels of a class, as a multiple of the rows that it is expected to have.",
     )
     consistency_weight: Amount = Field(1.0, description="Highest weight of the consistency losses.")
+    adversarial_radius: PositiveFloat = Field(
+        0.5, description="Length of virtual adversarial training's push, in scaled features."
+    )
 
     trees: Literal["boosted", "forest", "none"] = Field(
         "boosted", description="The trees blended into every arm: LightGBM, a random forest, or none."
     )
+    monotone: bool = Field(
+        False, description="Boosted trees in which no larger value makes a row look cleaner."
+    )
     tree_rounds: PositiveInt = Field(100, description="Boosting rounds, or trees in the forest.")
-    tree_rows: PositiveInt = Field(4000, description="Most labeled rows that the trees are fitted on.")
+    tree_rows: PositiveInt = Field(5000, description="Most labeled rows that the trees are fitted on.")
+    tree_half_life: PositiveFloat = Field(
+        12, description="Periods without a new label after which the trees' share has halved."
+    )
     tree_weight: Share = Field(0.35, description="The trees' share of the blend until the record moves it.")
 
 

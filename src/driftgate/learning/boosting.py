@@ -24,8 +24,13 @@ PARAMETERS = {
 }
 
 
-def fit_booster(raw: Matrix, classes: Integers, weights: Floats, rounds: int, seed: int) -> lightgbm.Booster:
-    """raw: [rows, features]; classes: [rows], numbered from 0 without gaps; weights: [rows]"""
+def fit_booster(
+    raw: Matrix, classes: Integers, weights: Floats, rounds: int, seed: int, falling: bool = False
+) -> lightgbm.Booster:
+    """raw: [rows, features]; classes: [rows], numbered from 0 without gaps; weights: [rows]
+
+    With `falling`, no larger value of a feature raises the score.
+    """
     count = int(classes.max()) + 1
     rounds = min(rounds, max(MOST_TREES // count, FEWEST_ROUNDS))
     parameters = PARAMETERS | {
@@ -35,6 +40,8 @@ def fit_booster(raw: Matrix, classes: Integers, weights: Floats, rounds: int, se
         "seed": seed,
     }
     parameters |= {"objective": "binary"} if count <= 2 else {"objective": "multiclass", "num_class": count}
+    if falling:
+        parameters["monotone_constraints"] = [-1] * raw.shape[1]
     is_sparse = (raw[:: max(1, len(raw) // 200)] != 0).mean() < SPARSE_BELOW
     rows = sparse.csr_matrix(off_centre(raw, 0)) if is_sparse else raw
     return lightgbm.train(parameters, lightgbm.Dataset(rows, classes, weight=weights), rounds)

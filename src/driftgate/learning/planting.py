@@ -30,4 +30,13 @@ def plant(lesson: Lesson, examples: Examples, recipe: Recipe, rng: np.random.Gen
         forest = fit_forest(raw[:, features], classes, weights, recipe.tree_rounds, seed)
         return read_forest(forest, features, count)
     present, numbered = np.unique(classes, return_inverse=True)
+    clean = lesson.classes.clean_index
+    if recipe.monotone and clean is not None and clean in present and len(present) > 1:
+        # Only the clean class gets trees. The others share the rest as they do in the labels.
+        is_clean = classes == clean
+        booster = fit_booster(raw, is_clean.astype(np.int64), weights, recipe.tree_rounds, seed, falling=True)
+        trees = read_booster(booster, np.array([clean]), count)
+        others = np.bincount(classes, weights * ~is_clean, count)
+        trees.base[others > 0] = np.log(others[others > 0] / others.sum())
+        return trees
     return read_booster(fit_booster(raw, numbered, weights, recipe.tree_rounds, seed), present, count)

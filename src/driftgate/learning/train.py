@@ -22,7 +22,6 @@ from driftgate.learning.trunk import Trunk
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Floats, Integers, Matrix
 
-FADE = 12
 MOST_ROWS_ON_RECORD = 1000
 
 
@@ -48,7 +47,7 @@ def train(lesson: Lesson, trunk: bytes | None, recipe: Recipe, arms: Sequence[st
 
     chosen = blend.chosen_blend(current.record, recipe.tree_weight)
     # Trees learn only from labels. While none come they go stale, and would outvote what an arm has learned.
-    fading = 0.5 ** (int(lesson.labeled.ages.min()) / FADE)
+    fading = 0.5 ** (int(lesson.labeled.ages.min()) / recipe.tree_half_life)
     chosen = replace(chosen, tree_weight=chosen.tree_weight * fading)
     node = tree_node(current.trees) if current.trees else None
     models = {arm: Model(cycle.finish(current, arm), current, chosen, lesson.classes, node) for arm in arms}
