@@ -1,7 +1,8 @@
 """When a signal deserves an alarm: when it is large, unusual for this stream, and not last period's news."""
 
 from collections.abc import Mapping, Sequence
-from statistics import median
+
+import numpy as np
 
 from driftgate.drift.report import FEWEST_ROWS, Group, Performance, Signal, Traffic
 from driftgate.records import BASELINE, SERVED, Comparison
@@ -15,6 +16,8 @@ FLOORS: dict[Signal, float] = {
     "features": 0.3,
 }
 MEMORY = 12
+USUAL = 0.75
+"""The quantile of the last MEMORY periods that counts as usual. A few odd ones do not raise it."""
 UNUSUAL = 2
 FLOOD_SHARE = 0.2
 FLOOD_COPIES = 50
@@ -74,4 +77,4 @@ def _is_news(value: float, history: Sequence[float], floor: float) -> bool:
 
 
 def _is_raised(value: float, history: Sequence[float], floor: float) -> bool:
-    return value >= floor and value > UNUSUAL * median(history[-MEMORY:] or [0])
+    return value >= floor and value > UNUSUAL * float(np.quantile(history[-MEMORY:] or [0], USUAL))

@@ -13,12 +13,14 @@ from driftgate.records import SERVED, Classes, Comparison, Floats, Integers, Mas
 
 EXAMPLES = 10
 RISK = 0.002
+ENOUGH_LABELS = 200
 
 
 @dataclass(frozen=True)
 class Judged:
     """A period's labeled rows that were scored before their labels were used. Each array is [rows]."""
 
+    period_rows: int
     ids: Ids
     digests: Integers
     truth: Integers
@@ -34,6 +36,23 @@ class Judged:
         return np.sort(np.unique(self.digests, return_index=True)[1])
 
     @property
+    def is_estimate(self) -> bool:
+        """Whether the labels can speak for all rows.
+
+        A dozen random picks among the queue's hard cases each stand for hundreds of rows. Weighted so,
+        they put F1 on APIGraph anywhere from 40 to 100 while the truth stayed near 90.
+        """
+        worth = self.weights.sum() ** 2 / (self.weights**2).sum()
+        speaks_for_most = self.weights.sum() >= self.period_rows / 2
+        return bool(speaks_for_most and worth >= min(ENOUGH_LABELS, 0.6 * len(self.weights)))
+
+    def quality(self, rows: Integers, called: Integers, classes: Classes) -> Quality:
+        """Of a model that gave these rows these classes."""
+        rows, called = rows[called >= 0], called[called >= 0]
+        weights = self.weights[rows] if self.is_estimate else None
+        return quality(confusion(self.truth[rows], called, len(classes.names), weights), classes)
+
+    @property
     def errors(self) -> Mask:
         return np.asarray(self.predictions[SERVED] != self.truth)
 
@@ -47,17 +66,14 @@ def describe_performance(
 ) -> Performance:
     """peers: the quality of models that have no stored predictions."""
 
-    def of(model: str, rows: Mask) -> Quality:
-        rows = rows & (judged.predictions[model] >= 0)
-        counts = confusion(
-            judged.truth[rows], judged.predictions[model][rows], len(classes.names), judged.weights[rows]
-        )
-        return quality(counts, classes)
+    def of(model: str, among: Mask) -> Quality:
+        return judged.quality(np.flatnonzero(among), judged.predictions[model][among], classes)
 
     everything = np.ones(len(judged.truth), bool)
     cells = Counter(zip(judged.truth.tolist(), judged.predictions[SERVED].tolist(), strict=True))
     return Performance(
         labels=len(judged.truth),
+        is_estimate=judged.is_estimate,
         quality={model: of(model, everything) for model in judged.predictions} | dict(peers),
         contrasts=tuple(_contrast(judged, classes, comparison) for comparison in comparisons),
         confusion=tuple(Cell(classes.names[a], classes.names[b], n) for (a, b), n in sorted(cells.items())),

@@ -166,9 +166,11 @@ class Part:
 
 @dataclass(frozen=True)
 class Performance:
-    """Predictions made before the labels were known, weighted by each label's chance of being picked."""
+    """How predictions fared that were made before the labels were known."""
 
     labels: int
+    is_estimate: bool
+    """Whether `quality` speaks of all rows. Otherwise it speaks of the labeled ones alone."""
     quality: dict[str, Quality]
     contrasts: tuple[Contrast, ...]
     confusion: tuple[Cell, ...]
@@ -227,6 +229,8 @@ class Report:
             period=self.period,
             rows=self.traffic.rows,
             labels=self.labels.count,
+            errors=performance.errors if performance else None,
+            is_estimate=bool(performance and performance.is_estimate),
             version=self.traffic.version,
             moved=len(shift.drifted) if shift else None,
             flagged=predictions.now.flagged if predictions else None,
@@ -246,6 +250,8 @@ class Summary:
     period: str
     rows: int
     labels: int
+    errors: int | None
+    is_estimate: bool
     version: int | None
     moved: int | None
     """Features that moved since the previous period."""

@@ -12,7 +12,7 @@ from driftgate.drift.space import Pair, mean
 from driftgate.records import Floats, Matrix
 
 PROBED = 24
-SHOWN = 12
+SHOWN = 10
 BINS = 10
 
 

@@ -22,7 +22,7 @@ def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence
         return alarms[0].what, alarms[0].action
     if traffic.rows < FEWEST_ROWS:
         return (
-            f"Too little data to judge: {_count(traffic.rows, 'row')}.",
+            f"Too little data to judge: {counted(traffic.rows, 'row')}.",
             "Nothing to do until more rows come.",
         )
     change = _change(traffic)
@@ -30,10 +30,12 @@ def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence
         return f"No model was live when these rows came. {change}", "Nothing to do for this period."
     if not performance:
         return f"No labels yet, so the live model is unchecked. {change}", f"Label some rows from {QUEUE}."
-    record = f"wrong on {performance.errors:,} of {_count(performance.labels, 'label')}"
+    record = f"wrong on {performance.errors:,} of {counted(performance.labels, 'label')}"
     if performance.excess_errors >= FLOORS["errors"]:
         verdict = f"As lately, the live model errs more than it expects: {record}. {change}"
         return verdict, f"Give it more labels from {QUEUE}, and check their source for mistakes."
+    if (comparison := against_baseline(performance)) and comparison.outcome == "worse":
+        return f"{_worse(performance).what} {change}", _worse(performance).action
     expected = f"its confidence foretold {performance.expected_errors:,.0f}"
     verdict = f"No sign that the live model has got worse: it was {record}, and {expected}. {change}"
     if traffic.groups:
@@ -47,13 +49,15 @@ def _change(traffic: Traffic) -> str:
         return "There are too few distinct rows, here or earlier, to compare features."
     if not shift.drifted:
         return f"No feature moved since {shift.periods[-1]}."
-    return f"{_count(len(shift.drifted), 'feature')} moved since {shift.periods[-1]}, too little to be news."
+    moved, since = f"{counted(len(shift.drifted), 'feature')} moved", f"since {shift.periods[-1]}"
+    is_slight = shift.strength < FLOORS["features"]
+    return f"{moved} slightly {since}." if is_slight else f"{moved} {since}, which lately is nothing new."
 
 
 def _errors(performance: Performance) -> Finding:
     return Finding(
         "errors",
-        f"The live model was wrong on {performance.errors:,} of {_count(performance.labels, 'label')}, "
+        f"The live model was wrong on {performance.errors:,} of {counted(performance.labels, 'label')}, "
         f"where its confidence foretold {performance.expected_errors:,.0f}.",
         "Check that these labels are right. If so, run `driftgate update`; if not, import corrections.",
     )
@@ -65,7 +69,7 @@ def _worse(performance: Performance) -> Finding:
     return Finding(
         "worse",
         f"The live model is {-comparison.difference * 100:.1f} points less accurate than the supervised "
-        f"baseline, on {_count(comparison.labels, 'label')}.",
+        f"baseline, on {counted(comparison.labels, 'label')}.",
         "Run `driftgate update`, which turns to the better arm.",
     )
 
@@ -109,7 +113,7 @@ def _confidence(traffic: Traffic) -> Finding:
 def _features(traffic: Traffic) -> Finding:
     shift = traffic.since_previous or traffic.since_learned
     assert shift
-    moved = f"{_count(len(shift.drifted), 'feature')} moved sharply since {shift.periods[-1]}"
+    moved = f"{counted(len(shift.drifted), 'feature')} moved sharply since {shift.periods[-1]}"
     return Finding(
         "features",
         f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}.",
@@ -117,5 +121,5 @@ def _features(traffic: Traffic) -> Finding:
     )
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

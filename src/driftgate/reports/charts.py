@@ -62,7 +62,7 @@ def timeline(
 ) -> Chart:
     """A line for each series, the first on top. None is skipped. `alarms` and `promotions` name periods."""
     legend = [(f"series-{index % SERIES}", name) for index, name in enumerate(series)]
-    with _axes(5.6, 2.3, left=0.09) as axes:
+    with drawing(5.6, 2.3, left=0.09) as axes:
         for index, values in enumerate(series.values()):
             known = [(at, value) for at, value in enumerate(values) if value is not None]
             axes.plot(
@@ -91,35 +91,36 @@ def timeline(
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=not percent, steps=[1, 2, 5, 10]))
         if percent:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-        return Chart(title, _svg(axes), tuple(legend))
+        return Chart(title, svg_of(axes), tuple(legend))
 
 
 def before_and_after(
     title: str, bins: Sequence[str], before: Sequence[float], after: Sequence[float]
 ) -> Chart:
     """Two bars for each bin, as shares."""
-    with _axes(3.3, 1.5, left=0.14) as axes:
+    with drawing(3.3, 1.5, left=0.14) as axes:
         # One outline for each side draws several times faster than a rectangle for each bar.
         for shares, offset, colour in ((before, -0.4, "series-2"), (after, 0.02, "series-0")):
             edges = (np.arange(len(bins))[:, None] + [offset, offset + 0.38]).ravel()
             heights = np.column_stack([shares, np.zeros(len(bins))]).ravel()[:-1]
             axes.stairs(heights, edges, fill=True, color=COLOURS[colour], linewidth=0)
+        axes.set_xlim(min(-0.6, len(bins) / 2 - 2), max(len(bins) - 0.4, len(bins) / 2 + 1))
         room = max(1, 34 // (max(map(len, bins)) + 3))
         ticks = range(len(bins) - 1, -1, -max(1, -(-len(bins) // room)))
         axes.set_xticks(ticks, [bins[tick] for tick in ticks])
         axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-        return Chart(title, _svg(axes), (("series-2 bar", "before"), ("series-0 bar", "now")))
+        return Chart(title, svg_of(axes), (("series-2 bar", "before"), ("series-0 bar", "now")))
 
 
 @contextmanager
-def _axes(width: float, height: float, left: float) -> Iterator[Axes]:
+def drawing(width: float, height: float, left: float) -> Iterator[Axes]:
     with _drawing, matplotlib.rc_context(STYLE):
         bottom = 0.3 / height
         yield Figure(figsize=(width, height)).add_axes((left, bottom, 0.93 - left, 0.91 - bottom))
 
 
-def _svg(axes: Axes) -> Markup:
+def svg_of(axes: Axes) -> Markup:
     written = io.StringIO()
     figure = axes.get_figure(root=True)
     assert figure

@@ -24,6 +24,7 @@ def environment(*more: BaseLoader) -> Environment:
         "model_name",
         "interval",
         "some_names",
+        "basis",
         "figures",
         "describe_shift",
     ):

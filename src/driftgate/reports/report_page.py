@@ -59,9 +59,14 @@ def trend_charts(trend: Trend) -> list[charts.Chart]:
 
 
 def _quality(shown: Sequence[Summary]) -> tuple[str, dict[str, list[float | None]]]:
-    """A few weighted labels make a wild figure, so scarce ones are averaged over the last few periods."""
-    has_f1 = any(summary.f1.get(SERVED) is not None for summary in shown)
-    figures = [summary.f1 if has_f1 else summary.accuracy for summary in shown]
+    """Estimates and figures on hard cases do not share a chart. Scarce labels are averaged over periods."""
+    judged = [summary for summary in shown if summary.accuracy]
+    is_estimate = 2 * sum(summary.is_estimate for summary in judged) >= len(judged)
+    has_f1 = is_estimate and any(summary.f1.get(SERVED) is not None for summary in judged)
+    figures = [
+        (summary.f1 if has_f1 else summary.accuracy) if summary.is_estimate == is_estimate else {}
+        for summary in shown
+    ]
     usual_labels = sorted(summary.labels for summary in shown)[len(shown) // 2]
     window = max(1, min(POOLED_PERIODS, POOLED_LABELS // max(1, usual_labels), len(shown) // 4))
     series: dict[str, list[float | None]] = {}
@@ -72,7 +77,7 @@ def _quality(shown: Sequence[Summary]) -> tuple[str, dict[str, list[float | None
                 None if value is None else _mean(values[max(0, end - window) : end])
                 for end, value in enumerate(values, 1)
             ]
-    title = f"{'F1' if has_f1 else 'Accuracy'}, estimated from labels"
+    title = f"{'F1' if has_f1 else 'Accuracy'} {'from labels' if is_estimate else 'on the hard cases picked'}"
     return title + (f" (mean of {window} periods)" if window > 1 else ""), series
 
 
@@ -82,7 +87,15 @@ def _mean(values: Sequence[float | None]) -> float:
 
 
 def _plots(shift: Shift, most: int) -> list[charts.Chart]:
-    return [charts.before_and_after(moved.name, **vars(moved.histogram)) for moved in shift.top[:most]]
+    plots = []
+    for moved in shift.top[:most]:
+        bars = moved.histogram
+        # The bars for 0 would dwarf those of a rare feature, and add nothing.
+        shown = slice(1 if bars.bins[:2] == ("0", "1") and moved.kind == "binary" else 0, None)
+        plots.append(
+            charts.before_and_after(moved.name, bars.bins[shown], bars.before[shown], bars.after[shown])
+        )
+    return plots
 
 
 def _confusion(cells: Sequence[Cell]) -> Confusion:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -14,6 +14,7 @@ from driftgate.reports.explanation import Explanation
 from driftgate.reports.view import ReportView
 from driftgate.reports.wording import (
     UNDEFINED,
+    basis,
     data_quality,
     describe_shift,
     figures,
@@ -28,17 +29,20 @@ from driftgate.reports.wording import (
 TONES = {"good": "green", "warn": "yellow", "bad": "red", "plain": "default"}
 FEATURES_SHOWN = 5
 CLASSES_SHOWN = 5
+PIPE_WIDTH = 200
 
 
-def report_list(summaries: Sequence[Summary]) -> RenderableType:
-    has_f1 = any(summary.f1.get(SERVED) is not None for summary in summaries)
+def show_reports(summaries: Sequence[Summary]) -> None:
+    if not summaries:
+        _show([_text("There is no report yet. Ingest some samples, then run `driftgate update`.")])
+        return
     rows = [
         (
             summary.period,
             f"{summary.rows:,}",
             f"{summary.labels:,}",
             str(summary.version or UNDEFINED),
-            percent((summary.f1 if has_f1 else summary.accuracy).get(SERVED)),
+            number(summary.errors),
             percent(summary.flagged),
             number(summary.moved),
             ", ".join(summary.alarms),
@@ -46,20 +50,20 @@ def report_list(summaries: Sequence[Summary]) -> RenderableType:
         for summary in summaries
     ]
     table = _table(
-        ("period", "rows", "labels", "version", "F1" if has_f1 else "accuracy", "flagged", "moved", "alarm"),
+        ("period", "rows", "labels", "version", "errors", "flagged", "moved", "alarm"),
         rows,
     )
     table.columns[-1].style, table.columns[-1].justify = "red", "left"
-    return table
+    _show([table])
 
 
-def report(view: ReportView) -> RenderableType:
+def show_report(view: ReportView) -> None:
     found, (state, tone) = view.report, view.state
     lines = [_text(found.verdict, "bold"), *(_text(alarm.what) for alarm in found.alarms[1:])]
     lines.append(_text(f"Next: {found.action}"))
     title = _text(f"{found.period}: {state}")
     parts: list[RenderableType] = [
-        Panel(Group(*lines), title=title, title_align="left", border_style=TONES[tone])
+        Panel(Group(*lines), title=title, title_align="left", expand=False, border_style=TONES[tone])
     ]
     if found.performance:
         parts += _performance(found.performance)
@@ -82,14 +86,14 @@ def report(view: ReportView) -> RenderableType:
         ]
         parts += [_table(("feature", "before", "now", "blank", "effect", "reliance"), rows)] if rows else []
     parts += [_heading("Data quality"), *(_text(f"{name}: {result}") for name, result in data_quality(found))]
-    return Group(*parts)
+    _show(parts)
 
 
-def explanation(found: Explanation) -> RenderableType:
+def show_explanation(found: Explanation) -> None:
     lines = [_text(found.headline, "bold"), *map(_text, found.remarks)]
     lines += [_text(f"{name}: {value}") for name, value in found.metadata.items()]
     parts: list[RenderableType] = [
-        Panel(Group(*lines), title=_text(f"{found.id}, {found.period}"), title_align="left")
+        Panel(Group(*lines), title=_text(f"{found.id}, {found.period}"), title_align="left", expand=False)
     ]
     reasons = [
         (reason.feature, number(reason.value), number(reason.usual_otherwise), f"{reason.contribution:+.2f}")
@@ -110,11 +114,18 @@ def explanation(found: Explanation) -> RenderableType:
         ("Label history", ("label", "source", "known at (UTC)"), labels),
     ):
         parts += [_heading(heading), _table(columns, rows)] if rows else []
-    return Group(*parts)
+    _show(parts)
+
+
+def _show(parts: Iterable[RenderableType]) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = PIPE_WIDTH
+    console.print(Group(*parts))
 
 
 def _performance(performance: Performance) -> Iterator[RenderableType]:
-    yield _heading(f"Labels for these rows: {performance.labels:,}")
+    yield _heading(basis(performance))
     columns = figures(performance.quality[SERVED])
     qualities = [(model_name(model), quality) for model, quality in performance.quality.items()]
     if performance.repeats.labels:

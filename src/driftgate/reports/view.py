@@ -37,6 +37,20 @@ class ReportView:
         return against_baseline(self.report.performance) if self.report.performance else None
 
     @property
+    def document(self) -> dict[str, object]:
+        """What scripts get as JSON."""
+        return {
+            "period": self.report.period,
+            "alarm": bool(self.report.alarms),
+            "drifted_features": self.report.drifted_features,
+            "comparison": self.comparison,
+            **vars(self.report),
+            "decisions": self.decisions,
+            "revision": self.revision,
+            "written_at": self.written_at,
+        }
+
+    @property
     def shifts(self) -> list[tuple[str, Shift]]:
         """With their titles. When the model learned from the previous period alone, they are one."""
         previous, learned = self.report.traffic.since_previous, self.report.traffic.since_learned

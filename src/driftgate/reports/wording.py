@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from driftgate.drift.report import Report, Shift
+from driftgate.drift.report import Performance, Report, Shift
+from driftgate.drift.verdict import counted
 from driftgate.metrics import Quality
 from driftgate.records import Comparison
 
@@ -20,7 +21,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def points(difference: float) -> str:
-    return f"{difference * 100:+.1f}".replace("-", "−")
+    return f"{difference * 100:+.{2 if abs(difference) < 0.001 else 1}f}".replace("-", "−")
 
 
 def number(value: float | None) -> str:
@@ -48,8 +49,13 @@ def figures(quality: Quality) -> dict[str, str]:
     return {"Accuracy": "accuracy", "F1": "f1", "Missed": "missed", "False alarms": "false_alarms"}
 
 
+def basis(performance: Performance) -> str:
+    labels = counted(performance.labels, "label")
+    return f"Estimated from {labels}" if performance.is_estimate else f"On {labels}, picked as hard cases"
+
+
 def describe_shift(shift: Shift) -> str:
-    moved = {0: "No feature", 1: "1 feature"}.get(len(shift.drifted), f"{len(shift.drifted):,} features")
+    moved = counted(len(shift.drifted), "feature") if shift.drifted else "No feature"
     if shift.separation_p < 0.001:
         apart = f"A classifier tells old rows from new {shift.separation:.0%} of the time; chance gives 50%."
     else:

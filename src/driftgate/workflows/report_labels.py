@@ -14,7 +14,6 @@ from driftgate.drift.sampling import some_of
 from driftgate.gate.comparison import compare
 from driftgate.gate.evidence import ABSENT, Evidence
 from driftgate.gate.giveaway import giveaways
-from driftgate.metrics import confusion, quality
 from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED, Floats, Integers, Matrix
 from driftgate.store import labels, samples
 from driftgate.workflows.report_rows import Reading
@@ -83,6 +82,7 @@ def judge(
     models = [model for model, called in evidence.predictions.items() if (called[rows] != ABSENT).any()]
     models.sort(key=lambda model: (model != SERVED, model != BASELINE, model in (FROZEN, INCUMBENT)))
     judged = Judged(
+        period_rows=len(evidence.keys),
         ids=lambda chosen: reading.ids(keys[chosen]),
         digests=digests,
         truth=evidence.truth,
@@ -101,9 +101,7 @@ def judge(
     is_judged = np.isin(labeled.keys[labeled.chosen], keys)
     if len(guesses := learner.predict(labeled.features[is_judged])):
         asked = np.searchsorted(keys, labeled.keys[labeled.chosen][is_judged][: len(guesses)])
-        peers[ONLINE] = quality(
-            confusion(judged.truth[asked], guesses, len(classes.names), judged.weights[asked]), classes
-        )
+        peers[ONLINE] = judged.quality(asked, guesses, classes)
     performance = describe_performance(
         judged, classes, comparisons, peers, detect_change(earlier_errors, errors)
     )

@@ -1,0 +1,133 @@
+"""How often reports raise false alarms, and how often they find what was planted. All rows are synthetic.
+
+python benchmarks/drift_calibration.py [quiet] [planted] [relabeled]
+"""
+
+import logging
+import sys
+import tempfile
+from contextlib import contextmanager
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from driftgate.drift.alarms import ringing
+from driftgate.drift.features import compare_features
+from driftgate.drift.novelty import find_clusters
+from driftgate.drift.sampling import MOST_ROWS, one_copy_each
+from driftgate.drift.space import Pair
+from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.ingest import ingest
+from driftgate.workflows.observe import observe
+from driftgate.workflows.report_views import view_report
+from driftgate.workflows.setup import init
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from synthetic_rows import Population, digests
+
+FEATURES = 540
+STREAMS, WEEKS = 10, 20
+SEEDS = 200
+LABELS = 100
+DRAWS = {"none": "draw", "bursts": "bursts"}
+
+
+class Weeks:
+    """A stream through the real ingest, cycle and report. Five continuous features decide the label."""
+
+    def __init__(self, stream, population):
+        self.stream, self.population, self.week = stream, population, 0
+
+    def add(self, rows, labels=LABELS, deciding=slice(-5, None)):
+        score = (rows / self.population.deviations)[:, deciding].sum(axis=1)
+        names = np.where(np.arange(len(rows)) < labels, np.where(score > 1, "malware", "clean"), "")
+        table = pd.DataFrame(rows, columns=[f"f{n}" for n in range(FEATURES)])
+        seen_at = str(date(2026, 1, 5) + timedelta(weeks=self.week))
+        ingest(self.stream, pd.concat([table, pd.DataFrame({"label": names, "seen_at": seen_at})], axis=1))
+        observe(self.stream)
+        self.week += 1
+        return view_report(self.stream).report
+
+
+@contextmanager
+def trained(population, first_rows):
+    with tempfile.TemporaryDirectory() as folder:
+        weeks = Weeks(init(Path(folder)), population)
+        weeks.add(first_rows, labels=2000)
+        run_cycle(weeks.stream)
+        yield weeks
+        weeks.stream.home.database.close()
+
+
+def popular(population):
+    """Draws with replacement from one pool, so that the same popular rows come back every week."""
+    pool = population.draw(50_000)
+    popularity = 1 / np.arange(1, len(pool) + 1)
+    return lambda rows: pool[population.random.choice(len(pool), rows, p=popularity / popularity.sum())]
+
+
+def quiet():
+    print("rows | repeats | retrained weekly | periods | alarms | alarms with no history | features a period")
+    settings = [((500,), "none", True), ((500,), "bursts", False), ((10_000,), "none", False)]
+    settings += [((10_000,), "bursts", False), ((10_000, 500), "popular", False)]
+    for index, (sizes, repeats, retrain) in enumerate(settings):
+        reports = []
+        for seed in range(STREAMS):
+            population = Population(100 * index + seed)
+            draw = popular(population) if repeats == "popular" else getattr(population, DRAWS[repeats])
+            with trained(population, draw(sizes[0])) as weeks:
+                for week in range(1, WEEKS + 1):
+                    reports.append(weeks.add(draw(sizes[week % len(sizes)])))
+                    if retrain:
+                        run_cycle(weeks.stream)
+        alarms = [[finding.signal for finding in report.alarms] for report in reports if report.alarms]
+        unmuted = sum(bool(ringing(report.signals, [])) for report in reports)
+        flagged = np.mean([len(report.drifted_features) for report in reports])
+        print(
+            sizes, repeats, retrain, len(reports), len(alarms), unmuted, f"{flagged:.3f}", alarms, sep=" | "
+        )
+
+
+def planted():
+    print("repeats | seeds | at least 9 of 10 named and at most 1 other | cluster of 2% found")
+    for repeats, how in DRAWS.items():
+        named = found = 0
+        for seed in range(SEEDS):
+            population = Population(1000 + seed)
+            draw, random = getattr(population, how), population.random
+            before, shifted = draw(2000), random.choice(FEATURES, 10, replace=False)
+            drifted = compare_features(*_distinct(before, draw(2000, shifted))[:2]).drifted
+            named += drifted[shifted].sum() >= 9 and drifted.sum() - drifted[shifted].sum() <= 1
+
+            cluster = population.draw(40, random.choice(FEATURES, 20, replace=False), by=3)
+            old, new, rows = _distinct(before, np.vstack([cluster, draw(1960)]))
+            pair = Pair.of(old, new)
+            members = [rows[each.members] < 40 for each in find_clusters(pair.old_points, pair.new_points)]
+            found += any(inside.sum() >= 32 and inside.mean() >= 0.8 for inside in members)
+        print(repeats, SEEDS, named, found, sep=" | ")
+
+
+def relabeled():
+    """Other features come to decide the label, while the rows stay as they were."""
+    rang = 0
+    for seed in range(2 * STREAMS):
+        population = Population(2000 + seed)
+        with trained(population, population.draw(2000)) as weeks:
+            weeks.add(population.draw(2000))
+            report = weeks.add(population.draw(2000), deciding=slice(-10, -5))
+            rang += "errors" in [finding.signal for finding in report.alarms]
+    print(f"{LABELS} labels that changed meaning: an alarm in {rang} of {2 * STREAMS} streams")
+
+
+def _distinct(before, after):
+    old, new = one_copy_each(digests(before), digests(after), MOST_ROWS)
+    return before[old], after[new], new
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    parts = {"quiet": quiet, "planted": planted, "relabeled": relabeled}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

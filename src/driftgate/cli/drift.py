@@ -1,0 +1,53 @@
+"""`drift`: the reports."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from driftgate.cli.options import Call, command, group
+from driftgate.cli.output import note
+
+ALARM_STATUS = 3
+HtmlOption = Annotated[Path | None, typer.Option(help="Also write it as one self-contained page.")]
+
+commands = typer.Typer()
+drift = group("Read each period's report: whether the model is still good, and what changed.")
+commands.add_typer(drift, name="drift")
+
+
+@command(drift, "list")
+def list_reports(call: Call) -> None:
+    """List the reports, the oldest first."""
+    from driftgate.reports import terminal
+    from driftgate.workflows.report_views import list_reports
+
+    found = list_reports(call.stream())
+    listed = [{"alarm": bool(summary.alarms), **vars(summary)} for summary in found]
+    call.answer(listed, lambda: terminal.show_reports(found))
+
+
+@command(drift)
+def show(
+    call: Call,
+    period: Annotated[str | None, typer.Argument(help="Such as 2026-W53. Default: the latest.")] = None,
+    html: HtmlOption = None,
+    check: Annotated[bool, typer.Option("--check", help=f"Exit with {ALARM_STATUS} on an alarm.")] = False,
+) -> None:
+    """Show a period's report."""
+    from driftgate.reports import terminal
+    from driftgate.workflows.report_views import view_report
+
+    view = view_report(call.stream(), period)
+    if html:
+        from driftgate.reports.report_page import report_html
+
+        write_page(html, report_html(view))
+    call.answer(view.document, lambda: terminal.show_report(view))
+    if check and view.report.alarms:
+        raise typer.Exit(ALARM_STATUS)
+
+
+def write_page(path: Path, page: str) -> None:
+    path.write_text(page, "utf-8")
+    note(f"Wrote {path}.")

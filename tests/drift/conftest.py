@@ -1,0 +1,66 @@
+import shutil
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.home import SETTINGS_FILE, Home
+from driftgate.workflows.ingest import IngestOptions, ingest
+from driftgate.workflows.observe import observe
+from driftgate.workflows.report_views import view_report
+from driftgate.workflows.setup import init
+
+QUICK = 'training = { first_steps = 200, trunk_steps = 20, arm_steps = 10, trees = "none" }\n'
+
+
+class Weeks:
+    """A stream in which the sum of f0 and f1 makes malware, and f19 is always 7."""
+
+    def __init__(self, stream, seed):
+        self.stream, self.random = stream, np.random.default_rng(seed)
+
+    def draw(self, week, rows=500, labeled=False):
+        table = pd.DataFrame(self.random.standard_normal((rows, 20)), columns=[f"f{n}" for n in range(20)])
+        table["f19"] = 7
+        table["id"] = [f"s{number:x}" for number in self.random.integers(2**62, size=rows)]
+        table["seen_at"] = str(date(2026, 1, 5) + timedelta(weeks=week - 2))
+        return table.assign(label=self.truth(table)) if labeled else table
+
+    def truth(self, table):
+        return np.where(table.f0 + table.f1 > 0.5, "malware", "clean")
+
+    def view(self, table, period=None, **options):
+        ingest(self.stream, table, IngestOptions(**options))
+        observe(self.stream)
+        return view_report(self.stream, period)
+
+    def report(self, table, **options):
+        return self.view(table, **options).report
+
+
+@pytest.fixture
+def fresh_weeks(tmp_path):
+    return _start(tmp_path / "fresh")
+
+
+@pytest.fixture(scope="session")
+def trained_home(tmp_path_factory):
+    weeks = _start(tmp_path_factory.mktemp("trained"))
+    ingest(weeks.stream, weeks.draw(2, rows=1000, labeled=True))
+    assert run_cycle(weeks.stream).decision == "promoted"
+    weeks.stream.home.database.close()
+    return weeks.stream.home.path
+
+
+@pytest.fixture
+def weeks(trained_home, tmp_path):
+    """With a live version that learned from 2026-W02."""
+    return Weeks(Home.open(shutil.copytree(trained_home, tmp_path / "home")).stream(), seed=1)
+
+
+def _start(path):
+    init(path).home.database.close()
+    (path / SETTINGS_FILE).write_text(QUICK)
+    return Weeks(Home.open(path).stream(), seed=0)

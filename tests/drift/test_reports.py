@@ -1,0 +1,165 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from driftgate.errors import NotFoundError
+from driftgate.records import Label
+from driftgate.store import alarms
+from driftgate.workflows import reporting
+from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.labels import add_labels
+from driftgate.workflows.observe import observe
+from driftgate.workflows.queue import offer
+from driftgate.workflows.report_views import list_reports, view_report
+
+
+def signals(report):
+    return [finding.signal for finding in report.alarms]
+
+
+def rung(weeks):
+    with weeks.stream.read() as tx:
+        return [(weeks.stream.calendar.name(alarm.period), alarm.kind) for alarm in alarms.find(tx)]
+
+
+def label(weeks, table, names):
+    add_labels(weeks.stream, [Label(*pair) for pair in zip(table.id, map(str, names), strict=True)])
+    observe(weeks.stream)
+
+
+def test_a_quiet_week_raises_nothing(weeks):
+    view = weeks.view(weeks.draw(3, labeled=True))
+    assert not view.report.alarms
+    assert not view.report.drifted_features
+    assert view.report.traffic.columns.constant == ("f19",)
+    assert view.report.performance.is_estimate
+    assert view.report.performance.quality["served"].accuracy > 0.9
+    assert view.report.performance.quality["online"].accuracy > 0.8
+    assert (view.comparison.outcome, view.comparison.labels) == ("unclear", 500)
+
+
+def test_a_period_with_one_row_or_none_has_too_little_data(weeks):
+    one = weeks.draw(4, rows=1).assign(f0=1000, label="clean")
+    for report in (weeks.report(one), view_report(weeks.stream, "2026-W03").report):
+        assert report.verdict.startswith("Too little data")
+        assert not report.alarms
+    with pytest.raises(NotFoundError, match="2026-W02 to 2026-W04"):
+        view_report(weeks.stream, "2026-W09")
+
+
+def test_a_blank_feature_is_named_while_the_rest_are_scored(fresh_weeks):
+    fresh_weeks.report(fresh_weeks.draw(2).assign(f5=np.nan))
+    table = fresh_weeks.draw(3).assign(f5=np.nan)
+    report = fresh_weeks.report(table.assign(f6=table.f6 + 1))
+    assert report.traffic.columns.empty == ("f5",)
+    assert report.drifted_features == ("f6",)
+
+
+@pytest.mark.parametrize(("blank", "drifted"), [(0.0, ()), (0.4, ("f5",))])
+def test_a_rise_in_blanks_is_flagged(weeks, blank, drifted):
+    table = weeks.draw(3)
+    table.loc[table.index < blank * len(table), "f5"] = np.nan
+    report = weeks.report(table)
+    assert report.drifted_features == drifted
+    assert np.isfinite(report.traffic.predictions.now.confidence)
+
+
+def test_a_constant_that_changes_is_drift(weeks):
+    assert weeks.report(weeks.draw(3).assign(f19=8)).drifted_features == ("f19",)
+
+
+def test_a_new_column_is_named(weeks):
+    report = weeks.report(weeks.draw(3, labeled=True).assign(added=np.arange(500)), add_features=True)
+    assert report.traffic.columns.new == ("added",)
+
+
+def test_a_tiny_shift_in_many_rows_raises_no_alarm(fresh_weeks):
+    fresh_weeks.report(fresh_weeks.draw(2, rows=20_000))
+    table = fresh_weeks.draw(3, rows=100_000)
+    table[[f"f{n}" for n in range(19)]] += 0.02
+    report = fresh_weeks.report(table)
+    assert not report.alarms
+    assert not report.drifted_features
+    assert (report.traffic.rows, report.traffic.since_previous.rows_after) == (100_000, 10_000)
+
+
+def test_a_large_shift_in_few_rows_rings_once(weeks):
+    shifted = [table.assign(f7=table.f7 + 1) for table in (weeks.draw(3), weeks.draw(4))]
+    first, second = (weeks.report(table) for table in shifted)
+    assert signals(first) == ["features"]
+    assert "f7" in first.verdict
+    assert not second.alarms
+    assert (second.traffic.since_previous.drifted, second.traffic.since_learned.drifted) == ((), ("f7",))
+    assert rung(weeks) == [("2026-W03", "features")]
+
+
+def test_labels_that_change_meaning_ring_in_a_new_revision(weeks, monkeypatch):
+    table = weeks.draw(3)
+    assert not weeks.report(table).alarms
+    monkeypatch.setattr(reporting, "describe_traffic", None)  # the rows are the same, so that part is reused
+    label(weeks, table[:50], np.where(table.f2[:50] > 0, "malware", "clean"))
+    view = view_report(weeks.stream)
+    assert (view.revision, signals(view.report), view.report.drifted_features) == (2, ["errors"], ())
+
+
+def test_the_queues_hard_cases_are_no_alarm_and_no_estimate(weeks):
+    weeks.report(weeks.draw(3, labeled=True))
+    table = weeks.draw(4, rows=5000)
+    weeks.report(table)
+    picked = table[table.id.isin([each.id for each in offer(weeks.stream, 60)])]
+    label(weeks, picked, weeks.truth(picked))
+    report = view_report(weeks.stream).report
+    assert report.performance.errors >= 8
+    assert not report.performance.is_estimate
+    assert not report.alarms
+
+
+def test_an_outbreak_rings_while_its_period_is_open_and_only_once(weeks):
+    assert not weeks.report(weeks.draw(3)).alarms
+    family = weeks.draw(3, rows=30).assign(f10=5, f11=-5, f12=5)
+    (group,) = weeks.report(family).traffic.groups
+    assert set(group.examples) <= set(family.id)
+    assert {mark.feature for mark in group.marks} == {"f10", "f11", "f12"}
+    assert rung(weeks).count(("2026-W03", "outbreak")) == 1
+    weeks.report(weeks.draw(3, rows=100))
+    assert rung(weeks).count(("2026-W03", "outbreak")) == 1
+
+
+@pytest.mark.parametrize(("offset", "expected"), [(0, []), (6, ["outbreak"])])
+def test_a_flood_of_copies_rings_only_if_the_row_is_unfamiliar(weeks, offset, expected):
+    copies = weeks.draw(3, rows=300)
+    copies[[f"f{n}" for n in range(19)]] = 0.1 + offset
+    assert signals(weeks.report(pd.concat([weeks.draw(3), copies]))) == expected
+
+
+def test_an_absent_class_has_no_recall_and_a_new_class_counts_as_errors(weeks):
+    table = weeks.draw(3, labeled=True)
+    table = table[table.label == "clean"].reset_index(drop=True)
+    table.loc[:49, "label"] = "ransomware"
+    performance = weeks.report(table).performance
+    recall = performance.quality["served"].recall
+    assert (recall["malware"], recall["ransomware"]) == (None, 0)
+    assert performance.errors >= 50
+
+
+def test_repeats_conflicts_and_a_giveaway_are_reported(weeks):
+    first = weeks.draw(3, labeled=True)
+    weeks.report(first)
+    run_cycle(weeks.stream)
+    again = first[:10].assign(id=[f"again{n}" for n in range(10)], seen_at="2026-01-19")
+    again.loc[0, "label"] = {"clean": "malware", "malware": "clean"}[again.label[0]]
+    report = weeks.report(pd.concat([again, weeks.draw(4, rows=100, labeled=True)]))
+    assert (report.performance.repeats.labels, report.performance.new_rows.labels) == (10, 100)
+    assert report.labels.conflicting.examples == ("again0",)
+    leaking = weeks.draw(5, labeled=True)
+    assert weeks.report(leaking.assign(f9=(leaking.label == "malware") * 1.0)).labels.giveaway == ("f9",)
+
+
+def test_a_backfill_gets_reports_but_wakes_nobody_for_the_past(fresh_weeks):
+    tables = [fresh_weeks.draw(week, rows=100) for week in range(2, 20)]
+    tables[2]["f3"] += 3
+    fresh_weeks.report(pd.concat(tables))
+    found = list_reports(fresh_weeks.stream)
+    assert len(found) == 18
+    assert [summary.period for summary in found if summary.alarms] == ["2026-W04"]
+    assert not rung(fresh_weeks)
