@@ -1,0 +1,25 @@
+"""Mean teacher: the network should agree with a running mean of its own weights."""
+
+import torch
+from torch import Tensor
+
+from driftgate.learning.loop import Method, Pass
+from driftgate.learning.network import Network
+from driftgate.learning.plans import Step
+
+MOMENTUM = 0.99
+
+
+class MeanTeacher(Method):
+    _mean: Network | None = None
+
+    def loss(self, seen: Pass) -> Tensor:
+        self._mean = self._mean or seen.network.copy()
+        with torch.no_grad():
+            target = seen.again(self._mean).softmax(dim=2)
+        return self.recipe.consistency_weight * seen.squared_error(target)
+
+    def after_step(self, network: Network, step: Step) -> None:
+        assert self._mean
+        for mean, current in zip(self._mean.parameters, network.parameters, strict=True):
+            mean.lerp_(current, 1 - MOMENTUM)

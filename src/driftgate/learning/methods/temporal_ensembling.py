@@ -1,0 +1,24 @@
+"""Temporal ensembling: a row's prediction should agree with the running mean of its earlier ones."""
+
+import torch
+from torch import Tensor
+
+from driftgate.learning.loop import Method, Pass
+
+MOMENTUM = 0.6
+
+
+class TemporalEnsembling(Method):
+    """The mean starts at the first network's predictions, as a short run may meet a row only once."""
+
+    _means: Tensor | None = None
+    """[members, all rows, classes]"""
+
+    def loss(self, seen: Pass) -> Tensor:
+        if self._means is None:
+            self._means = seen.tensor(seen.network.probabilities(self.course.inputs))
+        device = self._means.device
+        places = torch.arange(len(seen.rows), device=device)[:, None], torch.tensor(seen.rows, device=device)
+        earlier = self._means[places]
+        self._means[places] = seen.unmixed_probabilities().lerp(earlier, MOMENTUM)
+        return self.recipe.consistency_weight * seen.squared_error(earlier)
