@@ -1,0 +1,1 @@
+"""The experiments of the two research papers, on any labeled stream."""

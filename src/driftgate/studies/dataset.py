@@ -1,0 +1,79 @@
+"""The labeled rows of a stream. A file is studied by storing it in a scratch home first."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import numpy as np
+
+from driftgate.config import Settings
+from driftgate.errors import InputError
+from driftgate.periods import PeriodUnit
+from driftgate.records import Classes, Integers, Matrix
+from driftgate.store import blocks, features, labels, streams
+from driftgate.tables.choices import Choices
+from driftgate.workflows.home import Stream, real_time
+from driftgate.workflows.ingest import IngestOptions, ingest
+from driftgate.workflows.setup import scratch_stream
+
+FEWEST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """All arrays are [rows]. Features are read when they are needed."""
+
+    name: str
+    stream: Stream
+    profile: streams.Profile
+    keys: Integers
+    labels: Integers
+    periods: Integers
+    digests: Integers
+
+    @classmethod
+    def of(cls, stream: Stream, name: str) -> Self:
+        with stream.read() as tx:
+            profile = streams.profile(tx)
+            found = [block.id for block in blocks.find(tx) if not block.protected]
+            truths = labels.of_blocks(tx, found, stream.settings.trust)
+        index = {label: place for place, label in enumerate(profile.classes)}
+        table = [(t.key, index[t.name], t.period, t.digest) for t in truths if t.role != "set aside"]
+        columns = np.array(table, np.int64).reshape(-1, 4).T
+        classes, distinct = len(np.unique(columns[1])), len(np.unique(columns[3]))
+        if distinct < FEWEST_ROWS or classes < 2:
+            raise InputError(
+                f"A study needs {FEWEST_ROWS} distinct labeled rows and two classes, and {name} has "
+                f"{distinct:,} in {classes}. Add labels, or name their column with --label-column."
+            )
+        return cls(name, stream, profile, *columns)
+
+    @property
+    def classes(self) -> Classes:
+        return self.stream.classes(self.profile)
+
+    def period_name(self, period: int) -> str:
+        return self.stream.calendar.name(int(period))
+
+    def features(self, rows: Integers) -> Matrix:
+        """rows: [rows] -> [rows, features]"""
+        with self.stream.read() as tx:
+            values = features.read(tx, self.profile, self.keys[rows])
+        ignored = np.isin(self.profile.features, self.stream.settings.ignored_features)
+        return values[:, ~ignored] if ignored.any() else values
+
+
+@contextmanager
+def stored(
+    file: Path, settings: Settings, choices: Choices, period: PeriodUnit, clean_label: str | None
+) -> Iterator[Stream]:
+    with TemporaryDirectory(prefix="driftgate-study-") as scratch:
+        stream = scratch_stream(Path(scratch), settings, real_time, period, clean_label)
+        try:
+            ingest(stream, file, IngestOptions(choices))
+            yield stream
+        finally:
+            stream.home.database.close()

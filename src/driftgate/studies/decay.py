@@ -1,0 +1,108 @@
+"""How models that are never updated fare in later periods, with and without newer unlabeled rows."""
+
+from dataclasses import astuple
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from driftgate.records import BASELINE
+from driftgate.reports.charts import Chart
+from driftgate.reports.wording import UNDEFINED, percent, points
+from driftgate.studies import figures
+from driftgate.studies.dataset import Dataset
+from driftgate.studies.design import Design, Sample, Timeline
+from driftgate.studies.findings import Findings, Table
+from driftgate.studies.runner import Runner
+from driftgate.studies.runs import Runs
+from driftgate.studies.sampling import keep_labels
+from driftgate.studies.trial import as_frame, trial
+
+MOVING_AVERAGE = 5
+STRETCHES = 6
+QUARTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75}
+SAME, NEWER = "same", "newer"
+
+
+def decay(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findings:
+    line, recipe, seed = Timeline(data, design, later_needed=2), design.recipe, design.seed
+    names = [data.period_name(period) for period in line.later]
+    tests = [line.drawn_from(period, design.rows // 2) for period in line.later[:, None]]
+    runs = keep_labels(line.training.labels, ratio, design.runs, seed)
+    # Periods that supply the newer rows test no model that learned from them.
+    newer = min(design.periods, len(names) // 2)
+    renewed = _renewed(line.training, runs, line.drawn_from(line.later[:newer], int((~runs.known[0]).sum())))
+    trials = {
+        (method, SAME): partial(trial, line.training, runs, tests, method, recipe, seed)
+        for method in design.with_baseline
+    } | {
+        (method, NEWER): partial(trial, *renewed, tests[newer:], method, recipe, seed)
+        for method in design.with_baseline[1:]
+    }
+    scores = as_frame(runner.run(trials), ["method", "unlabeled"], names)
+    accuracy = scores.pivot(index=["tested_on", "run"], columns=["method", "unlabeled"], values="accuracy")
+    results = _quartiles(scores)
+    return Findings(
+        "decay",
+        _headline(accuracy.dropna()),
+        f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Newer unlabeled rows come from "
+        f"{_span(names[:newer])}. Tested on up to {design.rows // 2:,} rows of each later period.",
+        results,
+        [_table(accuracy, names, newer)],
+        [_chart(results, names, unlabeled) for unlabeled in (SAME, NEWER)],
+        {"runs": scores},
+    )
+
+
+def _renewed(training: Sample, runs: Runs, newer: Sample) -> tuple[Sample, Runs]:
+    """The same labels and number of rows, with newer rows in the place of unlabeled ones."""
+    rows, count = runs.rows.copy(), len(newer.labels)
+    rows[:, rows.shape[1] - count :] = len(training.labels) + np.arange(count)
+    blind = Sample(newer.features, np.zeros_like(newer.labels), newer.digests)
+    return Sample(*map(np.concatenate, zip(astuple(training), astuple(blind), strict=True))), Runs(
+        rows, runs.known
+    )
+
+
+def _quartiles(scores: pd.DataFrame) -> pd.DataFrame:
+    grouped = scores.groupby(["method", "unlabeled", "tested_on"], sort=False)
+    results = pd.DataFrame({name: grouped["accuracy"].quantile(share) for name, share in QUARTILES.items()})
+    by_model = results.groupby(level=["method", "unlabeled"])
+    averaged = by_model.transform(lambda values: values.rolling(MOVING_AVERAGE, min_periods=1).mean())
+    return results.join(averaged.add_suffix("_averaged")).reset_index(names=["method", "unlabeled", "period"])
+
+
+def _headline(accuracy: pd.DataFrame) -> str:
+    """accuracy: [periods and runs, models], of the periods that tested them all"""
+    means = accuracy.mean()
+    gains = (means - means[BASELINE, SAME]).drop(BASELINE, level="method")
+    same, newer = (gains.xs(unlabeled, level="unlabeled") for unlabeled in (SAME, NEWER))
+    return (
+        f"Over {_span(list(accuracy.index.unique('tested_on')))} the baseline averages "
+        f"{percent(means[BASELINE, SAME])}. Beside it, the best method has {points(same.max())} points "
+        f"({same.idxmax()}), and {points(newer.max())} with newer unlabeled rows ({newer.idxmax()})."
+    )
+
+
+def _table(accuracy: pd.DataFrame, names: list[str], newer: int) -> Table:
+    rest = np.array_split(np.array(names[newer:]), min(STRETCHES, len(names) - newer))
+    rows = []
+    for stretch in (names[:newer], *map(list, rest)):
+        baseline, *others = accuracy.loc[stretch].mean()
+        gains = (UNDEFINED if np.isnan(other) else points(other - baseline) for other in others)
+        rows.append((_span(stretch), percent(baseline), *gains))
+    models = (method if unlabeled == SAME else f"{method}, newer rows" for method, unlabeled in accuracy)
+    return Table("The baseline's mean accuracy, and the others' gain in points", ("periods", *models), rows)
+
+
+def _chart(results: pd.DataFrame, names: list[str], unlabeled: str) -> Chart:
+    shown = results[(results["unlabeled"] == unlabeled) | (results["method"] == BASELINE)]
+    columns = [f"{name}_averaged" for name in QUARTILES]
+    series = {method: part[columns].to_numpy().T for method, part in shown.groupby("method", sort=False)}
+    rows = "of the labels' own periods" if unlabeled == SAME else "of newer periods"
+    title = f"Unlabeled rows {rows}: quartiles of accuracy, averaged over {MOVING_AVERAGE} periods"
+    return figures.quartiles(title, names, series)
+
+
+def _span(names: list[str]) -> str:
+    return " to ".join(dict.fromkeys((names[0], names[-1])))

@@ -1,0 +1,93 @@
+"""What unlabeled rows add to the baseline, for each share of the rows that has a label."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from driftgate.records import BASELINE
+from driftgate.reports.wording import UNDEFINED, number, percent, points
+from driftgate.studies.dataset import Dataset
+from driftgate.studies.design import Design, Timeline
+from driftgate.studies.figures import boxes
+from driftgate.studies.findings import Findings, Table
+from driftgate.studies.runner import Runner
+from driftgate.studies.runs import LABELED_ONLY
+from driftgate.studies.sampling import keep_labels, label_count
+from driftgate.studies.significance import pairwise
+from driftgate.studies.trial import FIGURES, as_frame, trial
+
+
+def label_ratio(runner: Runner, data: Dataset, design: Design, ratios: Sequence[float]) -> Findings:
+    line, recipe = Timeline(data, design), design.recipe
+    methods = (*design.with_baseline, *([LABELED_ONLY] if recipe.epochs else []))
+    kept = {
+        ratio: keep_labels(line.training.labels, ratio, design.runs, design.seed) for ratio in sorted(ratios)
+    }
+    trials = {
+        (ratio, method): partial(trial, line.training, runs, [line.test], method, recipe, design.seed)
+        for ratio, runs in kept.items()
+        for method in methods
+    }
+    scores = as_frame(runner.run(trials), ["ratio", "method"], [line.span])
+    accuracy = scores.pivot(index=["ratio", "run"], columns="method", values="accuracy")[list(methods)]
+    tested = {ratio: pairwise(accuracy.loc[ratio, list(design.with_baseline)]) for ratio in kept}
+    tests = pd.concat(tested, names=["ratio"]).reset_index("ratio")
+
+    results = scores.groupby(["ratio", "method"], sort=False)[list(FIGURES)].mean().reset_index()
+    results.insert(1, "labels", [label_count(line.training.labels, ratio) for ratio in results["ratio"]])
+    results["gain"] = results["accuracy"] - results.groupby("ratio")["accuracy"].transform("first")
+    return Findings(
+        "label-ratio",
+        _headline(tests),
+        f"{line.describe()} Tested on {len(line.test.labels):,} other rows of those periods.",
+        results,
+        [_gains(results, methods), _tests(tests)],
+        [
+            boxes(f"Accuracy with {_share(ratio)} labeled", dict(accuracy.loc[ratio].items()))
+            for ratio in kept
+        ],
+        {"runs": scores, "tests": tests},
+    )
+
+
+def _headline(tests: pd.DataFrame) -> str:
+    wins = tests[(tests["first"] == BASELINE) & (tests["winner"] == tests["second"])]
+    if wins.empty:
+        return "No method is significantly better than the baseline at any ratio."
+    best = wins.iloc[wins["difference"].argmax()]
+    return (
+        f"The largest significant gain is {points(best['difference'])} points, "
+        f"by {best['winner']} with {_share(best['ratio'])} of the rows labeled."
+    )
+
+
+def _gains(results: pd.DataFrame, methods: Sequence[str]) -> Table:
+    rows = [
+        (_share(ratio), f"{labels:,}", percent(part["accuracy"].iloc[0]), *map(points, part["gain"].iloc[1:]))
+        for (ratio, labels), part in results.groupby(["ratio", "labels"])
+    ]
+    note = (
+        f"The baseline takes as many steps as the methods. {LABELED_ONLY} is the baseline of the authors' code, "
+        "whose epochs pass over the labeled rows alone."
+    )
+    title = "The baseline's accuracy, and the others' gain in points"
+    return Table(title, ("labeled", "labels", *methods), rows, note if LABELED_ONLY in methods else "")
+
+
+def _tests(tests: pd.DataFrame) -> Table:
+    rows = [
+        (
+            _share(ratio),
+            number(part["friedman_p"].iloc[0]) if part["friedman_p"].notna().all() else UNDEFINED,
+            *(f"{row.winner or 'unclear'} (p {row.holm_p:.2g})" for row in part.itertuples()),
+        )
+        for ratio, part in tests.groupby("ratio")
+    ]
+    pairs = dict.fromkeys(tests["first"] + " or " + tests["second"])
+    note = "Friedman's test over the runs, then Wilcoxon's on each pair with Holm's correction, at 5%."
+    return Table("Which is better", ("labeled", "Friedman p", *pairs), rows, note)
+
+
+def _share(ratio: float) -> str:
+    return f"{ratio * 100:g}%"
