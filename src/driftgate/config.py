@@ -105,8 +105,11 @@ class Settings(BaseSettings):
 
     webhook_url: SecretStr | None = Field(None, description="Where the daemon posts alarms.")
     webhook_secret: SecretStr | None = Field(None, description="Signs them (Standard Webhooks, `whsec_...`).")
+    inbox_settles: Duration = Field(
+        "5s", description="How long a file in the inbox must stay unchanged before it is read."
+    )
     cycle_time_limit: Duration = Field(
-        "6h", description="The daemon ends a cycle that runs longer, and retries."
+        "6h", description="The daemon ends a cycle or other job that runs longer, and retries."
     )
     silent_after: PositiveInt = Field(
         2, description="Periods without new samples after which a stream is silent."
