@@ -48,13 +48,16 @@ class Bundle:
     manifest: Manifest
     model: bytes
 
-    def pack(self) -> bytes:
-        packed = io.BytesIO()
-        members = {"manifest.json": self.manifest.model_dump_json(indent=1).encode(), "model.onnx": self.model}
+    def pack(self, *, compress: bool = True) -> bytes:
+        packed, method = io.BytesIO(), zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        members = {
+            "manifest.json": self.manifest.model_dump_json(indent=1).encode(),
+            "model.onnx": self.model,
+        }
         with zipfile.ZipFile(packed, "w") as archive:
             for name, content in members.items():
                 # A bare ZipInfo has a fixed date, so equal bundles have equal digests.
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+                archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
         return packed.getvalue()
 
     @classmethod
@@ -99,7 +102,9 @@ class Predictor:
         """features: [rows, features], raw, in the manifest's order, with NaN for a missing value."""
         step = max(1, CELLS_PER_RUN // features.shape[1])
         runs = [
-            self._session.run(OUTPUTS, {INPUT: np.ascontiguousarray(features[start : start + step], np.float32)})
+            self._session.run(
+                OUTPUTS, {INPUT: np.ascontiguousarray(features[start : start + step], np.float32)}
+            )
             for start in range(0, max(1, len(features)), step)
         ]
         return Scores(*(np.concatenate(output) for output in zip(*runs, strict=True)))

@@ -52,4 +52,6 @@ class Calendar:
         except ValueError:
             pass
         example = self.name(self.number(date(2026, 12, 21)))
-        raise InputError(f"There is no {self.unit} {name!r}. This stream's periods are written like {example}.")
+        raise InputError(
+            f"There is no {self.unit} {name!r}. This stream's periods are written like {example}."
+        )

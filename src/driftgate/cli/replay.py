@@ -1,5 +1,6 @@
 """`replay` and `demo`."""
 
+import logging
 import shlex
 from collections import Counter
 from itertools import count
@@ -57,6 +58,7 @@ def replay(
     from driftgate.workflows.home import SETTINGS_FILE
     from driftgate.workflows.replay.run import ReplayPlan, replay
 
+    _quiet_alarms()
     _check_outputs(file, {"--predictions": predictions, "--revealed": revealed, "--html": html})
     settings = load_settings(call.home_path / SETTINGS_FILE)
     settings = settings if seed is None else settings.model_copy(update={"seed": seed})
@@ -97,6 +99,7 @@ def demo(call: Call) -> None:
         "A synthetic stream: 540 features, five classes, weekly drift, a new family part-way, 1% of the labels.\n"
         f"The first {demo.INITIAL_WEEKS} weeks train the first version. Then, each week:\n"
     )
+    _quiet_alarms()
     done = demo.demo(home, _note_step)
     suggestions = {
         f"export {HOME_VARIABLE}={shlex.quote(str(home.resolve()))}": "",
@@ -118,6 +121,11 @@ def demo(call: Call) -> None:
         )
 
     call.answer({"home": home, "synthetic": True, **_as_json(done)}, show)
+
+
+def _quiet_alarms() -> None:
+    """A simulated alarm belongs in its report, not between the lines of progress."""
+    logging.getLogger("driftgate.workflows.reporting").setLevel(logging.ERROR)
 
 
 def _check_outputs(source: Path, outputs: dict[str, Path | None]) -> None:

@@ -1,28 +1,26 @@
-"""From the arms' records and vetoes to one decision, with its reasons."""
+"""From the arms' records and the objections to them to one decision, with its reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from driftgate.records import BASELINE, Comparison, Decision
 
 
 @dataclass(frozen=True)
-class Candidate:
-    arm: str
-    vetoes: Sequence[str]
-    regressions: Sequence[str]
-    """Vetoes that rest on old labels, which newer labels can overrule."""
+class Record:
+    """How an arm's earlier models did on labels that came after them."""
+
     against_baseline: Comparison
     against_live: Comparison
-    """On the rows since the live version was last the newest; unclear if it still is."""
+    """Only from periods in which the arm was newer than the version that is live now."""
     against_incumbent: Comparison
 
-    @property
-    def objections(self) -> list[str]:
-        found = [*self.vetoes, *(self.regressions if self.against_live.outcome != "better" else ())]
-        if self.against_baseline.outcome == "worse":
-            found.append(f"Its record is {in_words(self.against_baseline)}.")
-        return found
+
+@dataclass(frozen=True)
+class Objections:
+    vetoes: Sequence[str]
+    regressions: Sequence[str]
+    """Vetoes that rest on old labels. A record that beats the live version on newer ones overrules them."""
 
 
 @dataclass(frozen=True)
@@ -32,25 +30,37 @@ class Ruling:
     reasons: list[str]
 
 
-def rule(candidates: Sequence[Candidate], default_arm: str, why_default: str, holds: Sequence[str]) -> Ruling:
-    """An arm shown to be better goes first, then the default arm, then the baseline."""
-    better = [each for each in candidates if each.against_baseline.outcome == "better"]
-    order = sorted(better, key=lambda each: -each.against_baseline.low)
-    order += [each for arm in (default_arm, BASELINE) for each in candidates if each.arm == arm]
+def rule(
+    records: Mapping[str, Record],
+    examine: Callable[[str], Objections],
+    default_arm: str,
+    why_default: str,
+    holds: Sequence[str],
+) -> Ruling:
+    """An arm shown to be better goes first, then the default arm, then the baseline.
+
+    Only arms in `records` compete, and each is examined only when its turn comes.
+    """
+    better = [arm for arm, record in records.items() if record.against_baseline.outcome == "better"]
+    better.sort(key=lambda arm: -records[arm].against_baseline.low)
+    order = [arm for arm in dict.fromkeys([*better, default_arm, BASELINE]) if arm in records]
     reasons = []
-    for candidate in {each.arm: each for each in order}.values():
-        if candidate.objections:
-            reasons.append(f"Not {candidate.arm}. {' '.join(candidate.objections)}")
+    for arm in order:
+        record = records[arm]
+        if objections := _standing(record, examine(arm)):
+            reasons.append(f"Not {arm}. {' '.join(objections)}")
             continue
-        if candidate in better:
-            reasons.append(f"The record of {candidate.arm} is {in_words(candidate.against_baseline)}.")
-        elif candidate.arm == default_arm:
-            reasons.append(why_default)
+        if arm in better:
+            reasons.append(f"The record of {arm} is {in_words(record.against_baseline)}.")
         else:
-            reasons.append("The baseline is the next candidate, and passes every check.")
-        holds = [*holds, *_behind_incumbent(candidate)]
-        return Ruling(candidate.arm, "held" if holds else "promoted", [*holds, *reasons])
-    return Ruling(order[-1].arm, "rejected", [*reasons, *holds])
+            reasons.append(
+                why_default if arm == default_arm else "The baseline is next, and passes every check."
+            )
+        # Holding back a model that beats the live one would leave clients with one that is further behind.
+        if record.against_incumbent.outcome == "worse" and record.against_live.outcome != "better":
+            holds = [*holds, f"The record of {arm} is {in_words(record.against_incumbent)}."]
+        return Ruling(arm, "held" if holds else "promoted", [*holds, *reasons])
+    return Ruling(order[-1], "rejected", [*reasons, *holds])
 
 
 def in_words(comparison: Comparison) -> str:
@@ -62,8 +72,8 @@ def in_words(comparison: Comparison) -> str:
     )
 
 
-def _behind_incumbent(candidate: Candidate) -> list[str]:
-    # Holding back a model that beats the live one would leave clients with one that is further behind.
-    if candidate.against_incumbent.outcome != "worse" or candidate.against_live.outcome == "better":
-        return []
-    return [f"The record of {candidate.arm} is {in_words(candidate.against_incumbent)}."]
+def _standing(record: Record, objections: Objections) -> list[str]:
+    found = [*objections.vetoes, *(objections.regressions if record.against_live.outcome != "better" else ())]
+    if record.against_baseline.outcome == "worse":
+        found.append(f"Its record is {in_words(record.against_baseline)}.")
+    return found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, func, select
+from sqlalchemy import ColumnElement, and_, bindparam, func, select
 
 from driftgate.records import Label
 from driftgate.store.database import Transaction, batches
@@ -53,11 +53,10 @@ def history(
     """Each sample's labels, in the order that they came."""
     query = select(*(labels.c[name] for name in StoredLabel._fields)).join(imports)
     query = query.where(tx.owns(labels), imports.c.state != "withdrawn" if staged_too else VISIBLE)
+    query = query.where(labels.c.sample_id.in_(bindparam("ids", expanding=True)))
     found: dict[str, list[StoredLabel]] = {}
     for batch in batches(sample_ids):
-        for row in sorted(
-            tx.connection.execute(query.where(labels.c.sample_id.in_(batch))), key=lambda row: row.id
-        ):
+        for row in sorted(tx.connection.execute(query, {"ids": batch}), key=lambda row: row.id):
             found.setdefault(row.sample_id, []).append(StoredLabel(*row))
     return found
 

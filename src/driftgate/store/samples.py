@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from driftgate.store.database import Transaction, batches
 from driftgate.store.imports import BLOCK_SPAN, VISIBLE, in_block
@@ -35,19 +35,29 @@ _SAMPLES = select(
 
 
 def by_id(tx: Transaction, ids: Sequence[str], *, staged_too: bool = False) -> dict[str, Sample]:
-    query = _SAMPLES.where(tx.owns(samples)) if staged_too else _SAMPLES.where(tx.owns(samples), VISIBLE)
-    found = (tx.connection.execute(query.where(samples.c.id.in_(batch))).all() for batch in batches(ids))
-    return {row.id: Sample(*row) for rows in found for row in rows}
+    query = _SAMPLES.where(tx.owns(samples), samples.c.id.in_(bindparam("ids", expanding=True)))
+    found = (
+        tx.connection.execute(query if staged_too else query.where(VISIBLE), {"ids": batch}).all()
+        for batch in batches(ids)
+    )
+    return {row[1]: Sample._make(row) for rows in found for row in rows}
 
 
 def by_key(tx: Transaction, keys: Sequence[int]) -> dict[int, Sample]:
-    found = (tx.connection.execute(_SAMPLES.where(samples.c.key.in_(batch))).all() for batch in batches(keys))
-    return {row[0]: Sample(*row) for rows in found for row in rows}
+    query = _SAMPLES.where(samples.c.key.in_(bindparam("keys", expanding=True)))
+    found = (tx.connection.execute(query, {"keys": batch}).all() for batch in batches(keys))
+    return {row[0]: Sample._make(row) for rows in found for row in rows}
 
 
 def of_block(tx: Transaction, block_id: int) -> list[Sample]:
     query = _SAMPLES.where(in_block(block_id)).order_by(samples.c.key)
     return [Sample(*row) for row in tx.connection.execute(query).all()]
+
+
+def digests(tx: Transaction, block_id: int) -> Sequence[int]:
+    return tx.connection.scalars(
+        select(samples.c.digest).where(in_block(block_id)).order_by(samples.c.key)
+    ).all()
 
 
 def set_role(tx: Transaction, keys: Sequence[int], role: Role) -> None:

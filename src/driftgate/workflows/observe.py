@@ -2,10 +2,12 @@
 
 import logging
 
+import numpy as np
+
 from driftgate.bundle import Bundle
 from driftgate.errors import VerificationError
 from driftgate.records import FROZEN, SERVED, STABLE
-from driftgate.store import blocks, features, history, predictions, reports, streams, versions
+from driftgate.store import blocks, features, history, predictions, reports, samples, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import lease
@@ -42,18 +44,31 @@ def record_predictions(stream: Stream) -> set[int]:
         served = load_model(tx, live, profile)
         others = _other_models(tx, live, profile)
         for block in unscored:
-            values = features.read_block(tx, profile, block)
-            scores = served.predict(values)
-            classes = {
-                name: model.predict(values).predictions if model else scores.predictions
-                for name, model in others.items()
-            }
-            scored = predictions.BlockPredictions(
-                live, {SERVED: scores.predictions, **classes}, scores.probabilities, scores.unfamiliarity
-            )
+            scored = _score(tx, profile, block, live, served, others)
             with stream.write() as writer:
                 predictions.add(writer, block.id, scored)
     return {block.period for block in unscored}
+
+
+def _score(
+    tx: Transaction,
+    profile: streams.Profile,
+    block: blocks.Block,
+    live: int,
+    served: StreamModel,
+    others: dict[str, StreamModel | None],
+) -> predictions.BlockPredictions:
+    _, distinct, copy_of = np.unique(samples.digests(tx, block.id), return_index=True, return_inverse=True)
+    values = features.read(tx, profile, block.first_key + distinct)
+    scores = served.predict(values)
+    verdicts = {
+        name: (model.predict(values) if model else scores).predictions[copy_of]
+        for name, model in others.items()
+    }
+    verdicts[SERVED] = scores.predictions[copy_of]
+    return predictions.BlockPredictions(
+        live, verdicts, scores.probabilities[copy_of], scores.unfamiliarity[copy_of]
+    )
 
 
 def _other_models(tx: Transaction, live: int, profile: streams.Profile) -> dict[str, StreamModel | None]:

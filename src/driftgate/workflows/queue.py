@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 
+from driftgate.bundle import Scores
 from driftgate.config import duration
 from driftgate.picking import Candidates, Pick, pick
 from driftgate.recipe import ARMS
-from driftgate.records import STABLE, Integers
+from driftgate.records import SERVED, STABLE, Integers
 from driftgate.store import blocks, features, history, labels, memory, picks, samples, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.store.imports import BLOCK_SPAN
@@ -94,14 +95,23 @@ def _candidates(
         return None
     keys: Integers = np.array([sample.key for sample in pool])
     values = features.read(tx, profile, keys)
-    scores = load_model(tx, live, profile).predict(values)
-    # The stored verdicts of the arms, since those are what the labels will be joined to.
-    verdicts = [scores.predictions]
-    if (evidence := period_evidence(stream, tx, profile, period)) and np.isin(keys, evidence.keys).all():
+    evidence = period_evidence(stream, tx, profile, period)
+    if evidence and np.isin(keys, evidence.keys).all():
+        # The arms' stored verdicts, since those are what the labels will be joined to.
         places = np.searchsorted(evidence.keys, keys)
         verdicts = [
-            stored[places] for model, stored in evidence.predictions.items() if model in ARMS
-        ] or verdicts
+            stored[places] for model, stored in evidence.predictions.items() if model in (SERVED, *ARMS)
+        ]
+        scores = Scores(
+            evidence.probabilities[places],
+            evidence.predictions[SERVED][places],
+            evidence.unfamiliarity[places],
+        )
+        if (evidence.versions[places] != live).any():
+            scores = load_model(tx, live, profile).predict(values)
+    else:
+        scores = load_model(tx, live, profile).predict(values)
+        verdicts = [scores.predictions]
     learned = memory.of_version(tx, versions.get(tx, live)).learned
     learned = learned[np.unique(learned.digests, return_index=True)[1]]
     # A withdrawn sample may still be in the live version's memory, but its features are gone.

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from driftgate.workflows.cycle.examination import Examined
+from driftgate.gate.decision import Record
+from driftgate.workflows.cycle.exporting import Exported
 from driftgate.workflows.cycle.labeling import Labeling
 from driftgate.workflows.cycle.material import Material
 from driftgate.workflows.cycle.situation import Situation
@@ -16,11 +17,11 @@ LIBRARIES = ("driftgate", "torch", "lightgbm", "scikit-learn", "numpy", "onnx", 
 
 
 def model_card(
-    at: Situation, labeling: Labeling, material: Material, arms: dict[str, Examined], chosen: str
+    at: Situation, labeling: Labeling, material: Material, records: dict[str, Record], chosen: Exported
 ) -> dict[str, Any]:
     learned, lesson, name = labeling.memory.learned, material.lesson, at.stream.calendar.name
     counts = np.bincount(lesson.labeled.classes, minlength=len(lesson.classes.names)).tolist()
-    false_alarms = arms[chosen].false_alarms
+    comparisons = [each for record in records.values() for each in vars(record).values()]
     return {
         "version": at.number,
         "parent": at.live.number if at.live and material.trunk else None,
@@ -31,22 +32,13 @@ def model_card(
         "new_labels": int(lesson.labeled.is_new.sum()),
         "held_out": len(labeling.memory) - len(learned),
         "unlabeled": len(lesson.unlabeled.digests),
-        "false_alarms": asdict(false_alarms) if false_alarms else None,
-        "arms": {arm: _findings(examined) for arm, examined in arms.items()},
+        "false_alarms": asdict(chosen.false_alarms) if chosen.false_alarms else None,
+        "comparisons": [asdict(each) for each in comparisons if each.labels and each.model != each.against],
         "preset": at.stream.settings.preset,
         "settings": at.stream.settings.recipe.model_dump(mode="json"),
         "ignored_features": sorted(at.stream.settings.ignored_features),
         "seed": at.seed,
         "libraries": _library_versions(),
-    }
-
-
-def _findings(examined: Examined) -> dict[str, Any]:
-    candidate = examined.candidate
-    comparisons = candidate.against_baseline, candidate.against_live, candidate.against_incumbent
-    return {
-        "objections": candidate.objections,
-        "comparisons": [asdict(each) for each in comparisons if each.labels and each.model != each.against],
     }
 
 

@@ -11,7 +11,7 @@ from driftgate.workflows.cycle.labeling import Labeling
 from driftgate.workflows.cycle.situation import Situation
 from driftgate.workflows.models import columns_of
 
-MOST_ROWS_CHECKED = 3000
+MOST_ROWS_CHECKED = 2000
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Material:
     trunk: bytes | None
     remembered: Matrix
     """[memory, the stream's features]"""
+    held_out: Matrix
+    held_out_truth: Integers
     recent: Matrix
     """[rows, the stream's features]: a fair sample of the recent periods, repeats and labeled rows included"""
 
@@ -59,6 +61,8 @@ def load_material(at: Situation, labeling: Labeling) -> Material:
         lesson=Lesson(at.feature_names, classes, labeled, unlabeled),
         trunk=versions.artifact(at.tx.connection, at.live.trunk) if at.live and is_warm else None,
         remembered=remembered,
+        held_out=remembered[len(learned) :],
+        held_out_truth=memory.classes[len(learned) :],
         recent=features.read(at.tx, at.profile, checked),
     )
 

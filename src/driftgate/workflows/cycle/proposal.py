@@ -1,22 +1,28 @@
 """Trains and judges the arms on one snapshot. Nothing here writes."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from driftgate.bundle import Bundle
+from driftgate.gate.comparison import compare
 from driftgate.gate.contradiction import Contradiction
-from driftgate.gate.decision import Candidate, Ruling, in_words, rule
+from driftgate.gate.decision import Objections, Record, Ruling, in_words, rule
+from driftgate.gate.evidence import Evidence
 from driftgate.gate.giveaway import giveaways
 from driftgate.learning.train import train
-from driftgate.records import BASELINE, Matrix
+from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix
+from driftgate.store import versions
 from driftgate.tables.names import listed
 from driftgate.workflows.cycle.card import model_card
 from driftgate.workflows.cycle.examination import Examination
+from driftgate.workflows.cycle.exporting import export
 from driftgate.workflows.cycle.labeling import Labeling, gather_labels
 from driftgate.workflows.cycle.material import Material, load_material
 from driftgate.workflows.cycle.situation import Situation
+from driftgate.workflows.evidence import recent_evidence
 
 
 @dataclass(frozen=True)
@@ -37,8 +43,10 @@ def propose(at: Situation, arm: str | None, *, from_scratch: bool) -> Proposal |
     material, settings = load_material(at, labeling), at.stream.settings
     arms = list(dict.fromkeys([BASELINE, *settings.arms, arm or BASELINE]))
     trained = train(material.lesson, material.trunk, settings.recipe, arms, at.seed)
-    examination = Examination(at, labeling, material)
-    examined = {name: examination.examine(name, trained.arms[name]) for name in arms}
+    evidence = recent_evidence(at.stream, at.tx, at.profile, at.period)
+    exported = {name: export(at, material, evidence, name, trained.arms[name]) for name in arms}
+    records = {name: _record(at, evidence, name) for name in arms}
+    examination = Examination(at, labeling, material, exported[BASELINE])
 
     leaks = _giveaways(at, material)
     holds = [_giveaway_in_words(leaks)] if leaks else []
@@ -49,40 +57,54 @@ def propose(at: Situation, arm: str | None, *, from_scratch: bool) -> Proposal |
     )
     if found := labeling.contradiction:
         (holds if found.action == "hold" else notes).append(_contradiction_in_words(at, found))
-    ruling = _rule(at, material, {name: each.candidate for name, each in examined.items()}, arm, holds)
+    ruling = _rule(at, material, records, lambda name: examination.examine(exported[name]), arm, holds)
     ruling = replace(ruling, reasons=[*ruling.reasons, *notes])
 
-    card = model_card(at, labeling, material, examined, ruling.arm) | {
-        "training": trained.details,
-        "giveaways": leaks,
-    }
+    card = model_card(at, labeling, material, records, exported[ruling.arm])
+    card |= {"training": trained.details, "giveaways": leaks}
     bundles = {
-        name: Bundle(each.bundle.manifest.model_copy(update={"card": card}), each.bundle.model).pack()
-        for name, each in examined.items()
+        name: each.bundle.pack(compress=False) for name, each in exported.items() if name != ruling.arm
     }
+    chosen = exported[ruling.arm].bundle
+    bundles[ruling.arm] = Bundle(chosen.manifest.model_copy(update={"card": card}), chosen.model).pack()
     return Proposal(ruling, card, bundles, trained.trunk, labeling, material.remembered)
+
+
+def _record(at: Situation, evidence: Sequence[Evidence], arm: str) -> Record:
+    classes, live, since_live = at.stream.classes(at.profile), at.live, []
+    if live and live.number + 1 < at.number:
+        passed_over = versions.get(at.tx, live.number + 1).period
+        since_live = [
+            each for each in evidence if each.period > passed_over and (each.versions == live.number).all()
+        ]
+    return Record(
+        against_baseline=compare(evidence, arm, BASELINE, classes),
+        against_live=compare(since_live, arm, SERVED, classes),
+        against_incumbent=compare(evidence, arm, INCUMBENT, classes),
+    )
 
 
 def _rule(
     at: Situation,
     material: Material,
-    candidates: dict[str, Candidate],
+    records: dict[str, Record],
+    examine: Callable[[str], Objections],
     asked_for: str | None,
     holds: list[str],
 ) -> Ruling:
     if asked_for:
-        return rule([candidates[asked_for]], asked_for, f"The arm {asked_for} was asked for.", holds)
-    if at.live is None:
-        return rule([candidates[BASELINE]], BASELINE, "The first version is the baseline.", holds)
-    if not len(material.lesson.unlabeled.digests):
-        return rule(
-            [candidates[BASELINE]], BASELINE, "No recent row is unlabeled, so the baseline stands.", holds
-        )
-    default = candidates.get(at.stream.settings.default_arm, candidates[BASELINE])
-    why = f"The default arm, {default.arm}, passes every check."
-    if default.against_baseline.labels and default.arm != BASELINE:
-        why += f" Its record is {in_words(default.against_baseline)}."
-    return rule(list(candidates.values()), default.arm, why, holds)
+        arm, why = asked_for, f"The arm {asked_for} was asked for."
+    elif at.live is None:
+        arm, why = BASELINE, "The first version is the baseline."
+    elif not len(material.lesson.unlabeled.digests):
+        arm, why = BASELINE, "No recent row is unlabeled, so the baseline stands."
+    else:
+        arm = at.stream.settings.default_arm if at.stream.settings.default_arm in records else BASELINE
+        why, record = f"The default arm, {arm}, passes every check.", records[arm].against_baseline
+        if record.labels and arm != BASELINE:
+            why += f" Its record is {in_words(record)}."
+        return rule(records, examine, arm, why, holds)
+    return rule({arm: records[arm]}, examine, arm, why, holds)
 
 
 def _giveaways(at: Situation, material: Material) -> list[str]:
