@@ -28,8 +28,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from synthetic_rows import Population, digests
 
 FEATURES = 540
-STREAMS, WEEKS = 10, 20
+STREAMS = 4
+CLUSTERS = ((20, 3), (10, 3))
+"""How many features mark the cluster, and by how many standard deviations."""
 SEEDS = 200
+RELABELED = 20
 LABELS = 100
 DRAWS = {"none": "draw", "bursts": "bursts"}
 
@@ -70,15 +73,15 @@ def popular(population):
 
 def quiet():
     print("rows | repeats | retrained weekly | periods | alarms | alarms with no history | features a period")
-    settings = [((500,), "none", True), ((500,), "bursts", False), ((10_000,), "none", False)]
-    settings += [((10_000,), "bursts", False), ((10_000, 500), "popular", False)]
-    for index, (sizes, repeats, retrain) in enumerate(settings):
+    settings = [((rows,), repeats, False, 200) for rows in (500, 10_000) for repeats in DRAWS]
+    settings += [((10_000, 500), "popular", False, 60), ((500,), "none", True, 60)]
+    for index, (sizes, repeats, retrain, periods) in enumerate(settings):
         reports = []
         for seed in range(STREAMS):
             population = Population(100 * index + seed)
             draw = popular(population) if repeats == "popular" else getattr(population, DRAWS[repeats])
             with trained(population, draw(sizes[0])) as weeks:
-                for week in range(1, WEEKS + 1):
+                for week in range(1, periods // STREAMS + 1):
                     reports.append(weeks.add(draw(sizes[week % len(sizes)])))
                     if retrain:
                         run_cycle(weeks.stream)
@@ -91,34 +94,41 @@ def quiet():
 
 
 def planted():
-    print("repeats | seeds | at least 9 of 10 named and at most 1 other | cluster of 2% found")
+    print(f"repeats | seeds | at least 9 of 10 named and at most 1 other | clusters of 2% found: {CLUSTERS}")
     for repeats, how in DRAWS.items():
-        named = found = 0
+        named, found = 0, np.zeros(len(CLUSTERS), int)
         for seed in range(SEEDS):
             population = Population(1000 + seed)
             draw, random = getattr(population, how), population.random
             before, shifted = draw(2000), random.choice(FEATURES, 10, replace=False)
             drifted = compare_features(*_distinct(before, draw(2000, shifted))[:2]).drifted
             named += drifted[shifted].sum() >= 9 and drifted.sum() - drifted[shifted].sum() <= 1
-
-            cluster = population.draw(40, random.choice(FEATURES, 20, replace=False), by=3)
-            old, new, rows = _distinct(before, np.vstack([cluster, draw(1960)]))
-            pair = Pair.of(old, new)
-            members = [rows[each.members] < 40 for each in find_clusters(pair.old_points, pair.new_points)]
-            found += any(inside.sum() >= 32 and inside.mean() >= 0.8 for inside in members)
+            rest = draw(1960)
+            clusters = (
+                population.draw(40, random.choice(FEATURES, n, replace=False), by) for n, by in CLUSTERS
+            )
+            found += [_is_found(before, cluster, rest) for cluster in clusters]
         print(repeats, SEEDS, named, found, sep=" | ")
 
 
 def relabeled():
     """Other features come to decide the label, while the rows stay as they were."""
     rang = 0
-    for seed in range(2 * STREAMS):
+    for seed in range(RELABELED):
         population = Population(2000 + seed)
         with trained(population, population.draw(2000)) as weeks:
             weeks.add(population.draw(2000))
             report = weeks.add(population.draw(2000), deciding=slice(-10, -5))
             rang += "errors" in [finding.signal for finding in report.alarms]
-    print(f"{LABELS} labels that changed meaning: an alarm in {rang} of {2 * STREAMS} streams")
+    print(f"{LABELS} labels that changed meaning: an alarm in {rang} of {RELABELED} streams")
+
+
+def _is_found(before, cluster, rest):
+    """Whether one group holds 80% of the cluster, and is 80% made of it."""
+    old, new, rows = _distinct(before, np.vstack([cluster, rest]))
+    pair = Pair.of(old, new)
+    groups = [rows[each.members] < len(cluster) for each in find_clusters(pair.old_points, pair.new_points)]
+    return any(inside.sum() >= 0.8 * max(len(cluster), len(inside)) for inside in groups)
 
 
 def _distinct(before, after):

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import pytest
+from weeks import QUICK_TRAINING
 
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
@@ -11,8 +12,6 @@ from driftgate.workflows.ingest import IngestOptions, ingest
 from driftgate.workflows.observe import observe
 from driftgate.workflows.report_views import view_report
 from driftgate.workflows.setup import init
-
-QUICK = 'training = { first_steps = 200, trunk_steps = 20, arm_steps = 10, trees = "none" }\n'
 
 
 class Weeks:
@@ -41,26 +40,23 @@ class Weeks:
 
 
 @pytest.fixture
-def fresh_weeks(tmp_path):
-    return _start(tmp_path / "fresh")
+def fresh_weeks(stream):
+    return Weeks(stream, seed=0)
 
 
 @pytest.fixture(scope="session")
 def trained_home(tmp_path_factory):
-    weeks = _start(tmp_path_factory.mktemp("trained"))
+    path = tmp_path_factory.mktemp("trained")
+    init(path).home.database.close()
+    (path / SETTINGS_FILE).write_text(QUICK_TRAINING)
+    weeks = Weeks(Home.open(path).stream(), seed=0)
     ingest(weeks.stream, weeks.draw(2, rows=1000, labeled=True))
     assert run_cycle(weeks.stream).decision == "promoted"
     weeks.stream.home.database.close()
-    return weeks.stream.home.path
+    return path
 
 
 @pytest.fixture
 def weeks(trained_home, tmp_path):
     """With a live version that learned from 2026-W02."""
     return Weeks(Home.open(shutil.copytree(trained_home, tmp_path / "home")).stream(), seed=1)
-
-
-def _start(path):
-    init(path).home.database.close()
-    (path / SETTINGS_FILE).write_text(QUICK)
-    return Weeks(Home.open(path).stream(), seed=0)

@@ -4,9 +4,10 @@ import pytest
 
 from driftgate.errors import NotFoundError
 from driftgate.records import Label
-from driftgate.store import alarms
+from driftgate.store import alarms, blocks, predictions, streams
 from driftgate.workflows import reporting
 from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.ingest import ingest
 from driftgate.workflows.labels import add_labels
 from driftgate.workflows.observe import observe
 from driftgate.workflows.queue import offer
@@ -100,6 +101,26 @@ def test_labels_that_change_meaning_ring_in_a_new_revision(weeks, monkeypatch):
     label(weeks, table[:50], np.where(table.f2[:50] > 0, "malware", "clean"))
     view = view_report(weeks.stream)
     assert (view.revision, signals(view.report), view.report.drifted_features) == (2, ["errors"], ())
+
+
+def test_late_labels_that_show_the_live_model_worse_than_the_baseline_ring(weeks):
+    table = weeks.draw(3)
+    ingest(weeks.stream, table)
+    with weeks.stream.write() as tx:
+        classes = streams.profile(tx).classes
+        right = np.array([classes.index(name) for name in weeks.truth(table)])
+        served = np.where(np.arange(500) < 40, 1 - right, right)
+        chances = np.where(served[:, None] == [0, 1], 0.9, 0.1).astype(np.float32)
+        by_model = {"served": served, "supervised": right}
+        (block,) = blocks.unscored(tx)
+        predictions.add(tx, block.id, predictions.BlockPredictions(1, by_model, chances, np.zeros(500)))
+    label(weeks, table, weeks.truth(table))
+    view = view_report(weeks.stream)
+    assert (view.comparison.outcome, view.comparison.difference) == ("worse", pytest.approx(-0.08))
+    assert rung(weeks) == [("2026-W03", "worse")]
+    (contrast,) = view.report.performance.contrasts
+    assert contrast.newly_missed.count == (weeks.truth(table)[:40] == "malware").sum()
+    assert contrast.newly_missed.count + contrast.newly_flagged.count == 40
 
 
 def test_the_queues_hard_cases_are_no_alarm_and_no_estimate(weeks):

@@ -6,19 +6,13 @@ import sys
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
-from driftgate.cli.main import app
 from driftgate.errors import NotFoundError
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.explain import explain
 from driftgate.workflows.labels import set_label
 
 MARKUP = "<b id=x>[/red]$\\bad{$"
-
-
-def run(weeks, *arguments):
-    return CliRunner().invoke(app, [*map(str, arguments), "--home", str(weeks.stream.home.path)])
 
 
 @pytest.fixture
@@ -36,13 +30,13 @@ def odd_id(fresh_weeks):
     return table.id.iloc[-1]
 
 
-def test_users_text_stays_text_on_pages_that_fit_a_phone_and_load_nothing(fresh_weeks, odd_id, tmp_path):
+def test_users_text_stays_text_on_pages_that_fit_a_phone_and_load_nothing(cli, odd_id, tmp_path):
     pages = tmp_path / "report.html", tmp_path / "sample.html"
     for arguments, page in zip((("drift", "show"), ("explain", odd_id)), pages, strict=True):
-        shown = run(fresh_weeks, *arguments, "--html", page)
-        assert shown.exit_code == 0
-        assert "<b id=x>[/red]" in shown.stdout
-        assert "\x1b[2J" not in shown.stdout
+        shown = cli(*arguments, "--html", page)
+        assert shown.code == 0
+        assert "<b id=x>[/red]" in shown.out
+        assert "\x1b[2J" not in shown.out
         assert "&lt;b id=x&gt;" in page.read_text()
         assert "<b id=x>" not in page.read_text()
         assert not re.search(r"<script|src=|href=\"(?!#|data:)", page.read_text())
@@ -66,27 +60,27 @@ def test_users_text_stays_text_on_pages_that_fit_a_phone_and_load_nothing(fresh_
         assert tab.evaluate("getComputedStyle(document.body).backgroundColor") != light
 
 
-def test_scripts_get_json_and_an_exit_status(weeks):
+def test_scripts_get_json_and_an_exit_status(cli, weeks):
     weeks.report(weeks.draw(3, labeled=True).assign(f19=8))
-    checked = run(weeks, "drift", "show", "--json", "--check")
-    shown = json.loads(checked.stdout)
-    assert (checked.exit_code, shown["period"], shown["alarm"]) == (3, "2026-W03", True)
+    checked = cli("drift", "show", "--json", "--check")
+    shown = json.loads(checked.out)
+    assert (checked.code, shown["period"], shown["alarm"]) == (3, "2026-W03", True)
     assert (shown["drifted_features"], shown["comparison"]["against"]) == (["f19"], "supervised")
-    assert run(weeks, "drift", "show").exit_code == 0
-    assert run(weeks, "drift", "show", "2026-W02", "--check").exit_code == 0
-    assert [each["alarm"] for each in json.loads(run(weeks, "drift", "list", "--json").stdout)] == [
+    assert cli("drift", "show").code == 0
+    assert cli("drift", "show", "2026-W02", "--check").code == 0
+    assert [each["alarm"] for each in cli("drift", "list", "--json").json] == [
         False,
         True,
     ]
-    assert "features" in run(weeks, "drift", "list").stdout
+    assert "features" in cli("drift", "list").out
 
 
-def test_reports_without_a_model_labels_or_rows_have_pages(weeks, tmp_path):
+def test_reports_without_a_model_labels_or_rows_have_pages(cli, weeks, tmp_path):
     weeks.report(weeks.draw(4))
     for period, words in (("W02", "No model was live"), ("W03", "Too little data"), ("W04", "No labels yet")):
-        assert words in run(weeks, "drift", "show", f"2026-{period}", "--html", tmp_path / "page.html").stdout
+        assert words in cli("drift", "show", f"2026-{period}", "--html", tmp_path / "page.html").out
         assert words in (tmp_path / "page.html").read_text()
-    assert "Version 1 (supervised) was promoted" in run(weeks, "drift", "show", "2026-W02").stdout
+    assert "Version 1 (supervised) was promoted" in cli("drift", "show", "2026-W02").out
 
 
 def test_showing_a_report_loads_no_slow_library(trained_home):
@@ -115,9 +109,9 @@ def test_explain_names_the_cause_the_version_and_the_labels(weeks):
     assert [near.label for near in found.neighbours].count("malware") >= 3
 
 
-def test_explain_before_any_model_and_of_an_unknown_id(fresh_weeks):
+def test_explain_before_any_model_and_of_an_unknown_id(cli, fresh_weeks):
     table = fresh_weeks.draw(2)
     fresh_weeks.report(table)
-    assert "no verdict" in run(fresh_weeks, "explain", table.id[0]).stdout
+    assert "no verdict" in cli("explain", table.id[0]).out
     with pytest.raises(NotFoundError, match="no sample 'nobody'"):
         explain(fresh_weeks.stream, "nobody")

@@ -24,11 +24,12 @@ def logistic(weights):
     return model
 
 
-def test_a_new_cluster_of_two_percent_is_found_and_nothing_else():
+@pytest.mark.parametrize(("marks", "by"), [(range(0, 540, 27), 3), (range(400, 405), 5)])
+def test_a_new_cluster_of_two_percent_is_found_and_nothing_else(marks, by):
     population = Population(0)
     before, after = population.draw(2000), population.draw(2000)
     assert not find_clusters(*points(before, after))
-    after[:40] = population.draw(40, shifted=range(0, 540, 27), by=3)
+    after[:40] = population.draw(40, marks, by)
     (cluster,) = find_clusters(*points(before, after))
     assert len(set(cluster.members) ^ set(range(40))) <= 3
 

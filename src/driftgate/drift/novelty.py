@@ -10,6 +10,9 @@ from driftgate.records import Floats, Integers, Mask, Matrix
 
 SEEDS = 256
 """A group of 2% of the rows holds one of this many random seeds 99.4% of the time."""
+ODD_SEEDS = 48
+"""Rows with the most extreme values, for groups that only a few features mark."""
+NEIGHBOURS = 16
 SMALLEST_GROUP = 8
 MOST_GROUPS = 5
 CHANCE = 1e-7
@@ -48,8 +51,9 @@ def find_clusters(old: Matrix, new: Matrix) -> list[Cluster]:
 
     old, new: [rows, features], points of one Space, without repeated rows.
     """
-    seeds = some_of(len(new), SEEDS)
-    to_old, to_new = new[seeds] @ old.T, new[seeds] @ new.T
+    typical, odd = some_of(len(new), SEEDS), np.argsort(-np.einsum("ij,ij->i", *[new * new] * 2))[:ODD_SEEDS]
+    seeds, directions = np.append(typical, odd), np.vstack([new[typical], _sharpen(new[odd], old, new)])
+    to_old, to_new = directions @ old.T, directions @ new.T
     to_new[np.arange(len(seeds)), seeds] = -np.inf  # a seed is new by construction, so it is no evidence
     sizes, chances = _purest_neighbourhoods(to_old, to_new)
     taken = np.zeros(len(new), bool)
@@ -66,6 +70,19 @@ def find_clusters(old: Matrix, new: Matrix) -> list[Cluster]:
             taken[cluster.members] = True
             clusters.append(cluster)
     return sorted(clusters, key=lambda cluster: -len(cluster.members))
+
+
+def _sharpen(directions: Matrix, old: Matrix, new: Matrix) -> Matrix:
+    """Keeps only the features that each direction's nearest rows share, since the rest is noise.
+
+    It treats old and new rows alike, so counting them afterwards is still a fair test. [seeds, features] -> same
+    """
+    rows = np.vstack([old, new])
+    for _ in range(2):
+        nearest = np.argpartition(directions @ rows.T, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
+        shared = rows[nearest].mean(axis=1)
+        directions = np.where(np.abs(shared) >= np.abs(shared).max(axis=1, keepdims=True) / 2, shared, 0)
+    return directions
 
 
 def _purest_neighbourhoods(to_old: Floats, to_new: Floats) -> tuple[Integers, Floats]:
