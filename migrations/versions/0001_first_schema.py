@@ -224,6 +224,7 @@ def upgrade() -> None:
         sa.Column("import_id", sa.Integer(), nullable=False),
         sa.Column("period", sa.Integer(), nullable=False),
         sa.Column("rows", sa.Integer(), nullable=False),
+        sa.Column("kept", sa.Integer(), nullable=True),
         sa.Column("protected", sa.Boolean(), nullable=False),
         sa.Column("consumed_by", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(["import_id"], ["imports.id"], name=op.f("fk_blocks_import_id")),

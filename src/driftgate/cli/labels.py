@@ -105,7 +105,8 @@ def queue(
     nothing = "No recent sample is left to offer. `--outstanding` repeats those that are with analysts."
     call.answer(
         offers,
-        f"Wrote {counted(len(offers), 'sample')} to {output}. Fill in `label`, then run `driftgate labels import {output}`."
+        f"Wrote {counted(len(offers), 'sample')} to {output}. "
+        f"Fill in `label`, then run `driftgate labels import {output}`."
         if output and offers
         else lambda: show_table(("id", "reason"), ((each.id, each.reason) for each in offers), nothing),
     )

@@ -33,8 +33,12 @@ def find(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Block]:
 
 
 def in_periods(tx: Transaction, first: int, last: int) -> list[Block]:
-    """The stream's own traffic in these periods, ends included: the protected set is no part of it."""
-    return find(tx, blocks.c.period.between(first, last), ~blocks.c.protected)
+    """The traffic of these periods, ends included: not the protected set, nor periods that retention thinned."""
+    within = blocks.c.period.between(first, last)
+    thinned = (
+        select(blocks.c.period).where(tx.owns(blocks), within, blocks.c.kept.is_not(None)).correlate(None)
+    )
+    return find(tx, within, ~blocks.c.protected, blocks.c.period.not_in(thinned))
 
 
 def protected(tx: Transaction) -> list[Block]:
@@ -55,7 +59,7 @@ def unscored(tx: Transaction) -> list[Block]:
 
 
 def rows_by_period(tx: Transaction) -> dict[int, int]:
-    query = select(blocks.c.period, func.sum(blocks.c.rows)).join(imports)
+    query = select(blocks.c.period, func.sum(func.coalesce(blocks.c.kept, blocks.c.rows))).join(imports)
     query = query.where(tx.owns(blocks), VISIBLE, ~blocks.c.protected).group_by(blocks.c.period)
     return {period: int(rows) for period, rows in tx.connection.execute(query.order_by(blocks.c.period))}
 

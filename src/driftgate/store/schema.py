@@ -104,6 +104,7 @@ blocks = Table(
     Column("import_id", Integer, ForeignKey("imports.id"), nullable=False, index=True),
     _required("period", Integer),
     _required("rows", Integer),
+    Column("kept", Integer),  # samples left after retention; NULL while it is whole
     _required("protected", Boolean),
     Column("consumed_by", Integer),
     Index(None, "stream_id", "period"),

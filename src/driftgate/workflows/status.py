@@ -118,8 +118,12 @@ def _next(stream: Stream, tx: Transaction, newest: versions.Version | None) -> s
             if now.has_late_labels
             else "A withdrawal waits"
         )
-        when = f"once the {stream.calendar.unit} has ended" if due.is_empty else "on its schedule"
-        return f"{news} for a cycle. The daemon runs one {when} ({stream.settings.schedule}); `driftgate update` does now."
+        when = (
+            f"once the {stream.calendar.unit} has ended"
+            if due.is_empty
+            else f"on its schedule ({stream.settings.schedule})"
+        )
+        return f"{news} for a cycle. The daemon runs one {when}; `driftgate update` does now."
     was_live = newest and any(event.version == newest.number for event in history.events(tx, STABLE))
     if newest and newest.decision != "promoted" and not was_live:
         return f"Version {newest.number} was {newest.decision}. {newest.reasons[0]}"
@@ -135,5 +139,6 @@ def _certified(found: dict[str, Any] | None, limit: float) -> str | None:
     if found["more_needed"] is None:
         return f"{rate}. The rate seen is too near the limit of {100 * limit:g}% to certify that."
     if found["more_needed"]:
-        return f"{rate}. Certifying {100 * limit:g}% needs about {found['more_needed']:,} more clean labels picked at random."
+        needed = f"about {found['more_needed']:,} more clean labels picked at random"
+        return f"{rate}. Certifying {100 * limit:g}% needs {needed}."
     return f"{rate}."

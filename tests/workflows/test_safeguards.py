@@ -1,0 +1,147 @@
+"""No worse model goes live, and the service finds its way back."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from weeks import FEATURES, flipped, week, with_settings
+
+from driftgate.errors import ConflictError
+from driftgate.records import Label
+from driftgate.store import alarms, versions
+from driftgate.workflows import channels
+from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.imports import withdraw
+from driftgate.workflows.ingest import IngestOptions, ingest
+from driftgate.workflows.labels import add_labels
+from driftgate.workflows.score import load_scorer
+from driftgate.workflows.status import status
+
+
+def live_accuracy(stream, frame):
+    return (load_scorer(stream).score_frame(frame, stream.now())["prediction"] == frame["label"]).mean()
+
+
+def cycle_on(stream, frame, options=None):
+    ingest(stream, frame, options)
+    return run_cycle(stream)
+
+
+def true_labels(number):
+    return [Label(row.id, row.label) for row in week(number).itertuples()]
+
+
+def test_a_flipped_week_stays_out_until_it_is_corrected(trained):
+    result = cycle_on(trained, flipped(week(1)))
+    assert (result.decision, status(trained).stable) == ("held", 1)
+    assert "labels of 2025-W03 contradict" in result.reasons[0]
+    with trained.read() as tx:
+        assert "version held" in {alarm.kind for alarm in alarms.find(tx)}
+    assert cycle_on(trained, week(2, labeled=0)).decision == "held"
+    add_labels(trained, true_labels(1))
+    assert run_cycle(trained).decision == "promoted"
+    assert live_accuracy(trained, week(9)) > 0.95
+
+
+def test_a_flipped_week_is_set_aside_when_later_labels_disown_it(trained):
+    cycle_on(trained, flipped(week(1)))
+    result = cycle_on(trained, week(2))
+    assert (result.decision, "set aside" in result.reasons[-1]) == ("promoted", True)
+    assert run_cycle(trained, from_scratch=True).decision == "promoted"
+    assert live_accuracy(trained, week(9)) > 0.95
+
+
+def test_a_lasting_change_of_meaning_gets_through(trained):
+    decisions = [cycle_on(trained, flipped(week(number))).decision for number in (1, 2, 3, 4)]
+    assert decisions == ["held", "promoted", "promoted", "promoted"]
+    assert live_accuracy(trained, flipped(week(9))) > 0.85
+
+
+def test_after_a_bad_week_went_live_withdrawing_it_restores_a_sound_model(trained):
+    done = ingest(trained, flipped(week(1, rows=600)))
+    channels.promote(trained, run_cycle(trained).version, "confirmed in error")
+    assert live_accuracy(trained, week(9)) < 0.7
+    withdraw(trained, done.import_id, "flipped")
+    result = run_cycle(trained)
+    assert (result.decision, "withdrawn" in result.reasons[-1]) == ("promoted", True)
+    assert live_accuracy(trained, week(9)) > 0.95
+
+
+def test_after_a_bad_week_went_live_correcting_it_restores_a_sound_model(trained):
+    channels.promote(trained, cycle_on(trained, flipped(week(1))).version, "confirmed in error")
+    add_labels(trained, true_labels(1))
+    result = run_cycle(trained)
+    assert (result.decision, "were corrected" in " ".join(result.reasons)) == ("promoted", True)
+    assert live_accuracy(trained, week(9)) > 0.95
+
+
+def test_after_a_rollback_the_next_cycle_starts_from_what_is_live(trained):
+    cycle_on(trained, week(1))
+    channels.rollback(trained)
+    result = cycle_on(trained, week(2))
+    assert (result.decision, status(trained).stable) == ("held", 1)
+    with trained.read() as tx:
+        third = versions.get(tx, 3)
+    assert (third.parent, third.card["new_labels"]) == (1, 400)
+
+
+def test_a_week_flooded_with_one_cluster_does_no_harm(trained):
+    flood = week(1, rows=3000, labeled=0)
+    flood[FEATURES] = np.random.default_rng(0).normal(0.8, 0.05, (3000, 12))
+    cycle_on(trained, flood)
+    cycle_on(trained, week(2, labeled=0))
+    assert live_accuracy(trained, week(9, rows=1000)) > 0.97
+
+
+def test_an_arm_that_collapses_is_passed_over_and_can_only_be_forced_with_a_reason(trained):
+    ruinous = trained.settings.training | {"consistency_weight": 1e6, "arm_steps": 200, "trees": "none"}
+    stream = with_settings(trained, training=ruinous, default_arm="pi-model")
+    result = cycle_on(stream, week(1, labeled=0.1))
+    assert (result.arm, result.decision, result.reasons[0][:13]) == (
+        "supervised",
+        "promoted",
+        "Not pi-model.",
+    )
+    forced = run_cycle(stream, arm="pi-model")
+    assert (forced.decision, status(stream).stable) == ("rejected", 2)
+    with pytest.raises(ConflictError, match="--reason"):
+        channels.promote(stream, forced.version)
+
+
+def leaky(number):
+    frame = week(number)
+    return frame.assign(f0=(frame["label"] == "malware") * 30)
+
+
+def test_a_giveaway_holds_the_version_until_it_is_acknowledged(stream):
+    result = cycle_on(stream, leaky(0))
+    assert (result.decision, status(stream).stable, "'f0'" in result.reasons[0]) == ("held", None, True)
+    channels.promote(stream, 1)
+    assert cycle_on(stream, leaky(1)).decision == "promoted"
+
+
+def test_a_giveaway_that_begins_late_can_be_ignored(trained):
+    assert cycle_on(trained, leaky(1)).decision == "held"
+    stream = with_settings(trained, ignored_features=("f0",))
+    assert run_cycle(stream).decision == "promoted"
+    assert load_scorer(stream).manifest.features == tuple(FEATURES[1:])
+    assert cycle_on(stream, leaky(2)).decision == "promoted"
+
+
+def test_no_version_may_newly_flag_the_protected_set(trained):
+    tools = week(50, rows=50, classes=["adware"]).assign(label="clean")
+    tools[FEATURES] -= 1
+    ingest(trained, tools, IngestOptions(protected=True))
+    lookalikes = week(1, classes=["adware"]).assign(label="malware")
+    lookalikes[FEATURES] -= 1
+    result = cycle_on(trained, pd.concat([lookalikes, week(2)], ignore_index=True))
+    assert (result.decision, status(trained).stable) == ("rejected", 1)
+    assert "of the 50 protected" in result.reasons[0]
+    assert (status(trained).samples, status(trained).protected) == (600, 50)
+
+
+def test_with_manual_approval_a_person_promotes(trained):
+    stream = with_settings(trained, approval="manual")
+    assert (cycle_on(stream, week(1)).decision, status(stream).stable) == ("held", 1)
+    assert "Version 2 was held" in status(stream).next
+    channels.promote(stream, 2)
+    assert status(stream).stable == 2
