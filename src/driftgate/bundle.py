@@ -34,6 +34,8 @@ class Manifest(BaseModel):
     absent_is_zero: bool = False
     """Whether a feature that a table lacks counts as 0. Otherwise such a table is refused."""
     extractor: str | None = None
+    typical: dict[str, dict[str, tuple[float, ...]]] = {}
+    """For executables: the median features that it learned from, by kind of file and then by class."""
     model_sha256: str
     card: dict[str, Any] = {}
     """Lineage, data window, label counts, settings, seed and library versions."""

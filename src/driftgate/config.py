@@ -98,6 +98,11 @@ class Settings(BaseSettings):
         0.05, description="Share of the known malware caught by the live version that a new one may miss."
     )
 
+    evasion_limit: Share | None = Field(
+        None,
+        description="Share of caught malware that may escape when clean content is added. Unset: no veto.",
+    )
+
     canary_for: Duration | None = Field(
         None, description="How long a promoted version stays on `canary`. Unset: straight to `stable`."
     )

@@ -38,7 +38,7 @@ class Extracted:
 
 def extract(content: bytes) -> Extracted:
     data = np.frombuffer(content, np.uint8)
-    kind, program, problem = _identify(content)
+    kind, program, problem = identify(content)
     end = program.end if program else len(data)
     found = content_features(data[:end]) | {columns.kind_column(kind): 1}
     if end < len(data):
@@ -53,7 +53,7 @@ def extract(content: bytes) -> Extracted:
     return Extracted(kind, features, kept, problem)
 
 
-def _identify(content: bytes) -> tuple[str, Program | None, str | None]:
+def identify(content: bytes) -> tuple[str, Program | None, str | None]:
     """-> kind, program, problem"""
     read = next((reader for magic, reader in READERS.items() if content.startswith(magic)), None)
     if read is None:

@@ -5,13 +5,25 @@ from typing import Annotated
 
 import typer
 
-from driftgate.cli import daemon, drift, explain, labels, models, publishing, replay, samples, stream, study
+from driftgate.cli import (
+    binaries,
+    daemon,
+    drift,
+    explain,
+    labels,
+    models,
+    publishing,
+    replay,
+    samples,
+    stream,
+    study,
+)
 from driftgate.cli.options import HomeOption, StreamOption
 from driftgate.cli.output import note
 from driftgate.errors import DriftgateError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (stream, daemon, samples, labels, models, drift, explain, publishing, replay, study):
+for module in (stream, daemon, samples, labels, models, binaries, drift, explain, publishing, replay, study):
     app.add_typer(module.commands)
 
 

@@ -96,6 +96,11 @@ class Scorer:
         )
         chunk = None
         for chunk in table.chunks():
+            if self.manifest.extractor and (others := set(chunk.extractors) - {self.manifest.extractor}):
+                raise InputError(
+                    f"{table.name} has features from {min(others)}, and version {self.version} learned from "
+                    f"those of {self.manifest.extractor}. Extract the files again with that one."
+                )
             yield self.score(chunk.values, chunk.ids, now, chunk.first_row + 1)
         if chunk is None:
             yield self.score(np.empty((0, len(features)), np.float32), None, now)

@@ -41,6 +41,11 @@ class Chunk:
     """[rows, features], C-contiguous, float32 where that is exact and float64 otherwise. NaN is missing."""
     metadata: dict[str, list[str | None]]
 
+    @property
+    def extractors(self) -> list[str]:
+        """The programs that made the features, as a text column `extractor` names them."""
+        return sorted(set(filter(None, self.metadata.get("extractor", ()))))
+
 
 @dataclass(frozen=True)
 class SampleTable:

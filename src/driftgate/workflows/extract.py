@@ -1,5 +1,6 @@
 """Writes a table of features from files, which `ingest` takes."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,6 @@ from driftgate.binaries.columns import EXTRACTOR, FEATURES
 from driftgate.binaries.inspection import Inspection, inspect
 from driftgate.binaries.limits import Limits
 from driftgate.binaries.walking import shown
-from driftgate.bundle import sha256
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
@@ -122,4 +122,4 @@ def _id(found: Inspection) -> str:
     """A file that was not read leaves its SHA-256 free for a later run with wider limits."""
     if found.sha256 and found.features is not None:
         return found.sha256
-    return f"unread-{sha256(os.fsencode(found.path))[:16]}"
+    return f"unread-{hashlib.sha256(os.fsencode(found.path)).hexdigest()[:16]}"

@@ -37,8 +37,6 @@ class IngestOptions:
     add_features: bool = False
     absent_is_zero: bool = False
     protected: bool = False
-    extractor: str | None = None
-    """Names the program that made the features, so that another one's are refused."""
     dry_run: bool = False
 
 
@@ -103,11 +101,6 @@ def periods_of(microseconds: Integers, calendar: Calendar) -> Integers:
 
 def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTable:
     profile = staged.profile
-    if profile.features and options.extractor and options.extractor != profile.extractor:
-        raise InputError(
-            f"This stream's features come from {profile.extractor or 'other tables'}, not {options.extractor}. "
-            "A new extractor needs a new stream: `driftgate init --stream NAME`."
-        )
     if profile.features and options.absent_is_zero and not profile.absent_is_zero:
         raise InputError(
             "--absent-is-zero would change what stored rows mean. Give it with a stream's first file."
@@ -127,7 +120,7 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         "features": list(table.layout.features),
         "choices": choices.model_dump(mode="json", exclude_defaults=True, exclude={"encoding", "sheet"}),
         "absent_is_zero": absent_is_zero,
-        "extractor": profile.extractor or options.extractor,
+        "extractor": profile.extractor,
     }
     return table
 
@@ -161,6 +154,7 @@ class _SampleWriter:
         self.rows = self.labeled = 0
 
     def write(self, chunk: Chunk) -> None:
+        self._take_extractor(chunk)
         digests = codec.digests(chunk.values, self.absent)
         times = self._times(chunk)
         ids = chunk.ids or self._made_ids(
@@ -170,6 +164,8 @@ class _SampleWriter:
         with self.staged.lease.write() as tx:
             known = samples.by_id(tx, ids, staged_too=True)
             new = self._new_rows(ids, digests.tolist(), known)
+            if chunk.extractors:  # `extract` leaves a blank row for a file that it could not read.
+                new = new[~np.isnan(chunk.values[new]).all(axis=1)]
             for period in np.unique(periods[new]).tolist():
                 rows = new[periods[new] == period]
                 size = features.rows_per_block(chunk.values.shape[1])
@@ -181,6 +177,17 @@ class _SampleWriter:
             self._add_labels(tx, chunk, ids, known)
         self.staged.samples += len(new)
         self.rows += len(ids)
+
+    def _take_extractor(self, chunk: Chunk) -> None:
+        changes = self.staged.profile_changes
+        for name in chunk.extractors:
+            if name != changes["extractor"] and (changes["extractor"] or self.staged.profile.features):
+                raise InputError(
+                    f"{self.staged.name} has features from {name}, and this stream's come from "
+                    f"{changes['extractor'] or 'other tables'}. A new extractor needs a new stream: "
+                    "`driftgate init --stream NAME`."
+                )
+            changes["extractor"] = name
 
     def _times(self, chunk: Chunk) -> Integers:
         times = (

@@ -6,9 +6,11 @@ import numpy as np
 
 from driftgate.gate import vetoes
 from driftgate.gate.decision import Objections
+from driftgate.gate.evasion import Evasion, check_evasion, too_easily_evaded, with_clean_features
 from driftgate.gate.leash import leash
 from driftgate.records import Integers, Mask
 from driftgate.store import blocks, features
+from driftgate.workflows.cycle.executables import file_disguises
 from driftgate.workflows.cycle.exporting import Exported
 from driftgate.workflows.cycle.labeling import Labeling
 from driftgate.workflows.cycle.material import Material
@@ -28,10 +30,13 @@ class Examination:
         self.known, self.known_truth = material.remembered[rows], labeling.memory.classes[rows]
         # After a real change in what labels mean, the old labels are no yardstick.
         self.old_labels_count = not (labeling.contradiction and labeling.contradiction.action == "accept")
+        self.evasion: dict[str, list[Evasion]] = {}
+        """Of each arm that was examined."""
 
     def examine(self, arm: Exported) -> Objections:
         on_known = arm.model.predict(self.known).predictions
         found = [*self._parity(arm), *vetoes.collapsed(on_known, self.known_truth, self.classes)]
+        found += self._evasion(arm, on_known)
         if arm is not self.baseline:
             found += leash(
                 arm.model.predict(self.material.recent).predictions, self._baseline_on_recent, self.classes
@@ -52,6 +57,17 @@ class Examination:
         rows = np.concatenate([self.known[:PARITY_ROWS], self.material.recent[-PARITY_ROWS:]])
         probe = rows[:, columns_of(self.at.feature_names, self.at.profile)]
         return vetoes.export_differs(arm.trained.probabilities(probe), arm.model.predictor.predict(probe))
+
+    def _evasion(self, arm: Exported, on_known: Integers) -> list[str]:
+        flagged, limit = self._flagged(on_known), self.at.stream.settings.evasion_limit
+        found = self.evasion[arm.bundle.manifest.arm] = check_evasion(
+            lambda rows: self._flagged(arm.model.predict(rows).predictions),
+            caught=self.known[flagged & self._flagged(self.known_truth)],
+            clean=self.known[~flagged & (self.known_truth == self.classes.clean_index)],
+            disguises={"clean features added": with_clean_features, **file_disguises(self.at.profile)},
+            seed=self.at.seed,
+        )
+        return [] if limit is None else too_easily_evaded(found, limit)
 
     def _protected(self, model: StreamModel, live: StreamModel) -> list[str]:
         at, flagged, live_flagged = self.at, [np.zeros(0, bool)], [np.zeros(0, bool)]

@@ -1,7 +1,7 @@
 """Trains and judges the arms on one snapshot. Nothing here writes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from driftgate.store import versions
 from driftgate.tables.names import listed
 from driftgate.workflows.cycle.card import model_card
 from driftgate.workflows.cycle.examination import Examination
+from driftgate.workflows.cycle.executables import features_of_the_file, typical
 from driftgate.workflows.cycle.exporting import export
 from driftgate.workflows.cycle.labeling import Labeling, gather_labels
 from driftgate.workflows.cycle.material import Material, load_material
@@ -61,12 +62,14 @@ def propose(at: Situation, arm: str | None, *, from_scratch: bool) -> Proposal |
     ruling = replace(ruling, reasons=[*ruling.reasons, *notes])
 
     card = model_card(at, labeling, material, records, exported[ruling.arm])
-    card |= {"training": trained.details, "giveaways": leaks}
+    evasion = [asdict(each) for each in examination.evasion[ruling.arm]]
+    card |= {"training": trained.details, "giveaways": leaks, "evasion": evasion}
     bundles = {
         name: each.bundle.pack(compress=False) for name, each in exported.items() if name != ruling.arm
     }
     chosen = exported[ruling.arm].bundle
-    bundles[ruling.arm] = Bundle(chosen.manifest.model_copy(update={"card": card}), chosen.model).pack()
+    manifest = chosen.manifest.model_copy(update={"card": card, "typical": typical(at.profile, material)})
+    bundles[ruling.arm] = Bundle(manifest, chosen.model).pack()
     return Proposal(ruling, card, bundles, trained.trunk, labeling, material.remembered)
 
 
@@ -115,7 +118,8 @@ def _giveaways(at: Situation, material: Material) -> list[str]:
         new = labeled.is_new
         columns.update(giveaways(labeled.features[new], labeled.classes[new], classes).tolist())
     names = [at.feature_names[column] for column in sorted(columns)]
-    return [name for name in names if name not in at.profile.acknowledged_features]
+    sound = {*at.profile.acknowledged_features, *features_of_the_file(at.profile)}
+    return [name for name in names if name not in sound]
 
 
 def _giveaway_in_words(names: list[str]) -> str:

@@ -1,0 +1,38 @@
+"""What a cycle does differently for a stream whose features come from `driftgate extract`."""
+
+from functools import partial
+
+from driftgate.binaries.appending import appended
+from driftgate.binaries.columns import EXTRACTOR, FEATURES
+from driftgate.binaries.typical import typical_files
+from driftgate.gate.evasion import Disguise
+from driftgate.store.streams import Profile
+from driftgate.workflows.cycle.material import Material
+
+
+def features_of_the_file(profile: Profile) -> tuple[str, ...]:
+    """These are known before any label, so none can be a leak of it."""
+    return FEATURES if _is_extracted(profile) else ()
+
+
+def file_disguises(profile: Profile) -> dict[str, Disguise]:
+    return (
+        {"clean bytes appended": partial(appended, features=profile.features)}
+        if _is_extracted(profile)
+        else {}
+    )
+
+
+def typical(profile: Profile, material: Material) -> dict[str, dict[str, tuple[float, ...]]]:
+    if not _is_extracted(profile):
+        return {}
+    lesson = material.lesson
+    learned = material.remembered[: len(lesson.labeled.classes)]
+    return typical_files(
+        learned, profile.features, lesson.labeled.classes, lesson.classes.names, lesson.feature_names
+    )
+
+
+def _is_extracted(profile: Profile) -> bool:
+    """A table may have been ingested with some of the extractor's columns left out."""
+    return profile.extractor == EXTRACTOR and set(FEATURES) <= set(profile.features)

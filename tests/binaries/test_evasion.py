@@ -1,0 +1,37 @@
+import json
+
+import numpy as np
+import pandas as pd
+
+from driftgate.gate.evasion import Evasion, check_evasion, too_easily_evaded, with_clean_features
+
+DISGUISES = {"clean features added": with_clean_features}
+
+
+def test_only_a_model_that_trusts_clean_features_is_evaded():
+    bad, clean = np.tile(np.float32([1, 0]), (30, 1)), np.tile(np.float32([0, 1]), (5, 1))
+    [trusting] = check_evasion(lambda rows: rows[:, 1] == 0, bad, clean, DISGUISES, seed=0)
+    [monotone] = check_evasion(lambda rows: rows[:, 0] == 1, bad, clean, DISGUISES, seed=0)
+    assert (trusting.caught, trusting.escaped, monotone.escaped) == (30, 30, 0)
+    assert check_evasion(lambda rows: rows[:, 0] == 1, bad, clean[:0], DISGUISES, seed=0) == []
+
+
+def test_the_veto_needs_evidence():
+    assert not too_easily_evaded([Evasion("padding", caught=3, escaped=1)], limit=0.2)
+    assert too_easily_evaded([Evasion("padding", caught=60, escaped=20)], limit=0.2)
+
+
+def test_the_veto_is_off_until_it_is_set(cli, stream, tmp_path, monkeypatch):
+    """Synthetic rows, in which malware is known only by what it lacks."""
+    is_clean = np.arange(200) % 2
+    values = np.random.default_rng(0).random((200, 20)) < np.where(is_clean, 0.7, 0.1)[:, None]
+    frame = (
+        pd.DataFrame(values.astype(int)).add_prefix("f").assign(label=np.where(is_clean, "clean", "malware"))
+    )
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert cli("ingest", tmp_path / "rows.csv").code == 0
+    assert cli("update", "--json").json["decision"] == "promoted"
+    monkeypatch.setenv("DRIFTGATE_EVASION_LIMIT", "0.2")
+    result = json.loads(cli("update", "--from-scratch", "--json").out)
+    assert result["decision"] == "rejected"
+    assert "escape with clean features added" in " ".join(result["reasons"])

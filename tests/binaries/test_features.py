@@ -1,0 +1,112 @@
+import hashlib
+import random
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftgate.binaries.appending import appended
+from driftgate.binaries.byte_pairs import TABLES
+from driftgate.binaries.columns import EXTRACTOR, FEATURES
+from driftgate.binaries.content import strings
+from driftgate.binaries.extraction import extract
+from driftgate.binaries.opcodes import count_opcodes
+
+NOISE = random.Random(0).randbytes(4096)
+
+
+def features_of(content):
+    return dict(zip(FEATURES, extract(content).features, strict=True))
+
+
+def as_bytes(content):
+    return np.frombuffer(content, np.uint8)
+
+
+def test_other_features_or_tables_need_another_name():
+    digest = hashlib.sha256(" ".join(FEATURES).encode() + TABLES.read_bytes()).hexdigest()
+    assert (EXTRACTOR, digest[:12]) == ("driftgate-binaries-1", "4e7ad1461192")
+
+
+def test_opcode_counts_agree_with_objdump(objdump, system_programs, windows_libraries):
+    benchmark = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "extraction.py")
+    for path in [*system_programs[:6], *windows_libraries.values()]:
+        theirs, found = benchmark["objdump_counts"](path), features_of(path.read_bytes())
+        assert benchmark["disagreement"](path, theirs) < 0.02, path
+        assert found["instructions"] == pytest.approx(theirs.total(), rel=0.02)
+        assert found["op_ret"] == pytest.approx(theirs["ret"], rel=0.02)
+        assert sum(count for name, count in found.items() if name.startswith("op_")) == found["instructions"]
+
+
+def test_the_sweep_crosses_batches_and_bad_bytes():
+    assert count_opcodes([as_bytes(b"\x55\x06\x48\x89\xe5" * 5000)], "x86-64") == {
+        "push": 5000,
+        "invalid": 5000,
+        "mov": 5000,
+    }
+    assert count_opcodes([as_bytes(bytes.fromhex("1f2003d5 c0035fd6"))], "arm64") == {"nop": 1, "ret": 1}
+
+
+def test_pe_headers_sections_and_imports(windows_libraries):
+    for kind, path in windows_libraries.items():
+        found, features = extract(path.read_bytes()), features_of(path.read_bytes())
+        assert (found.kind, found.problem, features[f"kind_{kind}"]) == (kind, None, 1)
+        assert (
+            features["is_library"] == 1
+            and features["exports"] > 80
+            and features["writable_code_sections"] == 0
+        )
+        assert {"kernel32.dll", ".text", "malloc"} <= {
+            name for names in found.names.values() for name in names
+        }
+
+
+def test_an_elf_without_a_section_table_still_has_its_code(marked_programs):
+    content = bytearray(marked_programs[0].read_bytes())
+    whole = features_of(bytes(content))
+    content[0x28:0x30], content[0x3C:0x40] = bytes(8), bytes(4)
+    bare = features_of(bytes(content))
+    assert extract(bytes(content)).problem is None
+    assert bare["op_call"] == whole["op_call"] > 0 and bare["entry_outside_code"] == 0
+
+
+@given(st.lists(st.sampled_from([b"a", b"word", b"~ ", b"\0", b"\xff", b"\n", b"w\0i\0d\0"])).map(b"".join))
+@settings(derandomize=True, deadline=None)
+def test_strings_are_the_printable_runs(content):
+    wide = "".join(map(chr, np.frombuffer(content[: len(content) // 2 * 2], "<u2")))
+    expected = [
+        run + "\n" for text in (content.decode("latin-1"), wide) for run in re.findall("[ -~]{6,}", text)
+    ]
+    assert strings(as_bytes(content)).tobytes().decode() == "".join(expected)
+
+
+def test_padding_hides_no_noise_and_another_alphabet_is_no_string(licences):
+    text = (licences / "GPL-3").read_bytes() * 10
+    gibberish = bytes(33 + byte % 94 for byte in NOISE[:200])
+    clean, padded = features_of(text), features_of(NOISE + b"\n" + gibberish + text)
+    for what in ("bytes", "strings"):
+        assert padded[f"{what}_implausibility"] == pytest.approx(clean[f"{what}_implausibility"], abs=0.2)
+        assert padded[f"{what}_implausible_windows"] > 5 > clean[f"{what}_implausible_windows"] / 10
+    assert features_of("Κανείς δεν ξέρει τόσα. ".encode() * 99)["strings_implausible_windows"] == 0
+
+
+def test_what_is_appended_to_a_program_changes_only_its_overlay(marked_programs):
+    content = marked_programs[0].read_bytes()
+    before, after = features_of(content), features_of(content + NOISE)
+    changed = {name: value for name, value in after.items() if value != before[name]}
+    assert len(changed) == 4 and all(name.startswith("overlay_") for name in changed)
+    assert (changed["overlay_size"], changed["overlay_dense_windows"]) == (4096, 2)
+
+
+def test_the_evasion_check_appends_as_cat_does(marked_programs, system_programs):
+    tail = system_programs[0].read_bytes()
+    for head in (marked_programs[0].read_bytes(), (b"#!/bin/sh\n" + NOISE)[:4096]):
+        rows = [np.array([extract(content).features], np.float32) for content in (head, tail, head + tail)]
+        worked_out = appended(rows[0], rows[1], FEATURES)
+        for name, value, real in zip(FEATURES, worked_out[0], rows[2][0], strict=True):
+            windows = 2 if name.endswith("_windows") else 0
+            assert value == pytest.approx(real, rel=0.1 if "worst" in name else 0.01, abs=windows), name
