@@ -23,10 +23,14 @@ class Alarm:
 
 def ring(tx: Transaction, period: int, kind: str, message: str, at: datetime) -> bool:
     """Whether the alarm is new."""
-    if find(tx, alarms.c.period == period, alarms.c.kind == kind):
+    if has_rung(tx, period, kind):
         return False
     tx.insert(alarms, period=period, kind=kind, message=message, raised_at=at, attempts=0)
     return True
+
+
+def has_rung(tx: Transaction, period: int, kind: str) -> bool:
+    return bool(find(tx, alarms.c.period == period, alarms.c.kind == kind))
 
 
 def find(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Alarm]:
@@ -38,3 +42,21 @@ def find(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Alarm]:
 
 def raised_since(tx: Transaction, since: datetime) -> list[Alarm]:
     return find(tx, alarms.c.raised_at > since)
+
+
+def undelivered(tx: Transaction) -> list[Alarm]:
+    return find(tx, alarms.c.delivered_at.is_(None))
+
+
+def claim(tx: Transaction, alarm: Alarm, retry_at: datetime) -> bool:
+    """Counts an attempt to deliver it. False if someone else has made one since it was read."""
+    unchanged = alarms.update().where(alarms.c.id == alarm.id, alarms.c.attempts == alarm.attempts)
+    return (
+        tx.connection.execute(unchanged.values(attempts=alarm.attempts + 1, retry_at=retry_at)).rowcount > 0
+    )
+
+
+def mark_delivered(tx: Transaction, alarm: Alarm, at: datetime) -> None:
+    tx.connection.execute(
+        alarms.update().where(alarms.c.id == alarm.id).values(delivered_at=at, retry_at=None)
+    )

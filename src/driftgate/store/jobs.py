@@ -9,6 +9,9 @@ from sqlalchemy import select
 from driftgate.store.database import Transaction
 from driftgate.store.schema import jobs
 
+CYCLE, INBOX, REPORT, RETENTION = "cycle", "inbox", "report", "retention"
+PUBLISH, WEBHOOK = "publish", "webhook"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -42,3 +45,7 @@ def change(tx: Transaction, kind: str, **values: Any) -> None:
         jobs.update().where(tx.owns(jobs), jobs.c.kind == kind).values(**values)
     ).rowcount:
         tx.insert(jobs, **vars(Job(kind, **values)))
+
+
+def succeed(tx: Transaction, kind: str, at: datetime) -> None:
+    change(tx, kind, succeeded_at=at, failures=0, error=None, retry_at=None)

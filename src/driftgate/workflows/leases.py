@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from driftgate.errors import ConflictError
 from driftgate.store import jobs
@@ -37,10 +38,13 @@ class Lease:
                     f"Another worker took over this {self.kind}, so nothing of this one was kept."
                 )
             yield tx
+            # Nothing can renew the lease during a long transaction, so each renews it as it ends.
+            jobs.change(tx, self.kind, held_until=real_time() + TERM)
 
 
 @contextmanager
 def lease(stream: Stream, kind: str, wait_seconds: float) -> Iterator[Lease]:
+    """A job that ends well clears its earlier failures, whoever ran it."""
     deadline = time.monotonic() + wait_seconds
     while (held := _acquire(stream, kind)) is None:
         if time.monotonic() >= deadline:
@@ -51,21 +55,25 @@ def lease(stream: Stream, kind: str, wait_seconds: float) -> Iterator[Lease]:
     ended = threading.Event()
     renewer = threading.Thread(target=_renew, args=(held, ended), daemon=True)
     renewer.start()
+    succeeded = False
     try:
         yield held
+        succeeded = True
     finally:
         ended.set()
         renewer.join()
         # If this fails, the lease runs out by itself.
         with suppress(ConflictError, DatabaseError), held.write() as tx:
-            jobs.change(tx, kind, holder=None, held_until=None)
+            jobs.change(tx, kind, holder=None)
+            if succeeded:
+                jobs.succeed(tx, kind, stream.now())
 
 
 def is_held(job: jobs.Job) -> bool:
     if job.holder is None or job.held_until is None or job.held_until < real_time():
         return False
     host, _, process = job.holder.rpartition(":")
-    return host != socket.gethostname() or _is_alive(int(process))
+    return host != _this_host() or _is_alive(int(process))
 
 
 def _acquire(stream: Stream, kind: str) -> Lease | None:
@@ -73,15 +81,21 @@ def _acquire(stream: Stream, kind: str) -> Lease | None:
         job = jobs.get(tx, kind)
         if is_held(job):
             return None
-        holder, now = f"{socket.gethostname()}:{os.getpid()}", real_time()
+        holder, now = f"{_this_host()}:{os.getpid()}", real_time()
         jobs.change(tx, kind, fence=job.fence + 1, holder=holder, held_until=now + TERM, started_at=now)
     return Lease(stream, kind, job.fence + 1)
 
 
 def _renew(held: Lease, ended: threading.Event) -> None:
     while not ended.wait(RENEW_SECONDS):
-        with suppress(ConflictError, DatabaseError), held.write() as tx:
-            jobs.change(tx, held.kind, held_until=real_time() + TERM)
+        with suppress(ConflictError, DatabaseError), held.write():
+            pass
+
+
+def _this_host() -> str:
+    """Containers may share a host's name and yet not see each other's processes."""
+    namespace = Path("/proc/self/ns/pid")
+    return socket.gethostname() + (f"/{namespace.stat().st_ino}" if namespace.exists() else "")
 
 
 def _is_alive(process: int) -> bool:

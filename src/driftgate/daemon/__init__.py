@@ -1,0 +1,1 @@
+"""The long-running service: it ticks, watches the inbox, runs jobs in child processes, and sends alarms."""

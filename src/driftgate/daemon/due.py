@@ -1,0 +1,73 @@
+"""Which jobs a stream needs now. The database says, so every daemon on it reaches the same answer."""
+
+from datetime import timedelta
+
+from driftgate.daemon import inbox, schedule
+from driftgate.daemon.failures import is_waiting
+from driftgate.store import imports, jobs, reports, versions
+from driftgate.store.database import Transaction
+from driftgate.store.jobs import CYCLE, INBOX, REPORT, RETENTION, Job
+from driftgate.workflows.cycle.intake import take
+from driftgate.workflows.home import Stream
+from driftgate.workflows.leases import is_held
+from driftgate.workflows.status import what_is_missing
+
+REPORT_EVERY = timedelta(minutes=1)
+RETENTION_EVERY = timedelta(hours=6)
+
+
+def due_jobs(stream: Stream, running: set[str]) -> list[str]:
+    """running: the kinds that this daemon has started, which may not hold their leases yet."""
+    now = stream.now()
+    with stream.read() as tx:
+        stored = {job.kind: job for job in jobs.all_jobs(tx)}
+        job = {kind: stored.get(kind, Job(kind)) for kind in (CYCLE, INBOX, REPORT, RETENTION)}
+        busy = running | {kind for kind in job if is_held(job[kind])}
+        free = {kind for kind in job if kind not in busy and not is_waiting(job[kind], now)}
+        # Files that were dropped together go into one cycle.
+        may_cycle = CYCLE in free and INBOX not in busy
+        is_slot = may_cycle and schedule.is_due(stream.settings.schedule, job[CYCLE].slot, now)
+        cycle = may_cycle and _cycle_is_due(stream, tx, job[CYCLE], is_slot=is_slot)
+        is_quiet = not cycle and not busy & {INBOX, REPORT}
+        wanted = {
+            CYCLE: cycle,
+            INBOX: INBOX in free and bool(job[INBOX].error or inbox.complete_files(stream)),
+            REPORT: REPORT in free and is_quiet and _report_is_due(stream, tx, job[REPORT]),
+            RETENTION: RETENTION in free
+            and is_quiet
+            and not busy
+            and _retention_is_due(stream, job[RETENTION]),
+        }
+    if is_slot and not cycle:
+        with stream.write() as tx:
+            jobs.change(tx, CYCLE, slot=now)
+    return [kind for kind in wanted if wanted[kind]]
+
+
+def _cycle_is_due(stream: Stream, tx: Transaction, job: Job, *, is_slot: bool) -> bool:
+    if job.requested_at or job.error:
+        return True
+    if not (is_slot or _awaits_first_version(tx, job)):
+        return False
+    return not take(stream, tx, ended_only=True).is_empty and not what_is_missing(stream, tx)
+
+
+def _awaits_first_version(tx: Transaction, job: Job) -> bool:
+    """A stream with no model does not wait for the schedule: each import may be the one that it lacked."""
+    return not versions.newest_number(tx) and any(
+        job.started_at is None or each.at > job.started_at for each in imports.unconsumed(tx)
+    )
+
+
+def _report_is_due(stream: Stream, tx: Transaction, job: Job) -> bool:
+    """A trickle of samples is reported on once a minute, or as often as the schedule if that is oftener."""
+    last, now = job.succeeded_at, stream.now()
+    has_rested = (
+        last is None or now - last >= REPORT_EVERY or schedule.is_due(stream.settings.schedule, last, now)
+    )
+    return bool(job.error or (has_rested and reports.stale(tx)))
+
+
+def _retention_is_due(stream: Stream, job: Job) -> bool:
+    has_rested = job.succeeded_at is None or stream.now() - job.succeeded_at >= RETENTION_EVERY
+    return bool(job.error or (stream.settings.keep_unlabeled and has_rested))
