@@ -8,6 +8,7 @@ import typer
 from driftgate.cli import (
     binaries,
     daemon,
+    database,
     drift,
     explain,
     labels,
@@ -23,7 +24,20 @@ from driftgate.cli.output import note
 from driftgate.errors import DriftgateError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (stream, daemon, samples, labels, models, binaries, drift, explain, publishing, replay, study):
+for module in (
+    stream,
+    daemon,
+    database,
+    samples,
+    labels,
+    models,
+    binaries,
+    drift,
+    explain,
+    publishing,
+    replay,
+    study,
+):
     app.add_typer(module.commands)
 
 
