@@ -32,27 +32,27 @@ class Recipe(BaseModel):
 
     members: PositiveInt = Field(3, description="Networks in the ensemble, trained as one batch.")
     hidden: tuple[PositiveInt, ...] = Field(
-        (96, 64), min_length=1, description="Widths of the hidden layers."
+        (128, 64), min_length=1, description="Widths of the hidden layers."
     )
     activation: Literal["relu", "elu"] = Field("relu", description="The hidden layers' activation.")
-    dropout: Share = Field(0.2, description="Share of hidden units dropped in training.")
+    dropout: Share = Field(0.1, description="Share of hidden units dropped in training.")
     input_dropout: Share = Field(0.15, description="Share of features reset to their centre in training.")
     noise: Amount = Field(0.2, description="σ of the N(1, σ²) factor on each input in training.")
     additive_noise: Amount = Field(0.0, description="σ of the noise added to each dense input in training.")
     mixup: Amount = Field(
-        0.2, description="Rows are mixed in pairs, in shares drawn from Beta(a, a). 0: off."
+        0.1, description="Rows are mixed in pairs, in shares drawn from Beta(a, a). 0: off."
     )
 
     batch_size: PositiveInt = Field(128, description="Rows in a step, for each network.")
     learning_rate: PositiveFloat = Field(0.005, description="Adam's highest rate.")
     beta1: Share = Field(0.9, description="Adam's β1.")
-    weight_decay: Amount = Field(0.01, description="AdamW's weight decay.")
+    weight_decay: Amount = Field(0.3, description="AdamW's weight decay.")
     first_steps: PositiveInt = Field(1000, description="Steps that train the trunk at a cold start.")
     trunk_steps: PositiveInt = Field(150, description="Steps that update the trunk when labels came.")
     arm_steps: PositiveInt = Field(100, description="Steps that finish each arm from the trunk.")
-    recent_share: Share = Field(0.5, description="Share of a batch drawn from labels after the first cycle.")
+    recent_share: Share = Field(0.6, description="Share of a batch drawn from labels after the first cycle.")
     half_life: PositiveFloat = Field(
-        12, description="Periods after which such a label is drawn half as often."
+        8, description="Periods after which such a label is drawn half as often."
     )
 
     epochs: PositiveInt | None = Field(

@@ -1,0 +1,170 @@
+"""The replays behind docs/detection.md, and how one of them is run and scored."""
+
+import os
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from driftgate.config import Settings
+from driftgate.metrics import confusion, quality
+from driftgate.store import streams
+from driftgate.workflows.evidence import period_evidence
+from driftgate.workflows.replay.run import Replayed, ReplayPlan, replay
+
+DATA = Path(os.environ.get("DRIFTGATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FIGURES = ("f1", "missed", "false_alarms", "accuracy")
+CALIBRATION_BINS = 10
+PEER_LEAF_SIZES = (20, 3)
+"""LightGBM's default, and one that suits few labels. The better of the two is reported."""
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    data: str
+    plan: ReplayPlan
+    seeds: int = 1
+    settings: dict = field(default_factory=dict)
+    wrong_labels: float = 0
+    with_peer: bool = False
+
+
+def monthly(**plan) -> ReplayPlan:
+    return ReplayPlan(period="month", **plan)
+
+
+def early(name: str, budget: int, select: str = "queue", **training) -> Run:
+    """On 2013-2014, without the Π-model, to save time."""
+    settings = {"training": training, "arms": ("supervised", "pseudo-label")}
+    return Run(name, "apigraph", monthly(budget=budget, select=select, until="2014-12"), settings=settings)
+
+
+def small(data: str, plan: ReplayPlan) -> list[Run]:
+    return [
+        Run(f"{data}-queue", data, plan, seeds=10),
+        Run(f"{data}-random", data, replace(plan, select="random"), seeds=10, with_peer=True),
+    ]
+
+
+GROUPS = {
+    "headline": [Run(f"budget-{n}", "apigraph", monthly(budget=n), seeds=3) for n in (0, 10, 50, 200)],
+    "conditions": [
+        Run("random-50", "apigraph", monthly(budget=50, select="random")),
+        Run("few-initial", "apigraph", monthly(budget=10, select="random", initial_labels=0.01), seeds=3),
+        Run("delay-3", "apigraph", monthly(budget=50, label_delay=3)),
+        # 1,200 labels are 30% of an average month.
+        Run(
+            "noisy", "apigraph", monthly(budget=1200, select="random", initial_labels=0.3), wrong_labels=0.05
+        ),
+    ],
+    "streams": [*small("gas_drift", monthly(budget=50)), *small("kronodroid", ReplayPlan("week", budget=10))],
+    "ingredients": [
+        early("all", 10),
+        early("random-picks", 10, "random"),
+        early("no-trees", 10, trees="none"),
+        early("one-network", 10, members=1),
+        early("no-mixup", 10, mixup=0),
+        early("no-recency", 10, recent_share=0),
+        early("no-labels-all", 0),
+        early("no-labels-no-quota", 0, quota=1000, confidence=0.9),
+        early("no-labels-no-fading", 0, tree_half_life=1e9),
+    ],
+}
+
+
+def from_published(folder: Path, target: Path) -> None:
+    """APIGraph's npz files as one table. All of 2012 is dated January."""
+    frames = []
+    for file in sorted(folder.glob("*_selected.npz")):
+        with np.load(file) as arrays:
+            frame = pd.DataFrame(arrays["X_train"].astype(np.uint8)).add_prefix("feature_")
+            labels = np.where(arrays["y_train"] > 0, "malware", "benign")
+        ids = [f"{file.name[:7]}-{row}" for row in range(len(frame))]
+        known = pd.DataFrame({"id": ids, "seen_at": pd.Timestamp(file.name[:7]), "label": labels})
+        frames.append(pd.concat([known, frame], axis=1))
+    if not frames:
+        raise SystemExit(f"{folder} holds no *_selected.npz file.")
+    pd.concat(frames).to_parquet(target, index=False, row_group_size=20_000)
+
+
+def measure(run: Run, seed: int, file: Path, keep: Path | None = None) -> dict:
+    """Calls the function behind `driftgate replay`, and marks its verdicts against the file's own labels."""
+    started, probabilities = time.process_time(), []
+
+    def note_probabilities(so_far: Replayed) -> None:
+        if scored := so_far.steps[-1].scored:
+            with so_far.stream.read() as tx:
+                period = so_far.stream.calendar.parse(scored.period)
+                evidence = period_evidence(so_far.stream, tx, streams.profile(tx), period)
+            probabilities.append(evidence.probabilities.max(axis=1))
+
+    with TemporaryDirectory() as scratch:
+        source = _spoiled(file, run.wrong_labels, seed, Path(scratch)) if run.wrong_labels else file
+        done = replay(
+            source, replace(run.plan, keep=keep), Settings(seed=seed, **run.settings), note_probabilities
+        )
+    seconds = time.process_time() - started
+
+    labels = pd.read_parquet(file, columns=["id", "label"]).set_index("id").label
+    truth = labels.map({name: index for index, name in enumerate(done.classes.names)})
+    verdicts = [dict(each.predictions) for each in done.periods]
+    if run.with_peer:
+        for leaf_size in PEER_LEAF_SIZES:
+            for found, peer in zip(verdicts, _peer(done, file, truth, leaf_size), strict=True):
+                found[f"lightgbm-{leaf_size}"] = peer
+    actual = [truth[each.ids].to_numpy() for each in done.periods]
+    right = np.concatenate([found["served"] == known for found, known in zip(verdicts, actual, strict=True)])
+    cycles = [step.cycle for step in done.steps if step.cycle.version]
+    return {
+        "periods": [
+            {"period": each.period, "model": model, **_figures(known, predicted, done)}
+            for each, found, known in zip(done.periods, verdicts, actual, strict=True)
+            for model, predicted in found.items()
+            if (predicted >= 0).all()
+        ],
+        "calibration_error": _calibration_error(np.concatenate(probabilities), right),
+        "decisions": Counter(f"{cycle.arm} {cycle.decision}" for cycle in cycles),
+        "reasons": [cycle.reasons for cycle in cycles],
+        "cpu_seconds": seconds,
+    }
+
+
+def _figures(truth: np.ndarray, predicted: np.ndarray, done: Replayed) -> dict:
+    found = asdict(quality(confusion(truth, predicted, len(done.classes.names)), done.classes))
+    return {name: found[name] for name in FIGURES}
+
+
+def _calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """Expected calibration error of the likeliest class, over all scored rows."""
+    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, right - confidence)).sum() / len(right))
+
+
+def _spoiled(file: Path, share: float, seed: int, folder: Path) -> Path:
+    """A copy of a two-class table with this share of its labels flipped."""
+    table = pd.read_parquet(file)
+    first, second = table.label.unique()
+    wrong = np.random.default_rng(seed).random(len(table)) < share
+    table.loc[wrong, "label"] = table.label[wrong].map({first: second, second: first})
+    table.to_parquet(folder / file.name, index=False, row_group_size=20_000)
+    return folder / file.name
+
+
+def _peer(done: Replayed, file: Path, truth: pd.Series, leaf_size: int) -> list[np.ndarray]:
+    """LightGBM, refitted before each period on the very labels that the replay had revealed by then."""
+    table = pd.read_parquet(file).drop(columns=["seen_at", "label"]).set_index("id")
+    rows, revealed = sparse.csr_matrix(table.to_numpy()).astype(np.float32), pd.DataFrame(done.revealed)
+    verdicts = []
+    for each in done.periods:
+        known = revealed.id[revealed.revealed_in < each.period]
+        model = lightgbm.LGBMClassifier(min_child_samples=leaf_size, n_jobs=1, verbose=-1)
+        model.fit(rows[table.index.get_indexer(known)], truth[known].to_numpy())
+        verdicts.append(model.predict(rows[table.index.get_indexer(each.ids)]))
+    return verdicts
