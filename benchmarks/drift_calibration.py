@@ -43,15 +43,18 @@ class Weeks:
     def __init__(self, stream, population):
         self.stream, self.population, self.week = stream, population, 0
 
-    def add(self, rows, labels=LABELS, deciding=slice(-5, None)):
+    def add(self, rows, **labelling):
+        self.store(rows, **labelling)
+        observe(self.stream)
+        return view_report(self.stream).report
+
+    def store(self, rows, labels=LABELS, deciding=slice(-5, None)):
         score = (rows / self.population.deviations)[:, deciding].sum(axis=1)
         names = np.where(np.arange(len(rows)) < labels, np.where(score > 1, "malware", "clean"), "")
         table = pd.DataFrame(rows, columns=[f"f{n}" for n in range(FEATURES)])
         seen_at = str(date(2026, 1, 5) + timedelta(weeks=self.week))
         ingest(self.stream, pd.concat([table, pd.DataFrame({"label": names, "seen_at": seen_at})], axis=1))
-        observe(self.stream)
         self.week += 1
-        return view_report(self.stream).report
 
 
 @contextmanager

@@ -146,6 +146,19 @@ def test_an_outbreak_rings_while_its_period_is_open_and_only_once(weeks):
     assert rung(weeks).count(("2026-W03", "outbreak")) == 1
 
 
+def test_a_returning_family_that_the_model_still_knows_is_shown_but_is_no_alarm(weeks):
+    def with_family(week):
+        family = weeks.draw(week, rows=40).assign(f0=3, f10=5, f11=-5, f12=5, label="malware")
+        return pd.concat([weeks.draw(week, labeled=True), family])
+
+    for table in (with_family(3), *(weeks.draw(week, labeled=True) for week in (4, 5, 6))):
+        ingest(weeks.stream, table)
+    run_cycle(weeks.stream)
+    (group,) = weeks.report(with_family(7)).traffic.groups
+    assert group.share > 3 * group.share_before
+    assert (group.labeled_as, group.called, group.is_new) == ("malware", "malware", False)
+
+
 @pytest.mark.parametrize(("offset", "expected"), [(0, []), (6, ["outbreak"])])
 def test_a_flood_of_copies_rings_only_if_the_row_is_unfamiliar(weeks, offset, expected):
     copies = weeks.draw(3, rows=300)

@@ -42,6 +42,13 @@ def test_a_cluster_that_was_there_before_is_not_new():
     assert not find_clusters(*points(*sides))
 
 
+def test_the_tail_of_a_shift_in_all_rows_is_no_group():
+    for seed in range(5):
+        before, after = np.random.default_rng(seed).standard_normal((2, 1000, 20), np.float32)
+        after[:, 0] += 1 + seed / 4
+        assert not find_clusters(*points(before, after))
+
+
 def test_many_shifts_too_small_to_name_still_tell_the_periods_apart():
     population = Population(0)
     before = population.draw(1000)

@@ -48,7 +48,8 @@ def against_baseline(performance: Performance) -> Comparison | None:
 
 
 def new_groups(traffic: Traffic) -> list[Group]:
-    return [group for group in traffic.groups if group.is_new]
+    """A group of most of the rows is a shift of the whole, which is for the features to tell."""
+    return [group for group in traffic.groups if group.is_new and group.share <= 0.5]
 
 
 def flood(traffic: Traffic) -> float:

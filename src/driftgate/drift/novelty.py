@@ -66,7 +66,7 @@ def find_clusters(old: Matrix, new: Matrix) -> list[Cluster]:
             continue
         taken[members] = True
         cluster = _tighten(old, new, members)
-        if len(cluster.members) >= SMALLEST_GROUP:
+        if len(cluster.members) >= max(SMALLEST_GROUP, len(members) / 2):
             taken[cluster.members] = True
             clusters.append(cluster)
     return sorted(clusters, key=lambda cluster: -len(cluster.members))
@@ -107,6 +107,9 @@ def _tighten(old: Matrix, new: Matrix, members: Integers) -> Cluster:
     """Moves from one noisy seed to the middle of its group, and draws the edge half-way to the old rows."""
     direction = new[members].mean(axis=0)
     to_old, to_new = old @ direction, new @ direction
+    # When all rows have moved this way, their far tail is new too, but it is no group.
+    others = np.delete(to_new, members)
+    to_old += max(0, np.median(others) - np.median(to_old)) if len(others) else 0
     tolerated = len(members) * len(old) // (GROWTH * len(new))
     edge = max(float(np.sort(to_old)[-1 - tolerated]), float(np.median(to_new[members])) / 2)
     order = np.argsort(-to_new)

@@ -73,10 +73,14 @@ class Group:
     marks: tuple[Mark, ...]
     called: str | None
     """The class that the live model gave most of them."""
+    labeled_as: str | None
+    """The class of older labeled samples that are like them, if an old family has returned."""
 
     @property
     def is_new(self) -> bool:
-        return self.share > 3 * self.share_before
+        """Whether it is news. A returning family that the live model still knows is not."""
+        is_known = self.labeled_as is not None and self.labeled_as == self.called
+        return self.share > 3 * self.share_before and not is_known
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 SERIES = 6
 # matplotlib knows no CSS variables, so it draws in these stand-ins, which are replaced in its output.
@@ -90,7 +90,7 @@ def timeline(
         axes.set_ylim(max(low, 0), min(high, 1) if percent else high)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=not percent, steps=[1, 2, 5, 10]))
         if percent:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(_percent)
         return Chart(title, svg_of(axes), tuple(legend))
 
 
@@ -109,7 +109,7 @@ def before_and_after(
         ticks = range(len(bins) - 1, -1, -max(1, -(-len(bins) // room)))
         axes.set_xticks(ticks, [bins[tick] for tick in ticks])
         axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         return Chart(title, svg_of(axes), (("series-2 bar", "before"), ("series-0 bar", "now")))
 
 
@@ -135,3 +135,7 @@ def svg_of(axes: Axes) -> Markup:
     for name, stand_in in COLOURS.items():
         svg = svg.replace(f": {stand_in}", f": var(--{name})")
     return Markup(svg)
+
+
+def _percent(share: float, _position: float) -> str:
+    return f"{100 * share:.4g}%"

@@ -26,6 +26,7 @@ def environment(*more: BaseLoader) -> Environment:
         "some_names",
         "basis",
         "figures",
+        "describe_group",
         "describe_shift",
     ):
         pages.filters[name] = getattr(wording, name)

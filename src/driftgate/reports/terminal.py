@@ -16,6 +16,7 @@ from driftgate.reports.wording import (
     UNDEFINED,
     basis,
     data_quality,
+    describe_group,
     describe_shift,
     figures,
     interval,
@@ -161,16 +162,14 @@ def _traffic(traffic: Traffic) -> Iterator[RenderableType]:
             ("", "before", "now"), zip(headings, _shares(before, names), _shares(now, names), strict=True)
         )
     for index, group in enumerate(traffic.groups, 1):
-        yield _heading(
-            f"Unfamiliar group {index}: {group.share:.1%} of distinct rows, {group.share_before:.1%} before"
-        )
+        yield _heading(f"Group {index}: {group.share:.1%} of distinct rows")
+        yield _text(describe_group(group))
         marks = (
             f"{mark.feature} ({number(mark.mean_before)} → {number(mark.mean_inside)})"
             for mark in group.marks
         )
         yield _text(f"Marked by {', '.join(marks)}.")
-        called = f"; mostly called {group.called}" if group.called else ""
-        yield _text(f"Such as {some_names(group.examples)}{called}.")
+        yield _text(f"Such as {some_names(group.examples)}.")
 
 
 def _shares(said: Behaviour | None, names: Sequence[str]) -> list[str]:

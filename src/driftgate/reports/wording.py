@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftgate.drift.report import Performance, Report, Shift
+from driftgate.drift.report import Group, Performance, Report, Shift
 from driftgate.drift.verdict import counted
 from driftgate.metrics import Quality
 from driftgate.records import Comparison
@@ -21,7 +21,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def points(difference: float) -> str:
-    return f"{difference * 100:+.{2 if abs(difference) < 0.001 else 1}f}".replace("-", "−")
+    return f"{difference * 100:+.2f}".replace("-", "−")
 
 
 def number(value: float | None) -> str:
@@ -61,6 +61,16 @@ def describe_shift(shift: Shift) -> str:
     else:
         apart = "A classifier cannot tell old rows from new."
     return f"{moved} moved, comparing {shift.rows_after:,} distinct rows with {shift.rows_before:,}. {apart}"
+
+
+def describe_group(group: Group) -> str:
+    called = f" The live model calls most of them {group.called}." if group.called else ""
+    likes = (
+        f" Older samples like them are labeled {group.labeled_as}."
+        if group.labeled_as
+        else " It is unlike anything labeled."
+    )
+    return f"It was {group.share_before:.1%} of the previous period.{likes if group.called else ''}{called}"
 
 
 def data_quality(report: Report) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from driftgate.drift.space import mean
 from driftgate.errors import NotFoundError
 from driftgate.records import SERVED, STABLE, Matrix
 from driftgate.reports.explanation import Explanation, LabelEvent, Neighbour, Reason, Verdict
-from driftgate.store import blocks, features, history, labels, overrides, predictions, samples, streams
+from driftgate.store import features, history, labels, overrides, predictions, samples, streams
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.workflows.home import Stream
 from driftgate.workflows.models import load_model
@@ -86,10 +86,8 @@ def _nearest(
     reading: Reading, version: int, key: int, row: Matrix, called: str
 ) -> tuple[list[Neighbour], Matrix]:
     """The nearest samples that the version learned from, and the features of the nearest of other classes."""
-    memory = reading.memory(version)
-    is_stored = np.isin(memory.keys // BLOCK_SPAN, [block.id for block in blocks.find(reading.tx)])
-    memory = memory[is_stored & (memory.keys != key)]
-    memory = memory[np.unique(memory.digests, return_index=True)[1]]
+    memory = reading.readable_memory(version)
+    memory = memory[memory.keys != key]
     known = features.read(reading.tx, reading.profile, memory.keys, remembered=True)
     similarity = similarities(row, known) if len(known) else np.zeros(0)
     order = np.argsort(-similarity, kind="stable")

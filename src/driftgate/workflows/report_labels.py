@@ -91,9 +91,7 @@ def judge(
         confidence=evidence.probabilities[rows, evidence.predictions[SERVED][rows]],
         repeats=np.isin(digests, reading.memory(int(evidence.versions.min())).digests),
     )
-    arms = [model for model in models if model not in (SERVED, BASELINE, FROZEN, INCUMBENT)]
-    pairs = [(SERVED, model) for model in (BASELINE, FROZEN, INCUMBENT)] + [(arm, BASELINE) for arm in arms]
-    comparisons = [compare([evidence], *pair, classes) for pair in pairs if set(pair) <= set(models)]
+    comparisons = [compare([evidence], *pair, classes) for pair in _pairs(evidence, models)]
 
     errors = judged.errors[judged.distinct].astype(np.float32)
     errors = errors[some_of(len(errors), REPLAYED)]
@@ -106,3 +104,13 @@ def judge(
         judged, classes, comparisons, peers, detect_change(earlier_errors, errors)
     )
     return performance, np.append(earlier_errors, errors)[-REPLAYED:]
+
+
+def _pairs(evidence: Evidence, models: list[str]) -> list[tuple[str, str]]:
+    arms = [model for model in models if model not in (SERVED, FROZEN, INCUMBENT)]
+    pairs = [(SERVED, model) for model in (BASELINE, FROZEN, INCUMBENT)]
+    pairs += [(arm, BASELINE) for arm in arms if arm != BASELINE]
+    if not any(np.array_equal(evidence.predictions[arm], evidence.predictions[SERVED]) for arm in arms):
+        # The last cycle's model did not go live, so it is worth seeing what it would have done.
+        pairs += [(arm, SERVED) for arm in arms if arm != BASELINE]
+    return [pair for pair in pairs if set(pair) <= set(models)]

@@ -9,6 +9,8 @@ import numpy as np
 from driftgate.records import Classes, Integers, Matrix
 from driftgate.store import blocks, digests, features, memory, samples, versions
 from driftgate.store.database import Transaction
+from driftgate.store.imports import BLOCK_SPAN
+from driftgate.store.memory import Memory
 from driftgate.store.streams import Profile
 from driftgate.workflows.home import Stream
 
@@ -47,9 +49,9 @@ class Reading:
     def blocks(self, *periods: int) -> list[blocks.Block]:
         return [block for period in periods for block in blocks.in_periods(self.tx, period, period)]
 
-    def features(self, *key_sets: Integers) -> list[Matrix]:
+    def features(self, *key_sets: Integers, remembered: bool = False) -> list[Matrix]:
         """A matrix for each set of keys, in one pass over their blocks. Ignored features read as 0."""
-        matrix = features.read(self.tx, self.profile, np.concatenate(key_sets))
+        matrix = features.read(self.tx, self.profile, np.concatenate(key_sets), remembered=remembered)
         matrix[:, np.isin(self.profile.features, self.stream.settings.ignored_features)] = 0
         return np.split(matrix, np.cumsum([len(keys) for keys in key_sets[:-1]], dtype=int))
 
@@ -61,6 +63,12 @@ class Reading:
         found = samples.by_key(self.tx, keys.tolist())
         return tuple(found[key].id for key in keys.tolist() if key in found)
 
-    def memory(self, version: int) -> memory.Memory:
+    def memory(self, version: int) -> Memory:
         """The labeled samples that a version learned from. Some may have been withdrawn since."""
         return memory.of_version(self.tx, versions.get(self.tx, version)).learned
+
+    def readable_memory(self, version: int) -> Memory:
+        """One of each distinct row among them, of those whose features are still stored."""
+        learned = self.memory(version)
+        learned = learned[np.isin(learned.keys // BLOCK_SPAN, [block.id for block in blocks.find(self.tx)])]
+        return learned[np.unique(learned.digests, return_index=True)[1]]

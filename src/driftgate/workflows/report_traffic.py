@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 
 from driftgate.drift.behaviour import Answers, describe_predictions
-from driftgate.drift.groups import describe_groups
+from driftgate.drift.groups import Surroundings, describe_groups
+from driftgate.drift.novelty import find_clusters
 from driftgate.drift.reliance import Model
 from driftgate.drift.report import FEWEST_ROWS, Columns, Group, Predictions, Repeat, Shift, Traffic
-from driftgate.drift.sampling import one_copy_each
+from driftgate.drift.sampling import one_copy_each, row_limit, some_of
 from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
 from driftgate.gate.evidence import ABSENT, Evidence
@@ -82,15 +83,27 @@ def _model(reading: Reading, version: int) -> Model:
 def _groups(
     reading: Reading, pair: Pair, keys: Integers, previous: Matrix, evidence: Evidence | None
 ) -> tuple[Group, ...]:
+    if not (clusters := find_clusters(pair.old_points, pair.new_points)):
+        return ()
     called: list[str | None] = [None] * len(keys)
     if evidence:
         scored = np.flatnonzero(np.isin(keys, evidence.keys))
         served = evidence.predictions[SERVED][np.searchsorted(evidence.keys, keys[scored])]
         for row, index in zip(scored.tolist(), served.tolist(), strict=True):
             called[row] = reading.profile.classes[index]
+    known, labels = _known(reading, int(evidence.versions.max())) if evidence else (previous[:0], [])
+    around = Surroundings(previous, known, labels)
     return describe_groups(
-        pair, reading.profile.features, lambda rows: reading.ids(keys[rows]), called, previous
+        clusters, pair, reading.profile.features, lambda rows: reading.ids(keys[rows]), called, around
     )
+
+
+def _known(reading: Reading, version: int) -> tuple[Matrix, list[str]]:
+    """Some of the labeled samples that the version learned from, the newest for certain, with their classes."""
+    learned, limit = reading.readable_memory(version), row_limit(len(reading.profile.features)) // 2
+    learned = learned[np.union1d(np.argsort(learned.keys)[-limit // 4 :], some_of(len(learned), limit))]
+    (rows,) = reading.features(learned.keys, remembered=True)
+    return rows, [reading.profile.classes[index] for index in learned.classes]
 
 
 def _columns(reading: Reading, sample: Matrix, before: Matrix, previous: Sequence[int]) -> Columns:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from driftgate.drift.alarms import MEMORY, measure, ringing
 from driftgate.drift.online import OnlineLearner
-from driftgate.drift.report import Report
+from driftgate.drift.report import Report, Traffic
 from driftgate.drift.sampling import row_limit
 from driftgate.drift.verdict import conclude, explain_alarm
+from driftgate.gate.evidence import Evidence
 from driftgate.store import alarms, blocks, codec, reports, streams
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.home import Stream
@@ -58,18 +59,7 @@ def _report(reading: Reading, period: int, limit: int) -> tuple[Report, State]:
     earlier = [each for each in blocks.rows_by_period(tx) if each < period][-MEMORY - 1 :]
     evidence = period_evidence(stream, tx, reading.profile, period)
 
-    # All that the part without labels depends on. While it stays the same, a late label reuses that part.
-    block_ids = [block.id for block in reading.blocks(period, *earlier[-1:])]
-    roles = reading.classes.clean, reading.classes.grey, stream.settings.ignored_features
-    basis = np.frombuffer(
-        xxhash.xxh3_64_digest(repr((block_ids, evidence and len(evidence.keys), roles, limit)).encode()),
-        np.uint8,
-    )
-    last = reports.latest(tx, period)
-    if last and last.period == period and np.array_equal(_state(last).get("basis", ()), basis):
-        traffic = REPORT.validate_python(last.document).traffic
-    else:
-        traffic = describe_traffic(reading, period, earlier[-1:], evidence, limit)
+    traffic, basis = _traffic(reading, period, earlier[-1:], evidence, limit)
 
     carried = _state(reports.latest(tx, period - 1))
     learner, errors = OnlineLearner(carried), carried.get("errors", np.zeros(0, np.float32))
@@ -99,6 +89,20 @@ def _report(reading: Reading, period: int, limit: int) -> tuple[Report, State]:
         action=action,
     )
     return report, {"basis": basis, "errors": errors, **learner.state()}
+
+
+def _traffic(
+    reading: Reading, period: int, previous: list[int], evidence: Evidence | None, limit: int
+) -> tuple[Traffic, NDArray[np.uint8]]:
+    """With a digest of all that it depends on. While that stays the same, the last revision's is reused."""
+    block_ids = [block.id for block in reading.blocks(period, *previous)]
+    roles = reading.classes.clean, reading.classes.grey, reading.stream.settings.ignored_features
+    depends_on = block_ids, evidence and len(evidence.keys), roles, limit
+    basis = np.frombuffer(xxhash.xxh3_64_digest(repr(depends_on).encode()), np.uint8)
+    last = reports.latest(reading.tx, period)
+    if last and np.array_equal(_state(last).get("basis", ()), basis):
+        return REPORT.validate_python(last.document).traffic, basis
+    return describe_traffic(reading, period, previous, evidence, limit), basis
 
 
 def _state(stored: reports.StoredReport | None) -> State:
