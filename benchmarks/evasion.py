@@ -31,7 +31,14 @@ DATA = (
 VARIANTS = {
     "default": {},
     "monotone": {"monotone": True},
-    "monotone, tree_weight 0.99": {"monotone": True, "tree_weight": 0.99},
+    # The networks have no say here, so they are hardly trained.
+    "monotone trees alone": {
+        "monotone": True,
+        "tree_weight": 1,
+        "first_steps": 1,
+        "trunk_steps": 1,
+        "arm_steps": 1,
+    },
 }
 CHECKS = 10
 

@@ -54,7 +54,7 @@ class PairTable:
         return window_means(strides / (stride * STEPS_A_BIT), 2)
 
 
-def pairs_of(data: Bytes) -> Iterator[NDArray[np.uint16]]:
+def pairs_of(data: Bytes) -> Iterator[NDArray[np.integer]]:
     """A block at a time, since numpy widens indices to eight bytes."""
     for start in range(0, len(data) - 1, BLOCK):
         block = data[start : start + BLOCK + 1]

@@ -54,8 +54,8 @@ class Scanner:
         file = FileVerdict(shown(found.path), found.sha256, found.kind, self._scorer.version)
         for digest in (found.sha256, found.sha256.upper()) if found.sha256 else ():
             if override := self._scorer.override_for(digest, now):
-                verdict, reasons = self._role(override.name), (override.reason,)
-                return replace(file, verdict=verdict, layer="override", name=override.name, reasons=reasons)
+                name, why = override.name, override.reason
+                return replace(file, verdict=self._role(name), layer="override", name=name, reasons=(why,))
         if found.matches:
             reasons = tuple(f"matches {match}" for match in found.matches[:REASONS])
             return replace(file, verdict="malicious", layer="rule", name=found.matches[0], reasons=reasons)
