@@ -59,17 +59,25 @@ def test_rows_needed_to_certify_a_rate():
 
 def test_the_threshold_rises_to_meet_the_limit_and_never_falls():
     scores = np.linspace(0, 0.8, 1000)
-    raised = set_threshold(scores, np.ones(1000), 0.01)
+    raised = set_threshold(scores, np.ones(1000), np.linspace(0.6, 1, 99), 0.01)
     assert (scores > raised.threshold).mean() == pytest.approx(0.01, abs=0.001)
-    calm = set_threshold(scores / 10, np.ones(1000), 0.01)
+    calm = set_threshold(scores / 10, np.ones(1000), scores, 0.01)
     assert (calm.threshold, calm.more_needed) == (0.5, 0)
     assert calm.certified == pytest.approx(0.003, abs=1e-4)
 
 
+def test_malware_that_is_labeled_clean_does_not_blind_the_model():
+    rng = np.random.default_rng(0)
+    malicious, mislabeled = rng.beta(20, 1, 500), rng.beta(20, 1, 50)
+    found = set_threshold(np.append(rng.beta(1, 20, 950), mislabeled), np.ones(1000), malicious, 0.01)
+    assert (malicious > found.threshold).mean() > 0.9
+    assert (found.certified > 0.01, found.more_needed) == (True, None)
+
+
 def test_one_false_alarm_among_a_few_rows_moves_nothing():
-    assert set_threshold(np.append(np.zeros(30), 0.9), np.ones(31), 0.01).threshold == 0.5
-    assert set_threshold(np.zeros(100), np.ones(100), 0.01).more_needed == 199
-    assert set_threshold(np.zeros(0), np.zeros(0), 0.01).certified is None
+    assert set_threshold(np.append(np.zeros(30), 0.9), np.ones(31), np.ones(9), 0.01).threshold == 0.5
+    assert set_threshold(np.zeros(100), np.ones(100), np.ones(9), 0.01).more_needed == 199
+    assert set_threshold(np.zeros(0), np.zeros(0), np.ones(9), 0.01).certified is None
 
 
 def test_a_giveaway_is_told_from_an_easy_task():

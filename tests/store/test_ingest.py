@@ -102,8 +102,8 @@ def test_column_choices_are_remembered_and_typos_refused(stream):
 
 
 def test_a_date_far_in_the_future_is_refused(stream):
-    with pytest.raises(InputError, match="dated 2205-01-06"):
-        ingest(stream, week(0).assign(seen_at="2205-01-06"))
+    with pytest.raises(InputError, match="dated 2105-01-06"):
+        ingest(stream, week(0).assign(seen_at="2105-01-06"))
 
 
 def test_a_dry_run_counts_and_keeps_nothing(stream):

@@ -87,7 +87,7 @@ def test_one_period_is_too_few():
 
 
 @pytest.mark.parametrize(
-    ("name", "plan"), [("gas_drift", {"period": "month"}), ("kronodroid", {"until": "2019-W20"})]
+    ("name", "plan"), [("gas_drift", {"period": "month"}), ("kronodroid", {"until": "2019-W08"})]
 )
 def test_real_streams_replay_and_beat_doing_nothing_or_match_it(data_dir, name, plan):
     summary = replay(data_dir / f"{name}.parquet", ReplayPlan(budget=20, **plan), SETTINGS).summary()

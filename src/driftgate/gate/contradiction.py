@@ -10,6 +10,7 @@ from driftgate.records import Integers, Mask
 
 SURE = 0.9
 FEWEST_CONTRADICTED = 6
+RENAMED_ABOVE = 0.6
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,17 @@ class NewLabels:
     """No earlier cycle has seen the label."""
 
 
+Action = Literal["hold", "set aside", "accept"]
+
+
 @dataclass(frozen=True)
 class Contradiction:
-    action: Literal["hold", "set aside", "accept"]
+    action: Action
     periods: list[int]
     contradicted: int
     sure: int
+    renamed: list[int]
+    """Classes that mean something else now if the new labels are right, which makes their old labels void."""
 
 
 def find_contradiction(labels: NewLabels) -> Contradiction | None:
@@ -38,24 +44,30 @@ def find_contradiction(labels: NewLabels) -> Contradiction | None:
     suspects = [period for period in np.unique(labels.periods[wrong]).tolist() if _is_suspect(labels, period)]
     if not suspects:
         return None
-    in_suspects = np.isin(labels.periods, suspects)
-    counts = int((wrong & in_suspects).sum()), int((labels.is_sure & in_suspects).sum())
-    held_before = [
-        period for period in suspects if not labels.is_fresh[wrong & (labels.periods == period)].all()
+    sure = labels.is_sure & np.isin(labels.periods, suspects)
+    renamed = [
+        index
+        for index in np.unique(labels.predicted[sure]).tolist()
+        if _is_above(wrong[sure & (labels.predicted == index)], RENAMED_ABOVE)
     ]
-    if not held_before or (labels.periods.max() <= max(held_before) and len(held_before) == len(suspects)):
-        return Contradiction("hold", suspects, *counts)
-    if max(suspects) > min(held_before) and max(suspects) == labels.periods.max():
-        return Contradiction("accept", suspects, *counts)
-    if len(held_before) < len(suspects):
-        return Contradiction("hold", suspects, *counts)
-    later = labels.is_sure & (labels.periods > max(suspects))
-    later_agree = share_bounds(int((wrong & later).sum()), int(later.sum()))[1] < 0.5
-    if later_agree:
-        return Contradiction("set aside", suspects, *counts)
-    # If the live version is sure of next to nothing any more, it is no judge of the labels.
-    is_lost = later.sum() < (labels.periods > max(suspects)).sum() / 10 or wrong[later].mean() >= 0.5
-    return Contradiction("accept" if is_lost else "hold", suspects, *counts)
+    return Contradiction(
+        _action(labels, wrong, suspects), suspects, int(wrong[sure].sum()), int(sure.sum()), renamed
+    )
+
+
+def _action(labels: NewLabels, wrong: Mask, suspects: list[int]) -> Action:
+    """Every suspect period holds a version once, unless it repeats one that did."""
+    held = [period for period in suspects if not labels.is_fresh[wrong & (labels.periods == period)].all()]
+    later = labels.periods > max(suspects)
+    if not later.any():
+        return "accept" if held and min(held) < max(suspects) else "hold"
+    if held != suspects:
+        return "hold"
+    sure = later & labels.is_sure
+    if _is_above(~wrong[sure], 0.5, fewest=0):
+        return "set aside"
+    # A live version that is sure of next to nothing, or goes on being wrong, is no judge of labels.
+    return "accept" if sure.sum() < later.sum() / 10 or wrong[sure].mean() >= 0.5 else "hold"
 
 
 def _is_suspect(labels: NewLabels, period: int) -> bool:
@@ -63,7 +75,8 @@ def _is_suspect(labels: NewLabels, period: int) -> bool:
     sure = labels.is_sure & (labels.periods == period)
     predicted, wrong = labels.predicted[sure], (labels.truth != labels.predicted)[sure]
     groups = [wrong, *(wrong[predicted == index] for index in np.unique(predicted[wrong]))]
-    return any(
-        group.sum() >= FEWEST_CONTRADICTED and share_bounds(int(group.sum()), len(group))[0] > 0.5
-        for group in groups
-    )
+    return any(_is_above(group, 0.5) for group in groups)
+
+
+def _is_above(hits: Mask, share: float, fewest: int = FEWEST_CONTRADICTED) -> bool:
+    return bool(hits.sum() >= fewest and share_bounds(int(hits.sum()), len(hits))[0] > share)

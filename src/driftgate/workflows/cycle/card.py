@@ -31,6 +31,7 @@ def model_card(
         "labels": dict(zip(lesson.classes.names, counts, strict=True)),
         "new_labels": int(lesson.labeled.is_new.sum()),
         "held_out": len(labeling.memory) - len(learned),
+        "void_before": labeling.void_before,
         "unlabeled": len(lesson.unlabeled.digests),
         "false_alarms": asdict(chosen.false_alarms) if chosen.false_alarms else None,
         "comparisons": [asdict(each) for each in comparisons if each.labels and each.model != each.against],

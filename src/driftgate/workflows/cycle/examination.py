@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from driftgate.bundle import decide
 from driftgate.gate import vetoes
 from driftgate.gate.decision import Objections
 from driftgate.gate.evasion import Evasion, check_evasion, too_easily_evaded, with_clean_features
 from driftgate.gate.leash import leash
-from driftgate.records import Integers, Mask
+from driftgate.records import Integers, Mask, Matrix
 from driftgate.store import blocks, features
 from driftgate.workflows.cycle.executables import file_disguises
 from driftgate.workflows.cycle.exporting import Exported
@@ -28,8 +29,6 @@ class Examination:
         self.classes = at.stream.classes(at.profile)
         rows = _some_of_each_class(at, labeling.memory.learned.classes)
         self.known, self.known_truth = material.remembered[rows], labeling.memory.classes[rows]
-        # After a real change in what labels mean, the old labels are no yardstick.
-        self.old_labels_count = not (labeling.contradiction and labeling.contradiction.action == "accept")
         self.evasion: dict[str, list[Evasion]] = {}
         """Of each arm that was examined."""
 
@@ -45,9 +44,7 @@ class Examination:
         if live is None:
             return Objections(found, [])
         found += self._protected(arm.model, live)
-        return Objections(
-            found, self._regressions(arm.model, live, on_known) if self.old_labels_count else []
-        )
+        return Objections(found, self._regressions(arm.model, live))
 
     @cached_property
     def _baseline_on_recent(self) -> Integers:
@@ -78,17 +75,21 @@ class Examination:
         limit = at.stream.settings.protected_limit
         return vetoes.newly_flags_protected(np.concatenate(flagged), np.concatenate(live_flagged), limit)
 
-    def _regressions(self, model: StreamModel, live: StreamModel, on_known: Integers) -> list[str]:
-        malware, held_out = self._flagged(self.known_truth), self.material.held_out
-        live_flagged = self._flagged(live.predict(self.known[malware]).predictions)
-        limit = self.at.stream.settings.newly_missed_limit
-        return vetoes.newly_misses(
-            self._flagged(on_known[malware]), live_flagged, limit
-        ) + vetoes.worse_on_holdout(
-            model.predict(held_out).predictions,
-            live.predict(held_out).predictions,
-            self.material.held_out_truth,
-        )
+    def _regressions(self, model: StreamModel, live: StreamModel) -> list[str]:
+        """Both at the live threshold: what a higher one misses is the false-alarm limit's doing, not the model's."""
+        threshold, held_out = live.predictor.manifest.threshold, self.material.held_out
+
+        def verdicts(rows: Matrix) -> list[Integers]:
+            return [
+                decide(each.predict(rows).probabilities, self.classes, threshold) for each in (model, live)
+            ]
+
+        flagged, live_flagged = map(self._flagged, verdicts(self.known[self._flagged(self.known_truth)]))
+        on_held_out, live_on_held_out = verdicts(held_out)
+        return [
+            *vetoes.newly_misses(flagged, live_flagged, self.at.stream.settings.newly_missed_limit),
+            *vetoes.worse_on_holdout(on_held_out, live_on_held_out, self.material.held_out_truth),
+        ]
 
     def _flagged(self, predictions: Integers) -> Mask:
         return np.isin(predictions, self.classes.malicious_indices)

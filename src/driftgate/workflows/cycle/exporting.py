@@ -9,7 +9,7 @@ from driftgate.bundle import Bundle, Manifest, sha256
 from driftgate.gate.evidence import Evidence
 from driftgate.gate.false_alarms import LOWEST_THRESHOLD, FalseAlarms, set_threshold
 from driftgate.learning.model import Model
-from driftgate.records import Classes, Floats
+from driftgate.records import Classes, Floats, Integers
 from driftgate.workflows.cycle.material import Material
 from driftgate.workflows.cycle.situation import Situation
 from driftgate.workflows.models import StreamModel, for_stream
@@ -26,18 +26,21 @@ class Exported:
 def export(
     at: Situation, material: Material, evidence: Sequence[Evidence], arm: str, trained: Model
 ) -> Exported:
-    """Clean rows are the held-out ones as this arm scores them, and random picks as they were scored then."""
+    """The limit is judged on held-out rows as this arm scores them, and on random picks as they were scored then."""
     bundle = _bundle(at, material.lesson.classes, arm, trained, LOWEST_THRESHOLD)
     model, classes = for_stream(bundle, at.profile), at.stream.classes(at.profile)
     if not material.lesson.classes.malicious:
         return Exported(trained, bundle, model, None)
-    clean = material.held_out[material.held_out_truth == classes.clean_index]
-    held_out = model.predict(clean).probabilities[:, classes.malicious_indices].sum(axis=1)
-    picked, weights = _clean_random_picks(evidence, classes)
-    found = set_threshold(
+    picked, picked_truth, picked_weights = _random_picks(evidence, classes)
+    held_out = model.predict(material.held_out).probabilities[:, classes.malicious_indices].sum(axis=1)
+    scores, truth = (
         np.concatenate([held_out, picked]),
-        np.concatenate([np.ones(len(held_out)), weights]),
-        at.stream.settings.false_alarm_limit,
+        np.concatenate([material.held_out_truth, picked_truth]),
+    )
+    weights = np.concatenate([np.ones(len(held_out)), picked_weights])
+    clean, malicious = truth == classes.clean_index, np.isin(truth, classes.malicious_indices)
+    found = set_threshold(
+        scores[clean], weights[clean], scores[malicious], at.stream.settings.false_alarm_limit
     )
     if found.threshold > LOWEST_THRESHOLD:
         bundle = _bundle(at, material.lesson.classes, arm, trained, found.threshold)
@@ -62,12 +65,13 @@ def _bundle(at: Situation, classes: Classes, arm: str, trained: Model, threshold
     return Bundle(manifest, graph)
 
 
-def _clean_random_picks(evidence: Sequence[Evidence], classes: Classes) -> tuple[Floats, Floats]:
-    """Their scores, and their weights with a mean of 1."""
-    scores, weights = [np.zeros(0)], [np.zeros(0)]
+def _random_picks(evidence: Sequence[Evidence], classes: Classes) -> tuple[Floats, Integers, Floats]:
+    """Their scores, their classes, and their weights with a mean of 1."""
+    scores, truth, weights = [np.zeros(0)], [np.zeros(0, np.int64)], [np.zeros(0)]
     for period in evidence:
-        chosen = (period.pick_probabilities < 1) & (period.truth == classes.clean_index)
+        chosen = period.pick_probabilities < 1
         scores.append(period.probabilities[period.labeled[chosen]][:, classes.malicious_indices].sum(axis=1))
+        truth.append(period.truth[chosen])
         weights.append(period.weights[chosen])
     weight = np.concatenate(weights)
-    return np.concatenate(scores), weight / weight.mean() if len(weight) else weight
+    return np.concatenate(scores), np.concatenate(truth), weight / weight.mean() if len(weight) else weight

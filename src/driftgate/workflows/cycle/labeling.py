@@ -33,6 +33,8 @@ class Labeling:
     cold_because: str | None
     """Why the parent's trunk cannot be the start."""
     contradiction: Contradiction | None
+    void_before: dict[str, int]
+    """For each class whose meaning has changed, the first period of the new meaning."""
     newly_held_out: list[int]
     set_aside: list[int]
 
@@ -42,12 +44,20 @@ def gather_labels(at: Situation, *, from_scratch: bool) -> Labeling:
     new = _as_memory(at, truths)
     old = memory.of_version(at.tx, at.live) if at.live else new[:0]
     changed = ~np.isin(_pairs(new), _pairs(old))
-    cold_because = "it was asked for" if from_scratch else _why_cold(at, old, new[changed])
-
+    taint, void_before = _taint(at, old, new[changed]), dict(at.live.card["void_before"]) if at.live else {}
+    # A live version that took a mistake for a change of meaning must not judge the labels that put it right.
+    is_put_right = bool(taint and void_before)
     is_fresh = np.array(
         [None in (truth.label_consumed_by, truth.block_consumed_by) for truth in truths], bool
     )
-    contradiction = None if from_scratch else _contradiction(at, new[changed], is_fresh[changed])
+    contradiction = None if is_put_right else _contradiction(at, new[changed], is_fresh[changed])
+    if is_put_right:
+        void_before = {}
+    elif contradiction and contradiction.action != "set aside":
+        void_before |= {
+            at.profile.classes[index]: min(contradiction.periods) for index in contradiction.renamed
+        }
+    cold_because = "it was asked for" if from_scratch else taint or _why_cold(at, void_before)
     doubted = contradiction.periods if contradiction and contradiction.action == "set aside" else []
     set_aside = new.keys[changed & np.isin(new.periods, doubted)]
     is_unasked = np.array([truth.pick_probability is None for truth in truths], bool)
@@ -60,9 +70,13 @@ def gather_labels(at: Situation, *, from_scratch: bool) -> Labeling:
     else:
         candidates = old[~np.isin(old.keys, new.keys)] + new
     candidates = replace(candidates, is_held_out=candidates.is_held_out | np.isin(candidates.keys, held_out))
-    kept = _bounded(at, candidates[~np.isin(candidates.keys, set_aside)])
+    first_valid = np.array([void_before.get(name, 0) for name in at.profile.classes])
+    is_valid = (candidates.periods >= first_valid[candidates.classes]) & ~np.isin(candidates.keys, set_aside)
+    kept = _bounded(at, candidates[is_valid])
     is_new = np.isin(kept.keys, new.keys[changed]) | bool(cold_because)
-    return Labeling(kept, is_new, cold_because, contradiction, held_out.tolist(), set_aside.tolist())
+    return Labeling(
+        kept, is_new, cold_because, contradiction, void_before, held_out.tolist(), set_aside.tolist()
+    )
 
 
 def _all_truths(at: Situation) -> list[Truth]:
@@ -104,16 +118,23 @@ def _pairs(rows: Memory) -> Integers:
     return rows.keys * 1024 + rows.classes
 
 
-def _why_cold(at: Situation, old: Memory, changed: Memory) -> str | None:
+def _why_cold(at: Situation, void_before: dict[str, int]) -> str | None:
     if at.live is None or at.live_model is None:
         return "no version is live"
-    if saw_withdrawn(at.tx, at.live.number):
-        return "the live version learned from an import that was withdrawn"
     known = at.live_model.predictor.manifest.features
     if at.feature_names[: len(known)] != known:
         return "`ignored_features` changed"
     if at.live.card["settings"] != at.stream.settings.recipe.model_dump(mode="json"):
         return "the training settings changed"
+    if void_before != at.live.card["void_before"]:
+        return f"the earlier labels of {', '.join(void_before)} no longer apply"
+    return None
+
+
+def _taint(at: Situation, old: Memory, changed: Memory) -> str | None:
+    """What the live version learned that has turned out wrong."""
+    if at.live and saw_withdrawn(at.tx, at.live.number):
+        return "the live version learned from an import that was withdrawn"
     periods, corrected = np.unique(old.periods[np.isin(old.keys, changed.keys)], return_counts=True)
     for period, count in zip(periods.tolist(), corrected.tolist(), strict=True):
         if count >= max(FEWEST_CORRECTED, CORRECTED_SHARE * (old.periods == period).sum()):
@@ -157,4 +178,5 @@ def _bounded(at: Situation, candidates: Memory) -> Memory:
     # A held-out row whose copy was learned proves nothing, and an old one says little about today.
     is_recent = candidates.periods > at.period - HELD_OUT_PERIODS
     held_out = candidates[candidates.is_held_out & is_recent & ~np.isin(candidates.digests, learned.digests)]
+    held_out = held_out[np.unique(held_out.digests, return_index=True)[1]]  # copies are no further evidence
     return kept + held_out[np.lexsort((held_out.digests, -held_out.periods))[: at.row_limit(MOST_HELD_OUT)]]
