@@ -123,6 +123,10 @@ class Settings(BaseSettings):
         None, description="Periods for which unlabeled samples are kept. Unset: for good."
     )
 
+    dask_scheduler: str | None = Field(
+        None, description="A Dask scheduler, such as `tcp://host:8786`, whose workers then do the training."
+    )
+
     allowed_hosts: tuple[str, ...] = Field(
         (), description="Host names that the daemon answers to, beside its own."
     )
