@@ -47,7 +47,9 @@ class Recipe(BaseModel):
     learning_rate: PositiveFloat = Field(0.005, description="Adam's highest rate.")
     beta1: Share = Field(0.9, description="Adam's β1.")
     weight_decay: Amount = Field(0.3, description="AdamW's weight decay.")
-    first_steps: PositiveInt = Field(1000, description="Steps that train the trunk at a cold start.")
+    first_steps: PositiveInt = Field(
+        1000, description="Steps that train the trunk at a cold start, or on a new class."
+    )
     trunk_steps: PositiveInt = Field(150, description="Steps that update the trunk when labels came.")
     arm_steps: PositiveInt = Field(100, description="Steps that finish each arm from the trunk.")
     recent_share: Share = Field(0.6, description="Share of a batch drawn from labels after the first cycle.")
@@ -84,7 +86,12 @@ class Recipe(BaseModel):
     tree_half_life: PositiveFloat = Field(
         12, description="Periods without a new label after which the trees' share has halved."
     )
-    tree_weight: Share = Field(0.35, description="The trees' share of the blend until the record moves it.")
+    tree_weight: float = Field(
+        0.35,
+        ge=0,
+        le=1,
+        description="The trees' share of the blend until the record moves it. 1: the trees alone, for good.",
+    )
 
 
 PRESETS: dict[str, Recipe] = {

@@ -56,7 +56,6 @@ def tree_node(trees: Trees) -> NodeProto:
         "target_nodeids": (nodes - root)[trees.vote_nodes],
         "target_ids": trees.vote_classes,
         "target_weights": trees.vote_values,
-        "base_values": trees.base,
     }
     attributes: dict[str, Any] = {name: array.tolist() for name, array in arrays.items()}
     return helper.make_node(
@@ -83,7 +82,9 @@ def export(
     mixed = _networks(graph, scaled, network)
     if trees:
         graph.nodes.append(trees[1])
-        voted = graph.add("Softmax", TREE_SCORES) if trees[0].are_logits else TREE_SCORES
+        # Not the node's own base_values: onnxruntime drops those of a class that gets no vote.
+        scores = graph.add("Add", TREE_SCORES, trees[0].base)
+        voted = graph.add("Softmax", scores) if trees[0].are_logits else scores
         parts = graph.add("Mul", mixed, 1 - blend.tree_weight), graph.add("Mul", voted, blend.tree_weight)
         mixed = graph.add("Add", *parts)
     logits = graph.add("Mul", graph.add("Log", graph.add("Add", mixed, FLOOR)), blend.sharpness)
@@ -102,7 +103,10 @@ def _scaled(graph: _Graph, scaler: Scaler) -> str:
     scaled = graph.add("Where", graph.add("IsNaN", scaled), 0.0, scaled)
     scaled = graph.add("Clip", scaled, -scaler.limit, scaler.limit)
     if scaler.robust:
-        scaled = graph.add("Asinh", scaled)
+        # asinh, spelled out: onnxruntime's own is not vectorised, and takes many times as long.
+        root = graph.add("Sqrt", graph.add("Add", graph.add("Mul", scaled, scaled), 1.0))
+        size = graph.add("Log", graph.add("Add", graph.add("Abs", scaled), root))
+        scaled = graph.add("Mul", graph.add("Sign", scaled), size)
     return (
         scaled if scaler.projection is None else graph.add("Gemm", scaled, scaler.projection, scaler.offset)
     )

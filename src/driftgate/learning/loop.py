@@ -49,6 +49,7 @@ class Pass:
         # Mixing after the first layer equals mixing the inputs, and keeps a sparse batch sparse.
         self.logits = self._finish(self.mix(network.first_layer(self.batch.perturbed(recipe, noise))))
         """[members, rows, classes]"""
+        # torch is slow to take a softmax along a short last axis.
         self.log_probabilities = self.logits.transpose(1, 2).log_softmax(dim=1).transpose(1, 2)
 
     def tensor(self, values: Matrix) -> Tensor:

@@ -15,7 +15,7 @@ from driftgate.recipe import Recipe
 from driftgate.records import Integers, Matrix
 
 ROWS_AT_ONCE = 2048
-UNSEEN_CLASS_BIAS = -5.0
+UNSEEN_CLASS_HANDICAP = 2.0
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,14 @@ class Network:
         return replace(self, weights=weights, biases=tuple(bias.detach().clone() for bias in self.biases))
 
     def grown(self, width: int, classes: int) -> Self:
-        """With room for appended features and classes, which change next to nothing until trained."""
+        """With room for appended features and classes, which change no verdict until they are trained."""
         weights, biases = list(self.weights), list(self.biases)
         more = classes - weights[-1].shape[2]
         weights[0] = pad(weights[0], (0, 0, 0, width - weights[0].shape[1]))
-        weights[-1] = pad(weights[-1], (0, more))
-        biases[-1] = pad(biases[-1], (0, more), value=UNSEEN_CLASS_BIAS)
+        # A new class starts a little below the average one: it never wins, yet a few steps can lift it.
+        for layers, handicap in ((weights, 0), (biases, UNSEEN_CLASS_HANDICAP)):
+            average = layers[-1].mean(dim=2, keepdim=True) - handicap
+            layers[-1] = torch.cat([layers[-1], average.expand(-1, -1, more)], dim=2)
         return replace(self, weights=tuple(weights), biases=tuple(biases))
 
     def first_layer(self, batch: Batch) -> Tensor:

@@ -28,9 +28,9 @@ class Noise:
         return values + self._slice("term", sigma, values.shape) if sigma else values
 
     def _slice(self, kind: Literal["keep", "factor", "term"], amount: float, shape: torch.Size) -> Tensor:
-        count = math.prod(shape)
+        count = shape.numel()
         pool = self._pools.get((kind, amount))
-        if pool is None or len(pool) < 2 * count:
+        if pool is None or pool.numel() < 2 * count:
             size = max(3 * count, SMALLEST_POOL)
             if kind == "keep":
                 drawn = (self.rng.random(size, np.float32) >= amount) / np.float32(1 - amount)
@@ -39,5 +39,5 @@ class Noise:
             pool = self._pools[kind, amount] = torch.as_tensor(
                 drawn, dtype=torch.float32, device=self._device
             )
-        start = int(self.rng.integers(len(pool) - count))
-        return pool[start : start + count].view(shape)
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        return pool.as_strided(shape, strides, int(self.rng.random() * (pool.numel() - count)))

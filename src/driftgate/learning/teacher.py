@@ -18,7 +18,7 @@ def refreshed(teacher: Floats, before: Floats, after: Floats) -> Floats:
 
     All are [rows, classes]; `before` and `after` are the trunk's probabilities.
     """
-    moved = (teacher + SMOOTHING**2) * (after + SMOOTHING) / (before + SMOOTHING)
+    moved = (teacher + SMOOTHING) * (after + SMOOTHING) / (before + SMOOTHING)
     return np.asarray(moved / moved.sum(axis=1, keepdims=True))
 
 

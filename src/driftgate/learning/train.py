@@ -45,10 +45,7 @@ def train(lesson: Lesson, trunk: bytes | None, recipe: Recipe, arms: Sequence[st
         current = cycle.next_trunk()
         trunk = current.pack(recipe)
 
-    chosen = blend.chosen_blend(current.record, recipe.tree_weight)
-    # Trees learn only from labels. While none come they go stale, and would outvote what an arm has learned.
-    fading = 0.5 ** (int(lesson.labeled.ages.min()) / recipe.tree_half_life)
-    chosen = replace(chosen, tree_weight=chosen.tree_weight * fading)
+    chosen = blend.chosen_blend(current.record, recipe, int(lesson.labeled.ages.min()))
     node = tree_node(current.trees) if current.trees else None
     models = {arm: Model(cycle.finish(current, arm), current, chosen, lesson.classes, node) for arm in arms}
     details = {
@@ -89,7 +86,8 @@ class _Cycle:
         known, labeled = len(self.examples.rows), self.lesson.labeled
         network = parent.network if parent else self._fresh_network(rng)
         if not recipe.epochs:
-            steps = plans.steps_for(known, recipe.trunk_steps if parent else recipe.first_steps)
+            is_routine = parent and parent.mix[self.examples.classes].all()  # no class is new
+            steps = plans.steps_for(known, recipe.trunk_steps if is_routine else recipe.first_steps)
             plan = plans.sampled(steps, self.examples.chances, np.zeros(0), recipe, rng)
             network = fit(network, self.course, plan, None, recipe, rng)
         new = self.examples.classes[labeled.is_new[self.examples.rows] | (parent is None)]
@@ -154,7 +152,11 @@ class _Cycle:
         labeled = self.lesson.labeled
         if self.parent is None or self.recipe.epochs:
             return blend.empty_record()
-        rows = rng.permutation(np.flatnonzero(labeled.is_new))[:MOST_ROWS_ON_RECORD]
+        # Missing a class that they could not know says nothing about either.
+        fair = labeled.is_new & (self.parent.mix[labeled.classes] > 0)
+        if not fair.any():
+            return self.parent.record
+        rows = rng.permutation(np.flatnonzero(fair))[:MOST_ROWS_ON_RECORD]
         networks, trees = opinions(self.parent, self.parent.network, labeled.features[rows])
         return blend.extended_record(
             self.parent.record, networks, trees, labeled.classes[rows], labeled.trust[rows]

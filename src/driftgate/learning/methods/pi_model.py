@@ -9,5 +9,5 @@ from driftgate.learning.loop import Method, Pass
 class PiModel(Method):
     def loss(self, seen: Pass) -> Tensor:
         with torch.no_grad():
-            target = seen.again().softmax(dim=2)
+            target = seen.again().transpose(1, 2).softmax(dim=1).transpose(1, 2)
         return self.recipe.consistency_weight * seen.squared_error(target)
