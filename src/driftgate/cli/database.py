@@ -68,7 +68,8 @@ def check(call: Call) -> None:
     from driftgate.workflows.checkup import check
 
     found = check(call.home())
-    sound = f"All is sound: {counted(found.samples, 'sample')}, {counted(found.versions, 'version')}, the keys and the published files."
+    stored = f"{counted(found.samples, 'sample')}, {counted(found.versions, 'version')}"
+    sound = f"All is sound: {stored}, the keys and the published files."
     call.answer(
         {"ok": not found.problems, **vars(found)}, "\n".join([*(found.problems or [sound]), *found.notes])
     )

@@ -23,10 +23,11 @@ class Child:
     process: subprocess.Popen[bytes]
     started: float = field(default_factory=time.monotonic)
     failure: str | None = None
+    is_over: bool = False
 
     def has_ended(self) -> bool:
         """Ends it first if its time is up."""
-        if self.process.returncode is not None:
+        if self.is_over:
             return True
         limit = self.stream.settings.cycle_time_limit
         if self.process.poll() is not None:
@@ -44,6 +45,7 @@ class Child:
         """At once: every job is safe to kill at any instant."""
         with self.process:
             self.process.kill()
+        self.is_over = True
 
     def _cause(self) -> str | None:
         code = self.process.returncode

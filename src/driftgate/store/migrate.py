@@ -7,7 +7,7 @@ from sqlalchemy import Connection, column, inspect, select, table
 
 from driftgate.errors import ConflictError
 from driftgate.store.database import Database
-from driftgate.store.schema import REVISION
+from driftgate.store.schema import REVISION, metadata
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -27,16 +27,33 @@ def require_current(database: Database) -> None:
     _refuse_newer(found)
     if found < REVISION:
         raise ConflictError(
-            "The database is from an older release. Back it up and run `driftgate db upgrade`."
+            "The database is from an older release. Run `driftgate db backup FILE`, then `driftgate db upgrade`."
         )
 
 
 def upgrade(database: Database) -> None:
+    with database.alter() as connection:
+        upgrade_to(connection, REVISION)
+
+
+def upgrade_to(connection: Connection, target: str) -> None:
+    """connection: from Database.alter"""
     from alembic import command
 
-    with database.connect(write=True) as connection:
-        _refuse_newer(revision(connection) or "")
-        command.upgrade(alembic_config(connection), "head")
+    _refuse_newer(max(revision(connection) or "", target))
+    command.upgrade(alembic_config(connection), target)
+
+
+def differences(connection: Connection) -> list[str]:
+    """How the database departs from the declared schema. Others' tables beside ours do not count."""
+    from alembic.autogenerate import compare_metadata
+    from alembic.migration import MigrationContext
+
+    def is_ours(name: str | None, kind: str, _parents: object) -> bool:
+        return kind != "table" or name in metadata.tables
+
+    context = MigrationContext.configure(connection, opts={"include_name": is_ours})
+    return [str(difference) for difference in compare_metadata(context, metadata)]
 
 
 def alembic_config(connection: Connection) -> "Config":

@@ -29,11 +29,13 @@ class Lease:
     stream: Stream
     kind: str
     fence: int
+    holder: str
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with self.stream.write() as tx:
-            if jobs.get(tx, self.kind).fence != self.fence:
+            job = jobs.get(tx, self.kind)
+            if (job.fence, job.holder) != (self.fence, self.holder):  # a restored database repeats fences
                 raise ConflictError(
                     f"Another worker took over this {self.kind}, so nothing of this one was kept."
                 )
@@ -83,7 +85,7 @@ def _acquire(stream: Stream, kind: str) -> Lease | None:
             return None
         holder, now = f"{_this_host()}:{os.getpid()}", real_time()
         jobs.change(tx, kind, fence=job.fence + 1, holder=holder, held_until=now + TERM, started_at=now)
-    return Lease(stream, kind, job.fence + 1)
+    return Lease(stream, kind, job.fence + 1, holder)
 
 
 def _renew(held: Lease, ended: threading.Event) -> None:

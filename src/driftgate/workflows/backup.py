@@ -1,0 +1,137 @@
+"""Saves a home in one file while it runs, brings one back, and upgrades its database."""
+
+import tempfile
+import tomllib
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+from sqlalchemy import Connection
+
+from driftgate.config import Settings, commented_settings, load_settings
+from driftgate.errors import ConflictError, InputError, NotFoundError
+from driftgate.publishing.files import read_if_present, write_atomically
+from driftgate.store import backups, copying, migrate
+from driftgate.store.database import DamagedError, Database
+from driftgate.store.schema import REVISION
+from driftgate.workflows.home import SETTINGS_FILE, Home, database_of, real_time
+from driftgate.workflows.publish import publish
+
+FIRST_ROOT = "1.root.json"
+
+
+@dataclass(frozen=True)
+class Restored:
+    home: Path
+    streams: list[str]
+    has_new_keys: bool
+    """Neither the backup nor the home had any, so clients need the new root."""
+    set_aside: list[Path]
+
+
+def back_up(home: Home, path: Path, *, with_secrets: bool = True) -> Path:
+    """path: a new file, or a folder for one. The secrets are the signing keys and the settings."""
+    if path.is_dir():
+        path /= f"driftgate-{real_time():%Y%m%dT%H%M%SZ}.backup"
+    if path.exists():
+        raise ConflictError(f"{path} exists, and is left as it is. Name a new file, or a folder.")
+    if not path.parent.is_dir():
+        raise NotFoundError(f"There is no folder {path.parent}. Make it first.")
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        partial = Path(folder, "backup")
+        partial.touch(0o600)
+        with home.database.connect(write=False) as source:
+            if migrate.revision(source) is None:
+                raise ConflictError("The database is empty, so there is nothing to back up.")
+            backups.write(source, _secrets(home) if with_secrets else {}, partial)
+        partial.rename(path)
+    return path
+
+
+def restore(backup: Path, path: Path, *, database: str | None = None, replace: bool = False) -> Restored:
+    """Makes the home if there is none. One that exists keeps its own settings."""
+    is_new = not (path / SETTINGS_FILE).exists()
+    if database and not is_new:
+        raise InputError(
+            f"{path} already has a database. Use another --home, or edit `database` in {SETTINGS_FILE}."
+        )
+    chosen = {"database": database} if database else {}
+    with backups.read(backup) as (source, files):
+        path.mkdir(parents=True, exist_ok=True)
+        settings = Settings.model_validate(chosen) if database else load_settings(path / SETTINGS_FILE)
+        with closing(database_of(path, settings)) as target:
+            set_aside = _load(source, target, replace=replace)
+    if is_new:
+        saved = tomllib.loads(files.get(SETTINGS_FILE, b"").decode())
+        write_atomically(path / SETTINGS_FILE, commented_settings(**saved | chosen).encode(), private=True)
+    home = Home.open(path)
+    with closing(home.database):
+        keys = {Path(name).name: content for name, content in files.items() if name != SETTINGS_FILE}
+        set_aside += _restore_keys(home, keys)
+        has_new_keys = not (home.keys / FIRST_ROOT).exists()
+        home.inbox.mkdir(exist_ok=True)
+        publish(home, force=True)  # or clients that saw a later state would stay on it
+        return Restored(home.path, [stream.name for stream in home.streams()], has_new_keys, set_aside)
+
+
+def upgrade(home: Home) -> str:
+    """Returns the revision that the database was at."""
+    with home.database.connect(write=False) as connection:
+        before = migrate.revision(connection)
+    if before is None:
+        raise ConflictError("The database is empty. Run `driftgate init`, or `driftgate db restore`.")
+    migrate.upgrade(home.database)
+    return before
+
+
+def _secrets(home: Home) -> dict[str, bytes]:
+    settings = tomllib.loads((home.path / SETTINGS_FILE).read_text("utf-8-sig"))
+    settings.pop("database", None)  # a restored home must never write to the database that it was copied from
+    keys = (path for pattern in ("*.pem", "*.root.json") for path in home.keys.glob(pattern))
+    return {SETTINGS_FILE: tomlkit.dumps(settings).encode()} | {
+        f"keys/{path.name}": path.read_bytes() for path in keys
+    }
+
+
+def _load(source: Connection, target: Database, *, replace: bool) -> list[Path]:
+    """In one transaction. Returns what it set aside: an SQLite file too damaged to be emptied."""
+    try:
+        with target.alter() as connection:
+            if not replace and copying.has_content(connection):
+                raise ConflictError(
+                    "This home's database is in use, and is left as it is. Restore into a new --home, "
+                    "or pass --replace to give up all that came after the backup."
+                )
+            copying.copy(source, connection)
+            migrate.upgrade_to(connection, REVISION)
+    except DamagedError:
+        if not replace:
+            raise
+        target.close()
+        parts = (Path(f"{target.engine.url.database}{suffix}") for suffix in ("", "-wal", "-shm"))
+        return [_set_aside(part) for part in parts if part.exists()] + _load(source, target, replace=False)
+    return []
+
+
+def _restore_keys(home: Home, keys: dict[str, bytes]) -> list[Path]:
+    """Clients trust the backup's keys. The home's own stay only if they are those, or were rotated from them."""
+    if not keys:
+        return []
+    roots = [name for name in keys if name.endswith(".root.json")]
+    if all(read_if_present(home.keys / name) == keys[name] for name in roots):
+        if not (home.keys / f"{len(roots) + 1}.root.json").exists():
+            # A root key that is missing has been taken offline on purpose.
+            for name in (name for name in keys if not name.startswith("root-")):
+                write_atomically(home.keys / name, keys[name], private=True)
+        return []
+    is_foreign = read_if_present(home.published / "metadata" / FIRST_ROOT) not in (None, keys.get(FIRST_ROOT))
+    in_the_way = [home.keys, *([home.published] if is_foreign else [])]
+    set_aside = [_set_aside(folder) for folder in in_the_way if folder.exists()]
+    for name, content in keys.items():
+        write_atomically(home.keys / name, content, private=True)
+    return set_aside
+
+
+def _set_aside(path: Path) -> Path:
+    return path.rename(path.with_name(f"{path.name}.replaced-{real_time():%Y%m%dT%H%M%S%f}"))
