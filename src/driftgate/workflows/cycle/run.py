@@ -6,21 +6,20 @@ from typing import TYPE_CHECKING
 from driftgate.errors import ConflictError, InputError, VerificationError
 from driftgate.gate.decision import Ruling
 from driftgate.recipe import ARMS
-from driftgate.records import CANARY, STABLE, Decision
+from driftgate.records import STABLE, Decision
 from driftgate.store import alarms, blocks, features, history, imports, samples, versions
 from driftgate.store.database import Transaction
 from driftgate.workflows.cycle.intake import Intake, take
 from driftgate.workflows.cycle.situation import Situation, situation
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import Lease, lease
+from driftgate.workflows.moves import GATE, Moves, was_replaced_by_hand
 from driftgate.workflows.observe import observe
 from driftgate.workflows.publish import publish
 from driftgate.workflows.status import what_is_missing
 
 if TYPE_CHECKING:
     from driftgate.workflows.cycle.proposal import Proposal
-
-GATE = "gate"
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ def _with_present_holds(at: Situation, tx: Transaction, ruling: Ruling) -> Rulin
         holds.append(
             f"Promotion was paused by {pause.actor} ({pause.reason}). `driftgate models resume` ends that."
         )
-    elif at.live and history.head(tx, STABLE) != at.live.number and history.head(tx, CANARY) is None:
+    elif at.live and was_replaced_by_hand(tx, at.live.number):
         holds.append("Another version went live while this one trained, so the two were never compared.")
     if at.stream.settings.approval == "manual":
         holds.append(f"Approval is manual. `driftgate models promote {at.number}` approves it.")
@@ -141,10 +140,7 @@ def _commit(at: Situation, tx: Transaction, intake: Intake, proposal: "Proposal"
     blocks.consume(tx, [block.id for block in intake.blocks], at.number)
     imports.consume(tx, intake.import_ids, at.number)
     if ruling.decision == "promoted":
-        channel = CANARY if at.stream.settings.canary_for and at.live else STABLE
-        history.add(tx, history.Event(now, GATE, "promote", " ".join(ruling.reasons), channel, at.number))
-        if channel == STABLE and history.head(tx, CANARY):
-            history.add(tx, history.Event(now, GATE, "clear", f"Version {at.number} went live.", CANARY))
+        Moves(at.stream, tx, GATE).admit(at.number, " ".join(ruling.reasons))
     elif proposal.ruling.decision != "promoted":
         message = f"Version {at.number} was {ruling.decision}. {' '.join(proposal.ruling.reasons)}"
         alarms.ring(tx, at.period, f"version {ruling.decision}", message, now)

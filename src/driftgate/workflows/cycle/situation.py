@@ -6,7 +6,7 @@ import numpy as np
 
 from driftgate.errors import VerificationError
 from driftgate.records import STABLE, Integers
-from driftgate.store import blocks, history, streams, versions
+from driftgate.store import blocks, history, memory, streams, versions
 from driftgate.store.blocks import Block
 from driftgate.store.database import Transaction
 from driftgate.store.versions import Version
@@ -57,6 +57,7 @@ def situation(stream: Stream, tx: Transaction, intake: Intake, *, from_scratch: 
     live, live_model = None, None
     if number := history.head(tx, STABLE):
         try:
+            memory.of_version(tx, versions.get(tx, number))  # with a damaged memory it is no parent either
             live, live_model = versions.get(tx, number), load_model(tx, number, profile)
         except VerificationError:
             if not from_scratch:
