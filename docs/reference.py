@@ -57,7 +57,10 @@ def settings_page():
     def value(found):
         return "" if found is None else f"`{json.dumps(found)}`"
 
-    settings = [(f"`{name}`", value(field.default), field.description) for name, field in Settings.model_fields.items()]
+    settings = [
+        (f"`{name}`", value(field.default), field.description)
+        for name, field in Settings.model_fields.items()
+    ]
     training = [
         (f"`{name}`", *(value(getattr(preset, name)) for preset in PRESETS.values()), field.description)
         for name, field in Recipe.model_fields.items()

@@ -58,7 +58,7 @@ def _total_gain(gains: Floats, weights: Floats, rows: int) -> Floats:
     """[estimate, low, high] of the gain summed over `rows` rows, of which these are a sample."""
     low, high = mean_bounds((gains + 1) / 2, weights, TAIL)
     mean = np.average(gains, weights=weights) if len(gains) else 0
-    return rows * np.array([mean, 2 * low - 1, 2 * high - 1])
+    return np.array([rows * share for share in (mean, 2 * low - 1, 2 * high - 1)])
 
 
 def _verdicts(predicted: Integers, classes: Classes) -> Integers:

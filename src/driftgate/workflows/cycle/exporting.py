@@ -67,7 +67,8 @@ def _bundle(at: Situation, classes: Classes, arm: str, trained: Model, threshold
 
 def _random_picks(evidence: Sequence[Evidence], classes: Classes) -> tuple[Floats, Integers, Floats]:
     """Their scores, their classes, and their weights with a mean of 1."""
-    scores, truth, weights = [np.zeros(0)], [np.zeros(0, np.int64)], [np.zeros(0)]
+    scores, truth = [np.zeros(0)], [np.zeros(0, np.int64)]
+    weights: list[Floats] = [np.zeros(0)]
     for period in evidence:
         chosen = period.pick_probabilities < 1
         scores.append(period.probabilities[period.labeled[chosen]][:, classes.malicious_indices].sum(axis=1))

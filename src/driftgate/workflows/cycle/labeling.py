@@ -166,7 +166,7 @@ def _hold_out(fresh: Memory) -> Integers:
 
     is_bulk = group_sizes(fresh.periods) >= BULK_LABELS
     is_common = group_sizes(fresh.periods * 1024 + fresh.classes) >= BULK_CLASS_LABELS
-    return fresh.keys[is_bulk & is_common & (fresh.digests % HOLD_OUT_ONE_IN == 0)]
+    return fresh[is_bulk & is_common & (fresh.digests % HOLD_OUT_ONE_IN == 0)].keys
 
 
 def _bounded(at: Situation, candidates: Memory) -> Memory:
