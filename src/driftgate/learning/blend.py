@@ -1,6 +1,7 @@
 """How the networks and the trees are combined, as learned from labels that neither had seen."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -39,8 +40,8 @@ def extended_record(
 ) -> Floats:
     """networks, trees: [rows, classes], scored before training on these labels; classes, trust: [rows]"""
     losses = empty_record()
-    for row, column in np.ndindex(losses.shape):
-        blended = Blend(TREE_WEIGHTS[row], SHARPNESSES[column]).apply(networks, trees)
+    for (row, weight), (column, sharpness) in product(enumerate(TREE_WEIGHTS), enumerate(SHARPNESSES)):
+        blended = Blend(weight, sharpness).apply(networks, trees)
         # The cap keeps one wrong label, or one new class, from deciding the blend.
         losses[row, column] = -trust @ np.log(blended[np.arange(len(classes)), classes] + np.exp(-WORST_LOSS))
     labels = trust.sum() / LABELS_REMEMBERED

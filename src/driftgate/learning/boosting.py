@@ -12,7 +12,7 @@ MOST_TREES = 1500
 FEWEST_ROUNDS = 15
 FEATURES_A_SPLIT = 170
 TOTAL_RATE = 12.0
-PARAMETERS = {
+PARAMETERS: dict[str, object] = {
     "num_leaves": 31,
     "extra_trees": True,
     "lambda_l2": 1.0,

@@ -70,7 +70,9 @@ class Inputs:
     def __init__(self, scaled: "Matrix | sparse.csr_array", device: torch.device) -> None:
         self.device = device
         self.rows: int = scaled.shape[0]
-        self._scaled = scaled if sparse.issparse(scaled) else torch.as_tensor(scaled, device=device)
+        self._scaled: Tensor | sparse.csr_array = (
+            torch.as_tensor(scaled, device=device) if isinstance(scaled, np.ndarray) else scaled
+        )
 
     def take(self, rows: Integers) -> Batch:
         """rows: [members, rows], indices"""

@@ -73,7 +73,9 @@ class Scaler:
     def dense(self, raw: Matrix) -> Matrix:
         """[rows, features] -> [rows, width]"""
         scaled = self._scaled(raw, self.centre, self.gain)
-        return scaled if self.projection is None else scaled @ self.projection + self.offset
+        if self.projection is None or self.offset is None:
+            return scaled
+        return scaled @ self.projection + self.offset
 
     def transform(self, raw: Matrix) -> "Matrix | sparse.csr_array":
         """As `dense`, but sparse where most values lie at their centre, which makes training far cheaper."""

@@ -141,7 +141,7 @@ class _Cycle:
         rest = self.scaler.transform(self.lesson.unlabeled.features)[self.unlabeled]
         if sparse.issparse(known):
             return sparse.vstack([known, sparse.csr_array(rest)], format="csr")
-        return np.concatenate([known, rest.toarray() if sparse.issparse(rest) else rest])
+        return np.concatenate([known, rest if isinstance(rest, np.ndarray) else rest.toarray()])
 
     def _fresh_network(self, rng: np.random.Generator) -> Network:
         classes = len(self.lesson.classes.names)
