@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import Executable, bindparam, select
 
 from driftgate.store.database import Transaction
 from driftgate.store.schema import history
@@ -24,7 +24,18 @@ class Event:
     version: int | None = None
 
 
-_EVENTS = select(*(history.c[name] for name in Event.__dataclass_fields__))
+# Built once: making a statement takes longer than running one of these.
+_EVENTS = select(*(history.c[name] for name in Event.__dataclass_fields__)).where(
+    history.c.stream_id == bindparam("stream")
+)
+_MOVES = _EVENTS.where(history.c.channel == bindparam("channel"))
+_FIRST_MOVE = _MOVES.order_by(history.c.id).limit(1)
+_LAST_MOVE = _MOVES.order_by(history.c.id.desc()).limit(1)
+_LAST_PAUSE_OR_RESUME = (
+    _EVENTS.where(history.c.channel.is_(None), history.c.action.in_(("pause", "resume")))
+    .order_by(history.c.id.desc())
+    .limit(1)
+)
 
 
 def add(tx: Transaction, event: Event) -> None:
@@ -32,31 +43,35 @@ def add(tx: Transaction, event: Event) -> None:
 
 
 def events(tx: Transaction, channel: str | None = None) -> list[Event]:
-    query = _EVENTS.where(tx.owns(history)).order_by(history.c.id)
-    return [
-        Event(*row) for row in tx.connection.execute(query.filter_by(channel=channel) if channel else query)
-    ]
+    query = (_MOVES if channel else _EVENTS).order_by(history.c.id)
+    return [Event(*row) for row in tx.connection.execute(query, {"stream": tx.stream_id, "channel": channel})]
+
+
+def last_move(tx: Transaction, channel: str, at: datetime | None = None) -> Event | None:
+    return _one(tx, _LAST_MOVE.where(history.c.at <= at) if at else _LAST_MOVE, channel=channel)
 
 
 def head(tx: Transaction, channel: str, at: datetime | None = None) -> int | None:
     """The version that a channel points to, now or at an earlier time."""
-    query = select(history.c.version).where(tx.owns(history), history.c.channel == channel)
-    if at:
-        query = query.where(history.c.at <= at)
-    version: int | None = tx.connection.scalar(query.order_by(history.c.id.desc()).limit(1))
-    return version
+    move = last_move(tx, channel, at)
+    return move.version if move else None
 
 
 def first(tx: Transaction, channel: str) -> int | None:
-    query = select(history.c.version).where(tx.owns(history), history.c.channel == channel)
-    version: int | None = tx.connection.scalar(query.order_by(history.c.id).limit(1))
-    return version
+    move = _one(tx, _FIRST_MOVE, channel=channel)
+    return move.version if move else None
+
+
+def last_pause_or_resume(tx: Transaction) -> Event | None:
+    return _one(tx, _LAST_PAUSE_OR_RESUME)
 
 
 def pause(tx: Transaction) -> Event | None:
     """The event that paused automatic promotion, if it is paused."""
-    query = _EVENTS.where(
-        tx.owns(history), history.c.channel.is_(None), history.c.action.in_(("pause", "resume"))
-    )
-    row = tx.connection.execute(query.order_by(history.c.id.desc()).limit(1)).first()
-    return Event(*row) if row and row.action == "pause" else None
+    event = last_pause_or_resume(tx)
+    return event if event and event.action == "pause" else None
+
+
+def _one(tx: Transaction, query: Executable, **values: str) -> Event | None:
+    row = tx.connection.execute(query, {"stream": tx.stream_id, **values}).first()
+    return Event(*row) if row else None

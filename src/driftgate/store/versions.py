@@ -3,14 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from driftgate.errors import NotFoundError, VerificationError
 from driftgate.records import Decision
 from driftgate.store.database import Transaction
-from driftgate.store.schema import annotations, arms, artifacts, versions
+from driftgate.store.schema import annotations, arms, artifacts, blocks, predictions, versions
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,31 @@ class Version:
     memory: str
 
 
+class Heading(NamedTuple):
+    """A version without its card, which is slow to parse by the thousand."""
+
+    number: int
+    parent: int | None
+    period: int
+    created_at: datetime
+    arm: str
+    decision: Decision
+
+
 @dataclass(frozen=True)
 class Annotation:
     tags: list[str]
     note: str
 
 
-_VERSIONS = select(*(versions.c[name] for name in Version.__dataclass_fields__))
+# Built once: making a statement takes longer than running one of these.
+_OWNED = versions.c.stream_id == bindparam("stream")
+_VERSIONS = select(*(versions.c[name] for name in Version.__dataclass_fields__)).where(_OWNED)
+_VERSION = _VERSIONS.where(versions.c.number == bindparam("number"))
+_HEADINGS = select(*(versions.c[name] for name in Heading._fields)).where(_OWNED).order_by(versions.c.number)
+_NEWEST = select(func.max(versions.c.number)).where(_OWNED)
+_ANNOTATIONS = select(annotations).where(annotations.c.stream_id == bindparam("stream"))
+_ANNOTATION = _ANNOTATIONS.where(annotations.c.version == bindparam("number"))
 
 
 def add(tx: Transaction, version: Version) -> None:
@@ -44,21 +62,26 @@ def add(tx: Transaction, version: Version) -> None:
 
 
 def get(tx: Transaction, number: int) -> Version:
-    query = _VERSIONS.where(tx.owns(versions), versions.c.number == number)
-    row = tx.connection.execute(query).first() if 0 < number < 2**31 else None
+    values = {"stream": tx.stream_id, "number": number}
+    row = tx.connection.execute(_VERSION, values).first() if 0 < number < 2**31 else None
     if row is None:
         raise NotFoundError(f"There is no version {number}. `driftgate models list` shows those there are.")
     return Version(*row)
 
 
 def all_versions(tx: Transaction) -> list[Version]:
-    rows = tx.connection.execute(_VERSIONS.where(tx.owns(versions)).order_by(versions.c.number))
+    rows = tx.connection.execute(_VERSIONS.order_by(versions.c.number), {"stream": tx.stream_id})
     return [Version(*row) for row in rows]
 
 
-def newest_number(tx: Transaction) -> int:
+def headings(tx: Transaction) -> list[Heading]:
+    return list(map(Heading._make, tx.connection.execute(_HEADINGS, {"stream": tx.stream_id}).all()))
+
+
+def newest_number(tx: Transaction, at: datetime | None = None) -> int:
     """0 before the first version."""
-    return tx.connection.scalar(select(func.max(versions.c.number)).where(tx.owns(versions))) or 0
+    query = _NEWEST.where(versions.c.created_at <= at) if at else _NEWEST
+    return tx.connection.scalar(query, {"stream": tx.stream_id}) or 0
 
 
 def put_artifact(connection: Connection, content: bytes) -> str:
@@ -91,9 +114,22 @@ def last_arms(tx: Transaction) -> dict[str, bytes]:
 
 
 def all_annotations(tx: Transaction) -> dict[int, Annotation]:
-    rows = tx.connection.execute(select(annotations).where(tx.owns(annotations)))
+    rows = tx.connection.execute(_ANNOTATIONS, {"stream": tx.stream_id})
     return {row.version: Annotation(row.tags, row.note) for row in rows}
+
+
+def annotation(tx: Transaction, number: int) -> Annotation:
+    row = tx.connection.execute(_ANNOTATION, {"stream": tx.stream_id, "number": number}).first()
+    return Annotation(row.tags, row.note) if row else Annotation([], "")
 
 
 def annotate(tx: Transaction, number: int, annotation: Annotation) -> None:
     tx.replace(annotations, {"version": number}, **vars(annotation))
+
+
+def periods_served(tx: Transaction, number: int | None = None) -> list[int]:
+    """Periods with rows that this version scored while it was live; with None, that any did."""
+    query = select(blocks.c.period).join(predictions).where(tx.owns(blocks)).distinct()
+    if number:
+        query = query.where(predictions.c.version == number)
+    return sorted(tx.connection.scalars(query))

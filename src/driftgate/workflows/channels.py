@@ -1,62 +1,89 @@
 """Moves the channels at a person's request, and publishes the result."""
 
-from driftgate.errors import ConflictError
+from driftgate.errors import ConflictError, InputError
 from driftgate.records import CANARY, STABLE
 from driftgate.store import history, streams, versions
 from driftgate.store.database import Transaction
-from driftgate.store.history import Action, Event
+from driftgate.store.history import Event
+from driftgate.tables.names import quoted
+from driftgate.workflows.given import checked_text
 from driftgate.workflows.home import Stream
+from driftgate.workflows.moves import Moves
 from driftgate.workflows.publish import publish
 from driftgate.workflows.registry import ModelName, resolve
 
 
-def promote(stream: Stream, model: ModelName, reason: str | None = None) -> int:
+def promote(stream: Stream, model: ModelName, reason: str | None = None, channel: str = STABLE) -> int:
     """Approves a held version, and with that whatever held it. A rejected one takes a reason."""
+    _check_channel(channel)
+    reason = checked_text(reason, "reason")
     with stream.write() as tx:
         version = versions.get(tx, resolve(tx, model))
-        if version.decision == "rejected" and not (reason or "").strip():
+        number, live = version.number, history.head(tx, STABLE)
+        if version.decision == "rejected" and not reason:
             raise ConflictError(
-                f"Version {version.number} was rejected. {version.reasons[0]} To force it, say why with --reason."
+                f"Version {number} was rejected. {version.reasons[0]} To force it, say why with --reason."
             )
-        acknowledged = {*streams.profile(tx).acknowledged_features, *version.card["giveaways"]}
-        streams.change(tx, acknowledged_features=sorted(acknowledged))
-        if history.head(tx, STABLE) != version.number:
-            _go_live(stream, tx, "promote", version.number, reason or "Promoted by hand.")
+        if channel == CANARY and live in (None, number):
+            raise ConflictError(
+                f"Version {number} is live already. Name another for canary."
+                if live
+                else "No version is live for a canary to run beside. Promote this one without --channel."
+            )
+        _require_sound(tx, version)
+        if giveaways := version.card["giveaways"]:
+            acknowledged = {*streams.profile(tx).acknowledged_features, *giveaways}
+            streams.change(tx, acknowledged_features=sorted(acknowledged))
+        moves, reason = Moves(stream, tx, stream.home.actor), reason or "Promoted by hand."
+        if channel == CANARY:
+            moves.start_canary(number, reason)
+        elif number != live:
+            moves.go_live(number, reason)
     publish(stream.home)
-    return version.number
+    return number
 
 
-def rollback(stream: Stream, reason: str | None = None) -> int:
-    """Returns to what was live before, and pauses promotion so that the next cycle does not undo it."""
+def rollback(stream: Stream, reason: str | None = None, channel: str = STABLE) -> int:
+    """Returns to what was live before, ends any canary, and pauses promotion so that no cycle undoes it.
+
+    With `canary`, or when no other version was ever live, only the canary goes. Gives the version now live.
+    """
+    _check_channel(channel)
+    reason = checked_text(reason, "reason") or "Rolled back by hand."
     with stream.write() as tx:
-        stack = _live_stack(history.events(tx, STABLE))
-        if len(stack) < 2:
+        stack, moves = _live_stack(history.events(tx, STABLE)), Moves(stream, tx, stream.home.actor)
+        if channel == STABLE and len(stack) > 1:
+            left = stack.pop()
+            _require_sound(tx, versions.get(tx, stack[-1]))
+            moves.go_live(stack[-1], reason, "rollback")
+        elif canary := history.head(tx, CANARY):
+            left = canary
+            moves.end_canary(reason, start_next=False)
+        elif channel == CANARY:
+            raise ConflictError("No version is on canary. Leave out --channel to roll back the live one.")
+        else:
             raise ConflictError(
                 "No other version was live before this one. `driftgate models promote` picks any."
             )
-        _go_live(stream, tx, "rollback", stack[-2], reason or "Rolled back by hand.")
-        if not history.pause(tx):
-            history.add(
-                tx, Event(stream.now(), stream.home.actor, "pause", f"rollback from version {stack[-1]}")
-            )
+        moves.set_paused(True, f"rollback from version {left}")
     publish(stream.home)
-    return stack[-2]
+    return stack[-1]
 
 
 def set_paused(stream: Stream, paused: bool, reason: str | None = None) -> None:
+    """While paused, cycles hold their versions and a canary stays where it is."""
+    reason = checked_text(reason, "reason") or "by hand"
     with stream.write() as tx:
-        if paused != bool(history.pause(tx)):
-            action: Action = "pause" if paused else "resume"
-            history.add(tx, Event(stream.now(), stream.home.actor, action, reason or "by hand"))
+        Moves(stream, tx, stream.home.actor).set_paused(paused, reason)
 
 
-def _go_live(stream: Stream, tx: Transaction, action: Action, number: int, reason: str) -> None:
-    versions.artifact(tx.connection, versions.get(tx, number).bundle)  # refuses a damaged one
-    history.add(tx, Event(stream.now(), stream.home.actor, action, reason, STABLE, number))
-    if history.head(tx, CANARY):
-        history.add(
-            tx, Event(stream.now(), stream.home.actor, "clear", f"Version {number} went live.", CANARY)
-        )
+def _check_channel(channel: str) -> None:
+    if channel not in (STABLE, CANARY):
+        raise InputError(f"There is no channel {quoted(channel)}. Give `stable` or `canary`.")
+
+
+def _require_sound(tx: Transaction, version: versions.Version) -> None:
+    versions.artifact(tx.connection, version.bundle)
 
 
 def _live_stack(moves: list[Event]) -> list[int]:

@@ -1,0 +1,56 @@
+"""What the labels say against a version on canary."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from driftgate.errors import VerificationError
+from driftgate.gate.comparison import compare
+from driftgate.gate.decision import in_words
+from driftgate.gate.evidence import ABSENT, Evidence
+from driftgate.records import BASELINE, CANARY, SERVED
+from driftgate.store import blocks, features, streams
+from driftgate.store.database import Transaction
+from driftgate.store.versions import Version
+from driftgate.workflows.cycle.intake import saw_withdrawn
+from driftgate.workflows.evidence import recent_evidence
+from driftgate.workflows.home import Stream
+from driftgate.workflows.models import StreamModel, load_model
+
+
+def veto(stream: Stream, tx: Transaction, version: Version) -> str | None:
+    profile = streams.profile(tx)
+    try:
+        model = load_model(tx, version.number, profile)
+    except VerificationError as error:
+        return str(error)
+    if saw_withdrawn(tx, version.number):
+        return "It may have learned from an import that has been withdrawn."
+    classes, last = stream.classes(profile), max(blocks.rows_by_period(tx), default=0)
+    periods = [each for each in recent_evidence(stream, tx, profile, last) if len(each.truth)]
+    against_baseline = compare(periods, version.arm, BASELINE, classes)
+    if against_baseline.outcome == "worse":
+        return f"The record of {version.arm} is {in_words(against_baseline)}."
+    unseen = blocks.unseen_by(tx, version.number)
+    periods = [_with_canary(tx, profile, each, model, unseen) for each in periods]
+    against_live = compare(periods, CANARY, SERVED, classes)
+    if against_live.outcome == "worse":
+        return f"On rows that came after it, its record is {in_words(against_live)}."
+    return None
+
+
+def _with_canary(
+    tx: Transaction,
+    profile: streams.Profile,
+    evidence: Evidence,
+    model: StreamModel,
+    unseen: list[blocks.Block],
+) -> Evidence:
+    """Adds its verdicts on the rows that it never saw. Those stored for its arm may be a later cycle's."""
+    verdicts = np.full(len(evidence.keys), ABSENT)
+    for block in unseen:
+        if block.period == evidence.period and block.first_key in evidence.keys:
+            start = np.searchsorted(evidence.keys, block.first_key)
+            scores = model.predict(features.read_block(tx, profile, block))
+            verdicts[start : start + block.rows] = scores.predictions
+    return replace(evidence, predictions=evidence.predictions | {CANARY: verdicts})

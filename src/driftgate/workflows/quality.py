@@ -1,0 +1,89 @@
+"""How each version fared while it was live: what it said of new rows, against the labels that came later."""
+
+import operator
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Self
+
+from driftgate.errors import InputError
+from driftgate.records import SERVED, Floats
+from driftgate.store import streams, versions
+from driftgate.store.database import Transaction
+from driftgate.tables.names import quoted
+from driftgate.workflows.home import Stream
+
+SHARES = ("accuracy", "macro_f1", "f1", "missed", "false_alarms")
+METRICS = (*SHARES, "labels")
+RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+@dataclass(frozen=True)
+class ServedQuality:
+    """Each label weighs as many rows as it stands for. A figure that the labels leave undefined is None."""
+
+    labels: int
+    is_estimate: bool
+    """Whether the figures speak of all rows that the version served. Otherwise, of the labeled ones alone."""
+    accuracy: float | None
+    macro_f1: float | None
+    f1: float | None
+    missed: float | None
+    false_alarms: float | None
+
+
+@dataclass(frozen=True)
+class Bound:
+    metric: str
+    relation: str
+    value: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(\w{1,20})([<>]=?)(\d{0,12}\.?\d{1,12})(%?)", "".join(text.lower().split()))
+        if not match or match[1] not in METRICS:
+            raise InputError(
+                f"{quoted(text)} is no bound on a metric. Write it in quotes, like 'f1>=0.9' or "
+                f"'false_alarms<1%', with one of: {', '.join(METRICS)}."
+            )
+        value = float(match[3]) / (100 if match[4] else 1)
+        if match[1] in SHARES and value > 1:
+            raise InputError(f"{match[1]} is a share, never above 1. Write it like 0.9 or 90%.")
+        return cls(match[1], match[2], value)
+
+    def holds_for(self, quality: ServedQuality | None) -> bool:
+        found = getattr(quality, self.metric) if quality else None
+        return found is not None and bool(RELATIONS[self.relation](found, self.value))
+
+
+def measure(stream: Stream, tx: Transaction, number: int | None = None) -> dict[int, ServedQuality]:
+    """By version, row by row, since several may serve one period. With a number, only that one."""
+    # Imported here, so that listing versions loads no numerical library.
+    import numpy as np
+
+    from driftgate.metrics import confusion, quality
+    from driftgate.workflows.evidence import period_evidence
+
+    profile = streams.profile(tx)
+    width = len(profile.classes)
+    counts: dict[int, Floats] = defaultdict(lambda: np.zeros((width, width)))
+    labels, fair_labels = Counter[int](), Counter[int]()
+    for period in versions.periods_served(tx, number):
+        if not (evidence := period_evidence(stream, tx, profile, period)):
+            continue
+        served_by, called = (
+            evidence.versions[evidence.labeled],
+            evidence.predictions[SERVED][evidence.labeled],
+        )
+        for version in [number] if number else np.unique(served_by).tolist():
+            own = served_by == version
+            counts[version] += confusion(evidence.truth[own], called[own], width, evidence.weights[own])
+            labels[version] += int(own.sum())
+            fair_labels[version] += int((own & ~evidence.is_deliberate).sum())
+    found = {version: quality(counts[version], stream.classes(profile)) for version in +labels}
+    return {
+        version: ServedQuality(
+            labels[version], fair_labels[version] > 0, *(getattr(figures, name) for name in SHARES)
+        )
+        for version, figures in found.items()
+    }
