@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 
@@ -21,17 +19,24 @@ def test_the_veto_needs_evidence():
     assert too_easily_evaded([Evasion("padding", caught=60, escaped=20)], limit=0.2)
 
 
-def test_the_veto_is_off_until_it_is_set(cli, stream, tmp_path, monkeypatch):
-    """Synthetic rows, in which malware is known only by what it lacks."""
-    is_clean = np.arange(200) % 2
-    values = np.random.default_rng(0).random((200, 20)) < np.where(is_clean, 0.7, 0.1)[:, None]
+def test_the_veto_is_off_until_it_is_set_and_monotone_trees_resist(cli, stream, tmp_path, monkeypatch):
+    """Synthetic rows: twenty features are common in clean ones, and three in malware."""
+    is_clean = np.arange(200) % 2 == 1
+    is_common = is_clean[:, None] == (np.arange(23) < 20)
+    values = np.random.default_rng(0).random((200, 23)) < np.where(is_common, 0.7, 0.1)
     frame = (
         pd.DataFrame(values.astype(int)).add_prefix("f").assign(label=np.where(is_clean, "clean", "malware"))
     )
     frame.to_csv(tmp_path / "rows.csv", index=False)
     assert cli("ingest", tmp_path / "rows.csv").code == 0
     assert cli("update", "--json").json["decision"] == "promoted"
+
     monkeypatch.setenv("DRIFTGATE_EVASION_LIMIT", "0.2")
-    result = json.loads(cli("update", "--from-scratch", "--json").out)
+    result = cli("update", "--from-scratch", "--json").json
     assert result["decision"] == "rejected"
     assert "escape with clean features added" in " ".join(result["reasons"])
+
+    monkeypatch.setenv("DRIFTGATE_TRAINING", '{"monotone": true, "tree_weight": 1}')
+    version = cli("update", "--from-scratch", "--json").json["version"]
+    [evasion] = cli("models", "show", version, "--json").json["card"]["evasion"]
+    assert (evasion["caught"], evasion["escaped"]) == (60, 0)
