@@ -1,11 +1,12 @@
 """Reads the rows that a report looks at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 
+from driftgate.errors import VerificationError
 from driftgate.records import Classes, Integers, Matrix
 from driftgate.store import blocks, digests, features, memory, samples, versions
 from driftgate.store.database import Transaction
@@ -65,7 +66,11 @@ class Reading:
 
     def memory(self, version: int) -> Memory:
         """The labeled samples that a version learned from. Some may have been withdrawn since."""
-        return memory.of_version(self.tx, versions.get(self.tx, version)).learned
+        try:
+            return memory.of_version(self.tx, versions.get(self.tx, version)).learned
+        except VerificationError:
+            # An old version is never replaced, so its damage would otherwise block every later report.
+            return Memory(*np.zeros((len(fields(Memory)), 0), np.int64))
 
     def readable_memory(self, version: int) -> Memory:
         """One of each distinct row among them, of those whose features are still stored."""

@@ -1,7 +1,6 @@
 """The part of a report that needs no labels."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from driftgate.drift.report import FEWEST_ROWS, Columns, Group, Predictions, Rep
 from driftgate.drift.sampling import one_copy_each, row_limit, some_of
 from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
+from driftgate.errors import VerificationError
 from driftgate.gate.evidence import ABSENT, Evidence
 from driftgate.records import SERVED, Integers, Matrix
 from driftgate.store import features
@@ -74,10 +74,12 @@ def _learned_periods(reading: Reading, version: int, period: int) -> list[int]:
     return [each for each in periods if each < period][-LEARNED_PERIODS:]
 
 
-def _model(reading: Reading, version: int) -> Model:
-    """Loaded only if some feature moved."""
-    load = cache(lambda: load_model(reading.tx, version, reading.profile))
-    return lambda rows: load().predict(rows).probabilities
+def _model(reading: Reading, version: int) -> Model | None:
+    try:
+        model = load_model(reading.tx, version, reading.profile)
+    except VerificationError:
+        return None  # a damaged version costs the report only its ranking by reliance
+    return lambda rows: model.predict(rows).probabilities
 
 
 def _groups(
