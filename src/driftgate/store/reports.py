@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import func, select, tuple_
@@ -39,6 +39,10 @@ def add(
 ) -> None:
     of_period = tx.owns(reports), reports.c.period == period
     revision = (tx.connection.scalar(select(func.max(reports.c.revision)).where(*of_period)) or 0) + 1
+    # A period that is fed all day is revised every minute. Of such a run, only the last is worth its space.
+    tx.connection.execute(
+        reports.delete().where(*of_period, reports.c.created_at > created_at - timedelta(hours=1))
+    )
     tx.connection.execute(reports.update().where(*of_period, reports.c.state.is_not(None)).values(state=None))
     values = {
         "created_at": created_at,
