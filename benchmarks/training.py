@@ -27,7 +27,7 @@ ROWS, TEST_ROWS, RATIO = 10_000, 5000, 0.01
 TARGETS = {1: 2.5, 8: 6, 20: 4}
 
 
-def plain_run(inputs, labels, known, recipe):
+def plain_run(inputs, labels, known, recipe, arm="pi-model"):
     """As a careful user would write it: tensors in memory, no DataLoader, no gradient through the target."""
     layers, width = [], inputs.shape[1]
     for hidden in recipe.hidden:
@@ -36,7 +36,21 @@ def plain_run(inputs, labels, known, recipe):
     network = nn.Sequential(*layers, nn.Linear(width, int(labels.max()) + 1))
     optimiser = torch.optim.Adam(network.parameters())
     targets = torch.where(known, labels, -100)
-    weight, lowest, best = recipe.consistency_weight * known.float().mean().item(), float("inf"), None
+    highest = recipe.pseudo_label_weight if arm == "pseudo-label" else recipe.consistency_weight
+    weight, lowest, best = highest * known.float().mean().item(), float("inf"), None
+
+    def look(batch):
+        return network(batch * torch.normal(1, recipe.noise, batch.shape))
+
+    def unsupervised(batch, logits):
+        if arm == "pseudo-label":
+            confidence, guesses = logits.detach().softmax(dim=1).max(dim=1)
+            guesses[confidence < recipe.confidence] = -100
+            return nn.functional.cross_entropy(logits, guesses, reduction="sum")
+        with torch.no_grad():
+            target = look(batch).softmax(dim=1)
+        return nn.functional.mse_loss(logits.softmax(dim=1), target, reduction="sum")
+
     for epoch in range(recipe.epochs):
         up, down = (
             ramp_up(epoch, recipe.ramp_up_epochs),
@@ -47,15 +61,16 @@ def plain_run(inputs, labels, known, recipe):
         total = 0.0
         for rows in torch.randperm(len(inputs)).split(recipe.batch_size):
             batch = inputs[rows]
-            logits = network(batch * torch.normal(1, recipe.noise, batch.shape))
-            with torch.no_grad():
-                target = network(batch * torch.normal(1, recipe.noise, batch.shape)).softmax(dim=1)
-            supervised = nn.functional.cross_entropy(logits, targets[rows], reduction="sum") / len(rows)
-            consistency = nn.functional.mse_loss(logits.softmax(dim=1), target, reduction="sum") / len(rows)
+            logits = look(batch)
+            loss = nn.functional.cross_entropy(logits, targets[rows], reduction="sum") / len(rows)
+            total += loss.item()
+            if arm != "supervised":
+                extra = unsupervised(batch, logits) / len(rows)
+                total += weight * extra.item()
+                loss = loss + up * weight * extra
             optimiser.zero_grad()
-            (supervised + up * weight * consistency).backward()
+            loss.backward()
             optimiser.step()
-            total += supervised.item() + weight * consistency.item()
         if total < lowest:
             lowest, best = total, copy.deepcopy(network)
     return best.eval()

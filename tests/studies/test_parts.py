@@ -110,7 +110,7 @@ def noted(log, value):
 
 
 def test_an_interrupted_study_repeats_no_finished_trial(tmp_path):
-    log, runner = tmp_path / "log", Runner(tmp_path, workers=1)
+    log, runner = tmp_path / "log", Runner(tmp_path)
     trials = {value: partial(noted, log, value) for value in range(4)}
     (tmp_path / "stop-at-2").touch()
     with pytest.raises(KeyboardInterrupt):

@@ -92,14 +92,13 @@ def test_forest_vs_dnn_on_the_published_clamp_file(study, data_dir):
     assert found.set_index(["classifier", "features"]).loc["RF", "VT"].min() > 0.9
 
 
-def test_budget_shows_that_labels_buy_a_new_family(study, stream, tmp_path):
+def test_budget_shows_that_labels_buy_a_new_family(study, stream):
     later = [week(number, classes=("clean", "adware")) for number in (1, 2)]
     ingest(stream, pd.concat([week(0), *later]).replace({"adware": "malware"}))
     found = pd.DataFrame(study("budget", "--budget", 0, "--budget", 60, "--runs", 1, "--json").json)
     f1 = found.set_index(["model", "budget"])["f1"]
     assert f1["served", 60] > f1["served", 0] + 0.1
     assert f1["frozen", 60] == f1["frozen", 0]
-    assert not list((tmp_path / "out").rglob("*.parquet"))
 
 
 @pytest.mark.parametrize(

@@ -231,11 +231,16 @@ def _dataset(
 
 
 def _conduct(call: Call, output: Path, workers: int | None, study: Callable[["Runner"], "Findings"]) -> None:
+    from joblib import cpu_count
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from driftgate.config import load_settings
     from driftgate.studies.runner import Runner
+    from driftgate.workers import Workers
+    from driftgate.workflows.home import SETTINGS_FILE
 
+    pool = Workers(load_settings(call.home_path / SETTINGS_FILE).dask_scheduler, workers or cpu_count())
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:
@@ -246,7 +251,7 @@ def _conduct(call: Call, output: Path, workers: int | None, study: Callable[["Ru
             if not console.is_terminal:
                 note(f"{done} of {total} trials done")
 
-        findings = study(Runner(output, workers, advance))
+        findings = study(Runner(output, pool, advance))
     page = findings.write(output)
     call.answer(findings.results.to_dict("records"), lambda: _show(findings))
     note(f"Wrote {page}, and the CSV files beside it.")

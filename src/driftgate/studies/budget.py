@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
@@ -47,16 +47,17 @@ def budget(
     """Only labeled rows are replayed, since only they can be picked and marked."""
     periods = _periods(data, plan, most_rows, seed)
     rows = np.concatenate(periods)
-    settings = data.stream.settings
+    # The table lacks the ignored features already, and a whole replay is one worker's task.
+    settings = data.stream.settings.model_copy(update={"ignored_features": (), "dask_scheduler": None})
     plan = replace(
         plan,
         period=data.stream.calendar.unit,
         clean_label=data.classes.clean,
         choices=Choices(minus_one="class"),
     )
-    # Named by its content, so that the same trials find their results again.
-    content = joblib.hash((data.classes, data.digests[rows], data.labels[rows], data.periods[rows]))
-    table = runner.folder() / f"{content}.parquet"
+    with TemporaryDirectory(prefix="driftgate-study-") as scratch:
+        write_table(file := Path(scratch) / "rows.parquet", _batches(data, periods))
+        table = file.read_bytes()
     trials = {
         (count, run): partial(
             _trial, table, replace(plan, budget=count), settings.model_copy(update={"seed": seed + run})
@@ -64,11 +65,7 @@ def budget(
         for count in sorted(budgets)
         for run in range(runs)
     }
-    try:
-        write_table(table, _batches(data, periods))
-        found = runner.run(trials)
-    finally:
-        table.unlink(missing_ok=True)
+    found = runner.run(trials)
     scores = pd.DataFrame(
         [
             (*key, model, *figures)
@@ -110,10 +107,12 @@ def _batches(data: Dataset, periods: list[Integers]) -> Iterator[dict[str, Any]]
         }
 
 
-def _trial(table: Path, plan: ReplayPlan, settings: Settings) -> Floats:
-    """-> [MODELS, FIGURES], NaN where undefined"""
+def _trial(table: bytes, plan: ReplayPlan, settings: Settings) -> Floats:
+    """table: Parquet, which travels to a worker on any machine -> [MODELS, FIGURES], NaN where undefined"""
     logging.getLogger("driftgate.workflows.reporting").setLevel(logging.ERROR)  # its alarms are simulated
-    summary = replay(table, plan, settings.model_copy(update={"ignored_features": ()})).summary()
+    with TemporaryDirectory(prefix="driftgate-study-") as scratch:
+        (file := Path(scratch) / "rows.parquet").write_bytes(table)
+        summary = replay(file, plan, settings).summary()
     return np.array([[summary[model][name] for name in FIGURES] for model in MODELS], float)
 
 

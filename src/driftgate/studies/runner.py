@@ -1,8 +1,9 @@
-"""Runs a study's trials on all cores, and keeps each result so that an interrupted study resumes."""
+"""Runs a study's trials side by side, and keeps each result so that an interrupted study resumes."""
 
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from driftgate.errors import InputError
 from driftgate.records import Floats
+from driftgate.workers import Workers
 
 Key = TypeVar("Key")
 Trial = Callable[[], Floats]
@@ -22,39 +24,37 @@ Trial = Callable[[], Floats]
 @dataclass(frozen=True)
 class Runner:
     output: Path
-    workers: int | None = None
-    """By default, one for each core."""
+    workers: Workers = field(default_factory=Workers)
     progress: Callable[[int, int], None] = lambda done, total: None
 
-    def folder(self) -> Path:
-        folder = self.output.resolve() / "trials"
+    def run(self, trials: Mapping[Key, Trial]) -> dict[Key, Floats]:
+        folder, release = self.output / "trials", version("driftgate")
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
                 f"{self.output} cannot hold a study ({error.strerror}). Check --output."
             ) from None
-        return folder
-
-    def run(self, trials: Mapping[Key, Trial]) -> dict[Key, Floats]:
-        folder, release = self.folder(), version("driftgate")
         paths = {key: folder / f"{joblib.hash((release, trial))}.npy" for key, trial in trials.items()}
-        waiting = {path: trials[key] for key, path in paths.items() if not path.exists()}
-        total = len(set(paths.values()))
-        self.progress(total - len(waiting), total)
-        workers = max(1, min(self.workers or joblib.cpu_count(), len(waiting)))
-        pool = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1, mmap_mode="c")
-        finished = pool(joblib.delayed(_keep)(trial, path) for path, trial in waiting.items())
-        for done, _ in enumerate(finished, total - len(waiting) + 1):
-            self.progress(done, total)
+        distinct = {path: trials[key] for key, path in paths.items()}
+        waiting = [path for path in distinct if not path.exists()]
+        kept = len(distinct) - len(waiting)
+        self.progress(kept, len(distinct))
+        finished = self.workers.as_they_end([partial(_on_one_thread, distinct[path]) for path in waiting])
+        for done, (place, result) in enumerate(finished, kept + 1):
+            _keep(result, waiting[place])
+            self.progress(done, len(distinct))
         return {key: np.load(path, allow_pickle=False) for key, path in paths.items()}
 
 
-def _keep(trial: Trial, path: Path) -> None:
-    # On one thread the order of the sums, and so the result, does not depend on the number of workers.
+def _on_one_thread(trial: Trial) -> Floats:
+    """So that the order of the sums, and with it the result, does not depend on the number of workers."""
     with threadpool_limits(1):
-        result = trial()
-    partial = path.with_suffix(f".{secrets.token_hex(8)}.partial")
-    with partial.open("wb") as file:
+        return trial()
+
+
+def _keep(result: Floats, path: Path) -> None:
+    unfinished = path.with_suffix(f".{secrets.token_hex(8)}.partial")
+    with unfinished.open("wb") as file:
         np.save(file, result, allow_pickle=False)
-    partial.replace(path)
+    unfinished.replace(path)
