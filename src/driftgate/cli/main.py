@@ -13,11 +13,13 @@ from driftgate.cli import (
     explain,
     labels,
     models,
+    overrides,
     publishing,
     replay,
     samples,
     stream,
     study,
+    tokens,
 )
 from driftgate.cli.options import HomeOption, StreamOption
 from driftgate.cli.output import note
@@ -28,9 +30,11 @@ for module in (
     stream,
     daemon,
     database,
+    tokens,
     samples,
     labels,
     models,
+    overrides,
     binaries,
     drift,
     explain,
