@@ -49,6 +49,16 @@ def test_a_failure_shows_with_its_cause(timed, supervise, program, limit, cause)
     assert "cycle" not in [child.kind for child in daemon.running]
 
 
+def test_streams_take_turns_to_train(timed, supervise):
+    for stream in (timed, *(timed.home.add_stream(name, "week", None) for name in "ab")):
+        ingest(stream, week(0))
+    daemon = supervise(timed, "input()")
+    daemon.tick()
+    daemon.tick()
+    started = [(child.stream.name, child.kind) for child in daemon.running]
+    assert started == [("default", "cycle"), ("a", "cycle"), ("b", "report")]
+
+
 @contextmanager
 def out_of_order(stream, url):
     """SQLite is locked. PostgreSQL drops every connection and takes no new one, as during a restart."""

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from driftgate.config import duration
 from driftgate.daemon.due import due_jobs
 from driftgate.daemon.failures import logged, record_failure
+from driftgate.store.jobs import CYCLE
 from driftgate.workflows.home import Home, Stream
 
 WORKER = (sys.executable, "-P", "-m", "driftgate.daemon.worker")
+MOST_CYCLES = 2  # at once, since all streams share a schedule and each cycle may take gigabytes
 log = logging.getLogger(__name__)
 
 
@@ -71,9 +73,9 @@ class Children:
                 self.running.remove(child)
         for stream in self.home.streams():
             with logged(stream=stream.name):
-                for kind in due_jobs(
-                    stream, {each.kind for each in self.running if each.stream.id == stream.id}
-                ):
+                running = {each.kind for each in self.running if each.stream.id == stream.id}
+                has_room = sum(each.kind == CYCLE for each in self.running) < MOST_CYCLES
+                for kind in due_jobs(stream, running, has_room=has_room):
                     self._start(stream, kind)
 
     def end(self) -> None:

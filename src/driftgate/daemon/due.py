@@ -16,8 +16,11 @@ REPORT_EVERY = timedelta(minutes=1)
 RETENTION_EVERY = timedelta(hours=6)
 
 
-def due_jobs(stream: Stream, running: set[str]) -> list[str]:
-    """running: the kinds that this daemon has started, which may not hold their leases yet."""
+def due_jobs(stream: Stream, running: set[str], *, has_room: bool = True) -> list[str]:
+    """running: the kinds that this daemon has started, which may not hold their leases yet.
+
+    has_room: whether it may start another cycle.
+    """
     now = stream.now()
     with stream.read() as tx:
         stored = {job.kind: job for job in jobs.all_jobs(tx)}
@@ -25,10 +28,11 @@ def due_jobs(stream: Stream, running: set[str]) -> list[str]:
         busy = running | {kind for kind in job if is_held(job[kind])}
         free = {kind for kind in job if kind not in busy and not is_waiting(job[kind], now)}
         # Files that were dropped together go into one cycle.
-        may_cycle = CYCLE in free and INBOX not in busy
+        may_cycle = has_room and CYCLE in free and INBOX not in busy
         is_slot = may_cycle and schedule.is_due(stream.settings.schedule, job[CYCLE].slot, now)
         cycle = may_cycle and _cycle_is_due(stream, tx, job[CYCLE], is_slot=is_slot)
-        is_quiet = not cycle and not busy & {INBOX, REPORT}
+        will_report = cycle or (CYCLE in running and not is_held(job[CYCLE]))  # a cycle starts with that
+        is_quiet = not will_report and not busy & {INBOX, REPORT}
         wanted = {
             CYCLE: cycle,
             INBOX: INBOX in free and bool(job[INBOX].error or inbox.complete_files(stream)),

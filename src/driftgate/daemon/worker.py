@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from driftgate.daemon.failures import cause_of
@@ -75,7 +76,7 @@ def main(home: str, stream_name: str, kind: str) -> int:
     os.dup2(2, 1)  # whatever a library prints joins the log
     configure_logs()
     try:
-        work(Home.open(Path(home)).stream(stream_name), kind)
+        work(replace(Home.open(Path(home)), actor="daemon").stream(stream_name), kind)
     except BusyError as error:
         log.info("%s", error, extra={"stream": stream_name, "job": kind})
     except Exception as error:
