@@ -1,58 +1,198 @@
 """`models`: the registry."""
 
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
-from driftgate.cli.options import Call, ModelArgument, ReasonOption, command, group
-from driftgate.cli.output import show_fields, show_table
+from driftgate.cli.cards import show_diff, show_list, show_version
+from driftgate.cli.options import Call, ModelArgument, ReasonOption, command, group, instant
+from driftgate.cli.output import counted, plain, show_table
+from driftgate.records import CANARY, Decision
 
 commands = typer.Typer()
 models = group("Look versions up, and choose which is live.")
 commands.add_typer(models, name="models")
 
+ChannelOption = Annotated[Literal["stable", "canary"], typer.Option(help="The channel to move.")]
+UNTIL_RESUMED = "Nothing is promoted until `driftgate models resume`."
+
 
 @command(models, "list")
-def list_versions(call: Call) -> None:
+def list_versions(
+    call: Call,
+    period: Annotated[
+        str | None, typer.Option(help="The newest period seen, or a range: 2026-W01..2026-W09.")
+    ] = None,
+    arm: Annotated[str | None, typer.Option(help="Only this arm.")] = None,
+    decision: Annotated[Decision | None, typer.Option(help="Only this decision.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="Only with this tag. May be repeated.")] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(help="A bound on quality while live: 'f1>=0.9'. May be repeated.")
+    ] = None,
+    quality: Annotated[
+        bool, typer.Option("--quality", help="Add how each fared on the labels of the rows it served.")
+    ] = False,
+) -> None:
     """List the versions."""
-    from driftgate.workflows.registry import list_versions
+    from driftgate.workflows.registry import Filter, list_versions
 
-    found = list_versions(call.stream())
-    rows = ((each.version, each.period, each.arm, each.decision, ", ".join(each.channels)) for each in found)
-    headers = ("version", "period", "arm", "decision", "channels")
-    call.answer(
-        found, lambda: show_table(headers, rows, "There is no version yet. `driftgate status` says why.")
+    where, quality = Filter(period, arm, decision, tag or (), metric or ()), quality or bool(metric)
+    found = list_versions(call.stream(), where, with_quality=quality)
+    nothing = (
+        "There is no version yet. `driftgate status` says why."
+        if where == Filter()
+        else "No version matches."
     )
+    call.answer(found, lambda: show_list(found, nothing, with_quality=quality))
 
 
 @command(models)
-def show(call: Call, model: ModelArgument = "stable") -> None:
-    """Show a version and the reasons for its decision."""
-    from driftgate.workflows.registry import show
+def show(
+    call: Call,
+    model: ModelArgument = "stable",
+    at: Annotated[str | None, typer.Option(help="What the channel pointed to at this time (UTC).")] = None,
+) -> None:
+    """Show a version: its decision, lineage and card, and how it fared while live."""
+    from driftgate.workflows import registry
 
-    found = show(call.stream(), model)
-    fields = {
-        "Version": found.version,
-        "Arm": found.arm,
-        "Decision": found.decision,
-        "Why": "\n".join(found.reasons),
-    }
-    call.answer(found, lambda: show_fields(fields))
-
-
-@command(models)
-def promote(call: Call, model: ModelArgument, reason: ReasonOption = None) -> None:
-    """Make a version live. Forcing a rejected one takes --reason."""
-    from driftgate.workflows.channels import promote
-
-    number = promote(call.stream(), model, reason)
-    call.answer({"version": number}, f"Version {number} is live.")
+    stream = call.stream()
+    found = registry.show(stream, model, None if at is None else instant(at, "--at"), with_quality=True)
+    lineage = registry.lineage(stream, found.version)
+    call.answer(vars(found) | {"lineage": lineage}, lambda: show_version(found, lineage))
 
 
 @command(models)
-def rollback(call: Call, reason: ReasonOption = None) -> None:
-    """Return to the version that was live before, and pause automatic promotion."""
+def diff(call: Call, before: ModelArgument, after: ModelArgument = "stable") -> None:
+    """Show how two versions differ: card, features, labels, and verdicts on the newest period."""
+    from driftgate.workflows.diff import diff
+
+    found = diff(call.stream(), before, after)
+    call.answer(found, lambda: show_diff(found))
+
+
+@command(models)
+def promote(
+    call: Call, model: ModelArgument, channel: ChannelOption = "stable", reason: ReasonOption = None
+) -> None:
+    """Make a version live, or put it on canary. Forcing a rejected one takes --reason."""
+    from driftgate.workflows import channels, rollout
+
+    stream = call.stream()
+    number = channels.promote(stream, model, reason, channel)
+    words = f"Version {number} is live."
+    if channel == CANARY:
+        with stream.read() as tx:
+            started = rollout.current(stream, tx)
+        due = started and started.due_at
+        then = f"at {plain(due)} UTC unless a veto comes" if due else "with `driftgate models promote canary`"
+        words = f"Version {number} is on canary. It goes live {then}."
+    call.answer({"version": number, "channel": channel}, words)
+
+
+@command(models)
+def rollback(call: Call, channel: ChannelOption = "stable", reason: ReasonOption = None) -> None:
+    """Return to the version that was live before, end any canary, and pause automatic promotion."""
     from driftgate.workflows.channels import rollback
 
-    number = rollback(call.stream(), reason)
-    call.answer(
-        {"version": number}, f"Version {number} is live. Nothing is promoted until `driftgate models resume`."
+    number = rollback(call.stream(), reason, channel)
+    call.answer({"version": number, "paused": True}, f"Version {number} is live. {UNTIL_RESUMED}")
+
+
+@command(models)
+def pause(call: Call, reason: ReasonOption = None) -> None:
+    """Stop automatic promotion. Cycles go on, and their versions are held."""
+    from driftgate.workflows.channels import set_paused
+
+    set_paused(call.stream(), True, reason)
+    call.answer({"paused": True}, UNTIL_RESUMED)
+
+
+@command(models)
+def resume(call: Call, reason: ReasonOption = None) -> None:
+    """Let the gate promote again, from the next cycle on."""
+    from driftgate.workflows.channels import set_paused
+
+    set_paused(call.stream(), False, reason)
+    call.answer({"paused": False}, "Promotion is not paused. A version that was held meanwhile stays held.")
+
+
+@command(models)
+def history(
+    call: Call,
+    model: Annotated[str | None, typer.Argument(help="Only the events of this version.")] = None,
+    channel: Annotated[str | None, typer.Option(help="Only the moves of this channel.")] = None,
+) -> None:
+    """Show who did what, and why."""
+    from driftgate.workflows.registry import list_history
+
+    found = list_history(call.stream(), model, channel)
+    rows = ((each.at, each.actor, each.action, each.channel, each.version, each.reason) for each in found)
+    headers = ("at", "actor", "action", "channel", "version", "reason")
+    call.answer(found, lambda: show_table(headers, rows, "There is no such event."))
+
+
+@command(models)
+def export(
+    call: Call,
+    model: ModelArgument = "stable",
+    output: Annotated[
+        Path | None,
+        typer.Option(help="A .zip file, or a folder to unpack into. Default: STREAM-VERSION.zip."),
+    ] = None,
+) -> None:
+    """Write a version's bundle: manifest.json and model.onnx."""
+    from driftgate.workflows.contents import export
+
+    done = export(call.stream(), model, output)
+    call.answer(done, f"Wrote version {done.version} to {done.path}.")
+
+
+@command(models)
+def labels(
+    call: Call,
+    model: ModelArgument = "stable",
+    output: Annotated[
+        Path | None, typer.Option(help="A .csv or .parquet file. Default: standard output.")
+    ] = None,
+) -> None:
+    """Write the ids and labels that a version was trained on."""
+    from driftgate.tables.writing import write_table
+    from driftgate.workflows.contents import remembered_labels
+
+    found = remembered_labels(call.stream(), model)
+    columns = {name: [getattr(each, name) for each in found] for name in vars(found[0])}
+    if output:
+        write_table(output, [columns])
+        call.answer(
+            {"labels": len(found), "output": output}, f"Wrote {counted(len(found), 'label')} to {output}."
+        )
+    else:
+        call.answer(found, lambda: write_table(Path("-"), [columns]))
+
+
+@command(models)
+def tag(
+    call: Call,
+    model: ModelArgument,
+    tags: list[str],
+    remove: Annotated[bool, typer.Option("--remove", help="Take these tags off.")] = False,
+) -> None:
+    """Tag a version."""
+    from driftgate.workflows.registry import annotate
+
+    found = annotate(
+        call.stream(), model, add_tags=() if remove else tags, remove_tags=tags if remove else ()
     )
+    call.answer(found, f"The tags of version {found.version}: {', '.join(found.tags) or 'none'}.")
+
+
+@command(models)
+def note(
+    call: Call, model: ModelArgument, text: Annotated[str, typer.Argument(help="Empty takes it away.")]
+) -> None:
+    """Set a version's note. The history keeps earlier ones."""
+    from driftgate.workflows.registry import annotate
+
+    found = annotate(call.stream(), model, note=text)
+    call.answer(found, f"Version {found.version} has {'its' if found.note else 'no'} note.")

@@ -1,13 +1,15 @@
-"""`publish` and `pull`."""
+"""`publish`, `pull` and `keys rotate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from driftgate.cli.options import Call, command
+from driftgate.cli.options import Call, command, group
 
 commands = typer.Typer()
+keys = group("Look after the keys that sign what is published.")
+commands.add_typer(keys, name="keys")
 
 
 @command(commands)
@@ -42,3 +44,17 @@ def pull(
         {"version": got.version, "path": got.path, "channel": got.channel},
         f"Version {got.version} ({got.channel}) is in {got.path}.",
     )
+
+
+@command(keys)
+def rotate(
+    call: Call,
+    role: Annotated[str, typer.Argument(help="`root`, `targets`, `snapshot` or `timestamp`.")],
+    root_key: Annotated[Path | None, typer.Option(help="The root key's file, if it is kept offline.")] = None,
+) -> None:
+    """Replace a key that is lost, leaked or old. Clients follow with no action."""
+    from driftgate.workflows.keys import rotate
+
+    home = call.home()
+    key = rotate(home, role, root_key)
+    call.answer({"role": role, "key": key}, f"The new {role} key is {key}. Back up {home.keys} again.")

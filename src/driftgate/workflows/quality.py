@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from driftgate.errors import InputError
-from driftgate.records import SERVED, Floats
+from driftgate.records import SERVED, Floats, Integers
 from driftgate.store import streams, versions
 from driftgate.store.database import Transaction
 from driftgate.tables.names import quoted
@@ -20,7 +20,7 @@ RELATIONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operat
 
 @dataclass(frozen=True)
 class ServedQuality:
-    """Each label weighs as many rows as it stands for. A figure that the labels leave undefined is None."""
+    """A figure that the labels leave undefined is None."""
 
     labels: int
     is_estimate: bool
@@ -64,26 +64,29 @@ def measure(stream: Stream, tx: Transaction, number: int | None = None) -> dict[
     from driftgate.metrics import confusion, quality
     from driftgate.workflows.evidence import period_evidence
 
-    profile = streams.profile(tx)
-    width = len(profile.classes)
-    counts: dict[int, Floats] = defaultdict(lambda: np.zeros((width, width)))
-    labels, fair_labels = Counter[int](), Counter[int]()
+    profile, rows = streams.profile(tx), Counter[int]()
+    parts: dict[int, list[tuple[Integers, Integers, Floats]]] = defaultdict(list)
     for period in versions.periods_served(tx, number):
         if not (evidence := period_evidence(stream, tx, profile, period)):
             continue
-        served_by, called = (
-            evidence.versions[evidence.labeled],
-            evidence.predictions[SERVED][evidence.labeled],
+        called = evidence.predictions[SERVED][evidence.labeled]
+        for version in [number] if number else np.unique(evidence.versions).tolist():
+            served = evidence.versions == version
+            rows[version] += int(served.sum())
+            if (own := served[evidence.labeled]).any():
+                parts[version].append((evidence.truth[own], called[own], evidence.weights[own]))
+    found, classes = {}, stream.classes(profile)
+    for version, by_period in parts.items():
+        truth, called, weights = (np.concatenate(column) for column in zip(*by_period, strict=True))
+        is_estimate = speak_for_all(weights, rows[version])
+        figures = quality(
+            confusion(truth, called, len(classes.names), weights if is_estimate else None), classes
         )
-        for version in [number] if number else np.unique(served_by).tolist():
-            own = served_by == version
-            counts[version] += confusion(evidence.truth[own], called[own], width, evidence.weights[own])
-            labels[version] += int(own.sum())
-            fair_labels[version] += int((own & ~evidence.is_deliberate).sum())
-    found = {version: quality(counts[version], stream.classes(profile)) for version in +labels}
-    return {
-        version: ServedQuality(
-            labels[version], fair_labels[version] > 0, *(getattr(figures, name) for name in SHARES)
-        )
-        for version, figures in found.items()
-    }
+        found[version] = ServedQuality(len(truth), is_estimate, *(getattr(figures, name) for name in SHARES))
+    return found
+
+
+def speak_for_all(weights: Floats, rows: int) -> bool:
+    """weights: [labels]. A few random picks among hard cases would each stand for too many of the rows."""
+    worth = weights.sum() ** 2 / (weights**2).sum()
+    return bool(weights.sum() >= rows / 2 and worth >= min(200, 0.6 * len(weights)))

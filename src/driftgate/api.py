@@ -1,0 +1,275 @@
+"""driftgate from Python. `connect` opens a stream; pandas and torch load only in the calls that need them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+
+from driftgate.errors import ConflictError, DriftgateError, InputError, NotFoundError, VerificationError
+from driftgate.periods import PeriodUnit
+from driftgate.records import STABLE, Decision
+from driftgate.store.history import Event
+from driftgate.tables.choices import Choices
+from driftgate.workflows import channels, overrides, registry, rollout, setup, status
+from driftgate.workflows.given import in_utc
+from driftgate.workflows.home import DEFAULT_STREAM, Home, Stream
+from driftgate.workflows.registry import ModelName
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from driftgate.drift.report import Summary
+    from driftgate.reports.view import ReportView
+    from driftgate.store.picks import Offer
+    from driftgate.workflows.contents import RememberedLabel
+    from driftgate.workflows.cycle.run import CycleResult
+    from driftgate.workflows.diff import Diff
+    from driftgate.workflows.ingest import Ingested
+    from driftgate.workflows.labels import LabelsImported
+
+__all__ = [
+    "Choices",
+    "ConflictError",
+    "Driftgate",
+    "DriftgateError",
+    "InputError",
+    "Models",
+    "NotFoundError",
+    "Overrides",
+    "VerificationError",
+    "connect",
+    "init",
+]
+
+Table: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
+Channel = Literal["stable", "canary"]
+WAIT_SECONDS = 3600
+
+
+def connect(home: str | Path, stream: str = DEFAULT_STREAM, *, actor: str | None = None) -> "Driftgate":
+    """`actor` is who the history says acted; by default, the user of this process."""
+    opened = Home.open(Path(home).expanduser())
+    return Driftgate((replace(opened, actor=actor) if actor else opened).stream(stream))
+
+
+def init(
+    home: str | Path,
+    stream: str = DEFAULT_STREAM,
+    *,
+    period: PeriodUnit | None = None,
+    clean_label: str | None = None,
+    database: str | None = None,
+) -> "Driftgate":
+    """Makes a home, or another stream in one, and opens it. Safe to repeat."""
+    path = Path(home).expanduser()
+    return Driftgate(setup.init(path, stream, period=period, clean_label=clean_label, database=database))
+
+
+@dataclass(frozen=True)
+class Driftgate:
+    """One stream. It holds no state of its own, so it may be used beside the daemon and the command line."""
+
+    _stream: Stream
+
+    @property
+    def models(self) -> "Models":
+        return Models(self._stream)
+
+    @property
+    def overrides(self) -> "Overrides":
+        return Overrides(self._stream)
+
+    def ingest(
+        self,
+        table: Table,
+        choices: Choices | None = None,
+        *,
+        seen_at: datetime | None = None,
+        add_features: bool = False,
+        absent_is_zero: bool = False,
+        protected: bool = False,
+        dry_run: bool = False,
+    ) -> "Ingested":
+        """Stores samples, all or none. The arguments are the flags of `driftgate ingest`."""
+        from driftgate.workflows.ingest import IngestOptions, ingest
+
+        options = IngestOptions(
+            choices or Choices(),
+            seen_at=seen_at and in_utc(seen_at),
+            add_features=add_features,
+            absent_is_zero=absent_is_zero,
+            protected=protected,
+            dry_run=dry_run,
+        )
+        return ingest(self._stream, _source(table), options)
+
+    def import_labels(
+        self, table: Table, choices: Choices | None = None, *, source: str = "analyst"
+    ) -> "LabelsImported":
+        """Columns `id` and `label`, and perhaps `source` and `known_at`."""
+        from driftgate.workflows.labels import import_labels
+
+        return import_labels(self._stream, _source(table), source, choices)
+
+    def set_label(self, sample_id: str, label: str, *, source: str = "analyst") -> "LabelsImported":
+        from driftgate.workflows.labels import set_label
+
+        return set_label(self._stream, sample_id, label, source)
+
+    def queue(self, count: int = 50, select: Literal["queue", "random"] = "queue") -> "list[Offer]":
+        """What to label next. None is offered twice while an analyst has it."""
+        from driftgate.workflows.queue import offer
+
+        if count < 1 or select not in ("queue", "random"):
+            raise InputError("Give a count of at least 1, and select 'queue' or 'random'.")
+        return offer(self._stream, count, select)
+
+    def update(self, *, arm: str | None = None, from_scratch: bool = False) -> "CycleResult":
+        """Runs a cycle in this process, after any that is running."""
+        from driftgate.workflows.cycle.run import run_cycle
+
+        return run_cycle(self._stream, arm=arm, from_scratch=from_scratch, wait_seconds=WAIT_SECONDS)
+
+    def status(self) -> status.Status:
+        return status.status(self._stream)
+
+    def score(self, frame: "pd.DataFrame", model: ModelName = STABLE) -> "pd.DataFrame":
+        """The columns of `driftgate score`, on the frame's index. Stores nothing."""
+        import pandas as pd
+
+        from driftgate.store.streams import profile
+        from driftgate.workflows.ingest import choices_of
+        from driftgate.workflows.score import load_scorer
+
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(
+                f"Pass a pandas frame, not {type(frame).__name__}. `driftgate score` takes files."
+            )
+        with self._stream.read() as tx:
+            choices = choices_of(profile(tx), Choices())
+        chunks = load_scorer(self._stream, model).score_table(frame, choices, self._stream.now())
+        return pd.concat([pd.DataFrame(verdicts.columns()) for verdicts in chunks]).set_axis(frame.index)
+
+    def reports(self) -> "list[Summary]":
+        """One for each period, the oldest first."""
+        from driftgate.workflows.report_views import list_reports
+
+        return list_reports(self._stream)
+
+    def report(self, period: str | None = None) -> "ReportView":
+        """The latest by default."""
+        from driftgate.workflows.report_views import view_report
+
+        return view_report(self._stream, period)
+
+    def close(self) -> None:
+        self._stream.home.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+@dataclass(frozen=True)
+class Models:
+    """The registry. Each call is the `driftgate models` command of its name."""
+
+    _stream: Stream
+
+    def show(
+        self, model: ModelName = STABLE, *, at: datetime | None = None, quality: bool = False
+    ) -> registry.VersionInfo:
+        return registry.show(self._stream, model, at, with_quality=quality)
+
+    def resolve(self, model: ModelName = STABLE, *, at: datetime | None = None) -> int:
+        """The version that a name stands for, now or at an earlier time."""
+        return registry.number_of(self._stream, model, at)
+
+    def lineage(self, model: ModelName = STABLE) -> list[int]:
+        return registry.lineage(self._stream, model)
+
+    def labels(self, model: ModelName = STABLE) -> "list[RememberedLabel]":
+        from driftgate.workflows.contents import remembered_labels
+
+        return remembered_labels(self._stream, model)
+
+    def diff(self, before: ModelName, after: ModelName = STABLE) -> "Diff":
+        from driftgate.workflows.diff import diff
+
+        return diff(self._stream, before, after)
+
+    def export(self, model: ModelName = STABLE, output: str | Path | None = None) -> Path:
+        from driftgate.workflows.contents import export
+
+        return export(self._stream, model, Path(output) if output else None).path
+
+    def history(self, model: ModelName | None = None, *, channel: str | None = None) -> list[Event]:
+        return registry.list_history(self._stream, model, channel)
+
+    def promote(self, model: ModelName, reason: str | None = None, *, channel: Channel = "stable") -> int:
+        return channels.promote(self._stream, model, reason, channel)
+
+    def rollback(self, reason: str | None = None, *, channel: Channel = "stable") -> int:
+        """Gives the version that is now live."""
+        return channels.rollback(self._stream, reason, channel)
+
+    def pause(self, reason: str | None = None) -> None:
+        channels.set_paused(self._stream, True, reason)
+
+    def resume(self, reason: str | None = None) -> None:
+        channels.set_paused(self._stream, False, reason)
+
+    def advance(self) -> rollout.Step | None:
+        """Takes the canary's next step if it is due, as the daemon does on each tick."""
+        return rollout.advance(self._stream)
+
+    def tag(self, model: ModelName, *tags: str) -> registry.VersionInfo:
+        return registry.annotate(self._stream, model, add_tags=tags)
+
+    def untag(self, model: ModelName, *tags: str) -> registry.VersionInfo:
+        return registry.annotate(self._stream, model, remove_tags=tags)
+
+    def note(self, model: ModelName, text: str) -> registry.VersionInfo:
+        return registry.annotate(self._stream, model, note=text)
+
+    # Last in its class, where its name hides the builtin from no annotation.
+    def list(
+        self,
+        *,
+        period: str | None = None,
+        arm: str | None = None,
+        decision: Decision | None = None,
+        tag: str | Sequence[str] = (),
+        metric: str | Sequence[str] = (),
+        quality: bool = False,
+    ) -> list[registry.VersionSummary]:
+        tags, metrics = ([each] if isinstance(each, str) else each for each in (tag, metric))
+        where = registry.Filter(period, arm, decision, tags, metrics)
+        return registry.list_versions(self._stream, where, with_quality=quality)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """Each call is the `driftgate override` command of its name."""
+
+    _stream: Stream
+
+    def add(
+        self, sample_id: str, name: str, reason: str, *, expires: overrides.Expiry = None
+    ) -> overrides.OverrideInfo:
+        return overrides.add_override(self._stream, sample_id, name, reason, expires)
+
+    def remove(self, sample_id: str, reason: str | None = None) -> None:
+        overrides.remove_override(self._stream, sample_id, reason)
+
+    def list(self) -> list[overrides.OverrideInfo]:
+        return overrides.list_overrides(self._stream)
+
+
+def _source(table: Table) -> "Path | pd.DataFrame | pa.Table":
+    return Path(table) if isinstance(table, str | os.PathLike) else table

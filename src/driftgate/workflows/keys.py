@@ -1,0 +1,19 @@
+"""Replaces a signing key."""
+
+from pathlib import Path
+
+from driftgate.errors import ConflictError
+from driftgate.workflows.home import Home, real_time
+from driftgate.workflows.publish import publish, repository
+
+
+def rotate(home: Home, role: str, root_key: Path | None = None) -> Path:
+    """Gives the new key's file."""
+    key = repository(home).rotate(role, real_time(), root_key)
+    try:
+        publish(home, force=True)
+    except ConflictError as error:  # as when a second key is lost too
+        raise ConflictError(
+            f"The {role} key was replaced by {key}, but nothing is published yet. {error}"
+        ) from error
+    return key
