@@ -1,16 +1,43 @@
 """Puts the API and the dashboard together."""
 
+from importlib.metadata import version
+from typing import Any
+
 from fastapi import FastAPI
 
+from driftgate.web.api import health, samples, scoring, streams, versions
+from driftgate.web.boundary import Boundary
+from driftgate.web.dashboard import labelling, overview, registry, signing_in
+from driftgate.web.failures import handle_failures
+from driftgate.web.service import Service
+from driftgate.web.tensors import Inference
 from driftgate.workflows.home import Home
+
+# Scoring comes first, since routes are tried in order.
+ROUTES = (scoring, health, streams, samples, versions, overview, registry, labelling, signing_in)
+DESCRIPTION = (
+    "Any change needs a token, and so does any read unless it comes by loopback. "
+    "Each operation names the scope that it needs: `admin` includes `label`, which includes `read`."
+)
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what FastAPI cannot see, since the guard and the inference routes read requests themselves."""
+        document = super().openapi()
+        inference = Inference.model_json_schema(ref_template="#/components/schemas/{model}")
+        document["components"]["schemas"] |= inference.pop("$defs") | {"Inference": inference}
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return document
 
 
 def create_app(home: Home, host: str) -> FastAPI:
-    """host: the address that the server listens on."""
-    app = FastAPI(title="driftgate", docs_url=None, redoc_url=None, openapi_url=None)
-
-    @app.get("/healthz")
-    async def live() -> dict[str, bool]:
-        return {"live": True}
-
+    """host: the address that the server listens on. Off loopback, reading takes a token too."""
+    # FastAPI's own pages for the description would be unguarded, and load scripts from a CDN.
+    app = _App(title="driftgate", version=version("driftgate"), description=DESCRIPTION, openapi_url=None)
+    app.state.service = Service(home, host)
+    app.add_middleware(Boundary, service=app.state.service)
+    handle_failures(app)
+    for module in ROUTES:
+        app.include_router(module.router)
     return app

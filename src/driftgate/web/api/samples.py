@@ -1,0 +1,130 @@
+"""Samples, labels and the labelling queue."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from driftgate.store.imports import Import
+from driftgate.store.picks import Offer
+from driftgate.tables.choices import Choices
+from driftgate.web.access import needs
+from driftgate.web.api.shared import (
+    TABLE_BODY,
+    Given,
+    InStream,
+    Line,
+    api_router,
+    csv_reply,
+    json_reply,
+    spooled,
+)
+from driftgate.workflows import imports
+from driftgate.workflows.given import in_utc
+
+router = api_router("samples and labels")
+MOST_OFFERS = 10_000
+
+
+class Upload(Choices):
+    name: Line = Field("the upload", description="Names it in messages and in the list of imports.")
+    source: Line | None = Field(None, description="The source of its labels.")
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(**self.model_dump(include=set(Choices.model_fields)))
+
+
+class SampleUpload(Upload):
+    seen_at: datetime | None = Field(None, description="For a table with no times of its own.")
+    add_features: bool = False
+    absent_is_zero: bool = False
+    protected: bool = False
+    dry_run: bool = False
+
+
+class Withdrawal(Given):
+    reason: Line
+
+
+class Wanted(Given):
+    count: int = Field(50, ge=1, le=MOST_OFFERS)
+    select: Literal["queue", "random"] = "queue"
+
+
+@router.post("/samples", openapi_extra=TABLE_BODY)
+@needs("admin", takes_tables=True)
+async def add_samples(
+    request: Request, stream: InStream, given: Annotated[SampleUpload, Query()]
+) -> Response:
+    """Stores a table whole or not at all, as `ingest` does."""
+    from driftgate.workflows.ingest import FILE_SOURCE, IngestOptions, ingest
+
+    options = IngestOptions(
+        choices=given.choices,
+        seen_at=given.seen_at and in_utc(given.seen_at),
+        source=given.source or FILE_SOURCE,
+        **given.model_dump(include={"add_features", "absent_is_zero", "protected", "dry_run"}),
+    )
+    async with spooled(request.stream()) as path:
+        return json_reply(await run_in_threadpool(ingest, stream, path, options, given.name))
+
+
+@router.get("/samples/{sample_id:path}")
+def explain_sample(stream: InStream, sample_id: str) -> Response:
+    """Its verdict, the features behind that, its labels and its nearest labeled samples."""
+    from driftgate.workflows.explain import explain
+
+    return json_reply(explain(stream, sample_id))
+
+
+@router.post("/labels", openapi_extra=TABLE_BODY)
+@needs("label", takes_tables=True)
+async def add_labels(request: Request, stream: InStream, given: Annotated[Upload, Query()]) -> Response:
+    """Takes a table of `id`, `label`, and perhaps `source` and `known_at`."""
+    from driftgate.workflows.labels import ANALYST, import_labels
+
+    async with spooled(request.stream()) as path:
+        source = given.source or ANALYST
+        return json_reply(
+            await run_in_threadpool(import_labels, stream, path, source, given.choices, given.name)
+        )
+
+
+@router.get("/labels", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def export_labels(stream: InStream) -> Response:
+    """The label that stands for each sample, as CSV."""
+    from driftgate.workflows.labels import export_labels
+
+    return csv_reply(export_labels(stream))
+
+
+@router.get("/queue")
+def list_offers(stream: InStream) -> list[Offer]:
+    """What has been offered for labelling and has no label yet."""
+    from driftgate.workflows.queue import outstanding
+
+    return outstanding(stream)
+
+
+@router.post("/queue")
+@needs("label")
+def take_offers(stream: InStream, wanted: Wanted | None = None) -> list[Offer]:
+    """Picks samples to label next, which are then offered to nobody else."""
+    from driftgate.workflows.queue import offer
+
+    wanted = wanted or Wanted.model_validate({})
+    return offer(stream, wanted.count, wanted.select)
+
+
+@router.get("/imports")
+def list_imports(stream: InStream) -> list[Import]:
+    return imports.list_imports(stream)
+
+
+@router.post("/imports/{number}/withdraw")
+def withdraw_import(stream: InStream, number: Annotated[int, Path(ge=1)], given: Withdrawal) -> Import:
+    """Takes back a mistaken import."""
+    return imports.withdraw(stream, number, given.reason)

@@ -1,0 +1,49 @@
+"""The streams, their cycles and their reports."""
+
+from fastapi import Request, Response
+
+from driftgate.web.api.shared import STREAM, InStream, api_router, json_reply
+from driftgate.web.service import service_of
+from driftgate.workflows import serving
+from driftgate.workflows.status import Status, status
+
+router = api_router("streams", prefix="")
+
+
+@router.get("/api/streams")
+def list_streams(request: Request) -> list[Status]:
+    return [status(stream) for stream in service_of(request).home.streams()]
+
+
+@router.get(STREAM)
+def show_status(stream: InStream) -> Status:
+    """What is stored, what is live, and what comes next."""
+    return status(stream)
+
+
+@router.post(f"{STREAM}/cycles", status_code=202)
+def request_cycle(stream: InStream) -> serving.CycleState:
+    """Asks the daemon for a cycle on all that has arrived. `requested_at` is null again once it has run."""
+    serving.request_cycle(stream)
+    return serving.cycle_state(stream)
+
+
+@router.get(f"{STREAM}/cycles")
+def show_cycle(stream: InStream) -> serving.CycleState:
+    return serving.cycle_state(stream)
+
+
+@router.get(f"{STREAM}/reports")
+def list_reports(stream: InStream) -> Response:
+    """A summary of each period's report, the oldest first."""
+    from driftgate.workflows.report_views import list_reports
+
+    return json_reply(list_reports(stream))
+
+
+@router.get(f"{STREAM}/reports/{{period}}")
+def show_report(stream: InStream, period: str) -> Response:
+    """What `drift show --json` prints. The period may be `latest`."""
+    from driftgate.workflows.report_views import view_report
+
+    return json_reply(view_report(stream, None if period == "latest" else period).document)

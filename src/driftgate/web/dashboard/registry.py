@@ -1,0 +1,94 @@
+"""Versions, their comparison, the history, and the forms that move a channel."""
+
+from typing import Annotated
+
+from fastapi import Form, Query, Request, Response
+
+from driftgate.errors import InputError
+from driftgate.web.access import guarded_router
+from driftgate.web.dashboard.rendering import PageStream, address, done, page
+from driftgate.workflows import channels, diff, overrides, registry
+from driftgate.workflows.status import status
+
+router = guarded_router(include_in_schema=False)
+Text = Annotated[str, Form()]
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
+ROWS_PER_PAGE = 50
+
+
+@router.get("/versions")
+def list_versions(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
+    found = registry.list_versions(stream)[::-1]
+    return page(
+        request,
+        "versions.html",
+        stream,
+        status=status(stream),
+        found=found,
+        number=number,
+        size=ROWS_PER_PAGE,
+    )
+
+
+@router.get("/versions/{model}")
+def show_version(request: Request, stream: PageStream, model: str) -> Response:
+    version = registry.show(stream, model, with_quality=True)
+    return page(
+        request,
+        "version.html",
+        stream,
+        status=status(stream),
+        version=version,
+        lineage=registry.lineage(stream, version.version),
+        events=registry.list_history(stream, version.version)[::-1],
+    )
+
+
+@router.get("/compare")
+def compare(request: Request, stream: PageStream, before: str, after: str) -> Response:
+    found = registry.list_versions(stream)[::-1]
+    return page(request, "compare.html", stream, diff=diff.diff(stream, before, after), found=found)
+
+
+@router.get("/history")
+def history(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
+    events, in_force = registry.list_history(stream)[::-1], overrides.list_overrides(stream)
+    return page(
+        request, "history.html", stream, events=events, overrides=in_force, number=number, size=ROWS_PER_PAGE
+    )
+
+
+@router.post("/versions/{model}/promote")
+def promote(request: Request, stream: PageStream, model: str, reason: Text = "") -> Response:
+    number = channels.promote(stream, model, _required(reason))
+    return done(request, f"Version {number} is live.", address(stream, "/versions"))
+
+
+@router.post("/rollback")
+def rollback(
+    request: Request, stream: PageStream, live: Annotated[int, Form()], reason: Text = ""
+) -> Response:
+    """live: what the page showed, so that a double click or an old page rolls nothing further back."""
+    if (now := registry.number_of(stream)) != live:
+        notice = f"Nothing was rolled back, since version {now} is live by now, and not {live}."
+    else:
+        notice = f"Rolled back: version {channels.rollback(stream, _required(reason))} is live."
+    return done(request, notice, address(stream, "/versions"))
+
+
+@router.post("/pause")
+def pause(request: Request, stream: PageStream, reason: Text = "") -> Response:
+    channels.set_paused(stream, True, reason)
+    return done(request, "New versions will be held for a person.", address(stream, "/versions"))
+
+
+@router.post("/resume")
+def resume(request: Request, stream: PageStream) -> Response:
+    channels.set_paused(stream, False)
+    return done(request, "Automatic promotion is on again.", address(stream, "/versions"))
+
+
+def _required(reason: str) -> str:
+    if not reason.strip():
+        raise InputError("The reason is empty. Go back and say why, for the history.")
+    return reason

@@ -1,0 +1,89 @@
+"""What every page has: its stream, its frame, and a way back after a form."""
+
+from functools import cache, partial
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import Depends, Query, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader
+
+from driftgate.web.access import acting_home, caller_of
+from driftgate.workflows.home import DEFAULT_STREAM, Stream
+
+
+def _stream(request: Request, name: Annotated[str | None, Query(alias="stream")] = None) -> Stream:
+    home = acting_home(request)
+    names = [stream.name for stream in home.streams()]
+    request.state.stream_names = names
+    return home.stream(name or (DEFAULT_STREAM if DEFAULT_STREAM in names else names[0]))
+
+
+PageStream = Annotated[Stream, Depends(_stream)]
+
+
+def address(stream: Stream | None, path: str, **query: object) -> str:
+    if stream and stream.name != DEFAULT_STREAM:
+        query = {"stream": stream.name, **query}
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def page(
+    request: Request, template: str, stream: Stream | None, status_code: int = 200, /, **values: object
+) -> HTMLResponse:
+    caller, notice = caller_of(request), None
+    if caller.session:
+        notice, caller.session.notice = caller.session.notice, None
+    frame = {
+        "stream": stream,
+        "stream_names": getattr(request.state, "stream_names", []),
+        "visitor": caller,
+        "notice": notice,
+        "here": _here(request) if request.method == "GET" else "/",
+        "url": partial(address, stream),
+    }
+    return HTMLResponse(
+        _pages(stream.name if stream else None).get_template(template).render(frame | values), status_code
+    )
+
+
+def done(request: Request, notice: str, then: str) -> RedirectResponse:
+    """After a form, so that reloading the page does not send it again."""
+    if session := caller_of(request).session:
+        session.notice = notice
+    return RedirectResponse(then, 303)
+
+
+def failure_page(request: Request, status: int, message: str) -> HTMLResponse:
+    if status == 401:
+        return page(
+            request,
+            "sign_in.html",
+            None,
+            status,
+            then=_here(request) if request.method == "GET" else "/",
+            problem=None,
+        )
+    return page(request, "failure.html", None, status, status=status, message=message)
+
+
+def _here(request: Request) -> str:
+    return request.url.path + (f"?{request.url.query}" if request.url.query else "")
+
+
+@cache
+def _pages(stream_name: str | None) -> Environment:
+    """One for each stream, since the macros that link to a sample see only the globals."""
+    from driftgate.reports.pages import environment
+
+    pages = environment(PackageLoader("driftgate.web.dashboard"))
+    pages.globals["sample_url"] = lambda name: "/sample?" + urlencode({"stream": stream_name, "id": name})
+    pages.filters["moment"] = "{:%Y-%m-%d %H:%M}".format
+    pages.filters["setting"] = _setting
+    return pages
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or "none"
+    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,37 @@
+"""What the routes of one server share."""
+
+from starlette.requests import Request
+
+from driftgate.store.tokens import Token
+from driftgate.web.hosts import Hosts
+from driftgate.web.metrics import Metrics
+from driftgate.web.recent import Recent
+from driftgate.web.sessions import Sessions
+from driftgate.workflows import tokens
+from driftgate.workflows.home import Home
+from driftgate.workflows.serving import Served, serve
+
+
+class Service:
+    def __init__(self, home: Home, host: str) -> None:
+        self.home = home
+        self.hosts = Hosts(host, home.settings.allowed_hosts)
+        self.sessions = Sessions()
+        self.metrics = Metrics(home)
+        self.models = Recent[tuple[str, str], Served](
+            lambda key, before: serve(home.stream(key[0]), key[1], before)
+        )
+        """By the names of a stream and a model."""
+        self._tokens = Recent[None, dict[str, Token]](lambda _key, _before: tokens.in_force(home))
+
+    async def token(self, digest: str, *, afresh: bool) -> Token | None:
+        """A new token works at once. Unless `afresh`, a revoked one may work for another second."""
+        if not afresh and (known := (await self._tokens.get(None)).get(digest)):
+            return known
+        self._tokens.expire()
+        return (await self._tokens.get(None)).get(digest)
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
