@@ -31,7 +31,7 @@ def show_list(found: list["VersionSummary"], if_empty: str, *, with_quality: boo
 
 
 def show_version(found: "VersionInfo", lineage: list[int]) -> None:
-    card, evasion = found.card, found.card.get("evasion")
+    card = found.card
     ancestors = " < ".join(map(str, lineage[:ANCESTORS_SHOWN]))
     if len(lineage) > ANCESTORS_SHOWN:
         ancestors += f", and so on back to {lineage[-1]}"
@@ -48,8 +48,10 @@ def show_version(found: "VersionInfo", lineage: list[int]) -> None:
             "Unlabeled": counted(card["unlabeled"], "row"),
             "Features": f"{card['features']:,}",
             "Threshold": card["false_alarms"] and f"{card['false_alarms']['threshold']:.3g}",
-            "Evasion": evasion
-            and f"{evasion['escaped']} of {evasion['caught']} escape with {evasion['disguise']}",
+            "Evasion": "\n".join(
+                f"{each['escaped']} of {each['caught']} escape with {each['disguise']}"
+                for each in card["evasion"]
+            ),
             "While live": _quality(found.quality),
             "Training": f"preset {card['preset']}, seed {card['seed']} (--json has every setting)",
             "Libraries": _pairs(card["libraries"]),
@@ -99,5 +101,7 @@ def _pairs(values: dict[str, Any]) -> str:
 
 def _value(value: object) -> object:
     if isinstance(value, list):
-        return ", ".join(map(str, value))
+        return ", ".join(str(_value(each)) for each in value)
+    if isinstance(value, dict):
+        return _pairs(value)
     return f"{value:.4g}" if isinstance(value, float) else "-" if value is None else value
