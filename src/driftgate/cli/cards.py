@@ -32,7 +32,7 @@ def show_list(found: list["VersionSummary"], if_empty: str, *, with_quality: boo
 
 def show_version(found: "VersionInfo", lineage: list[int]) -> None:
     card = found.card
-    ancestors = " < ".join(map(str, lineage[:ANCESTORS_SHOWN]))
+    ancestors = ", from ".join(map(str, lineage[:ANCESTORS_SHOWN]))
     if len(lineage) > ANCESTORS_SHOWN:
         ancestors += f", and so on back to {lineage[-1]}"
     show_fields(
@@ -42,7 +42,7 @@ def show_version(found: "VersionInfo", lineage: list[int]) -> None:
             "Arm": found.arm,
             "Decision": found.decision,
             "Why": "\n".join(found.reasons),
-            "Lineage": ancestors or "trained from scratch",
+            "Lineage": f"from {ancestors}" if lineage else "trained from scratch",
             "Window": f"{card['window']['first']} to {card['window']['last']}",
             "Labels": f"{_pairs(card['labels'])}; {card['new_labels']:,} new, {card['held_out']:,} held out",
             "Unlabeled": counted(card["unlabeled"], "row"),
