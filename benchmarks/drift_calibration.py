@@ -1,6 +1,6 @@
 """How often reports raise false alarms, and how often they find what was planted. All rows are synthetic.
 
-python benchmarks/drift_calibration.py [quiet] [planted] [relabeled]
+python benchmarks/drift_calibration.py [quiet] [planted] [clusters] [relabeled]
 """
 
 import logging
@@ -28,11 +28,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from synthetic_rows import Population, digests
 
 FEATURES = 540
-STREAMS = 4
+STREAMS = 2
 CLUSTERS = ((20, 3), (10, 3))
 """How many features mark the cluster, and by how many standard deviations."""
 SEEDS = 200
-RELABELED = 20
+CLUSTER_SEEDS = 40
+RELABELED = 10
 LABELS = 100
 DRAWS = {"none": "draw", "bursts": "bursts"}
 
@@ -76,8 +77,8 @@ def popular(population):
 
 def quiet():
     print("rows | repeats | retrained weekly | periods | alarms | alarms with no history | features a period")
-    settings = [((rows,), repeats, False, 200) for rows in (500, 10_000) for repeats in DRAWS]
-    settings += [((10_000, 500), "popular", False, 60), ((500,), "none", True, 60)]
+    settings = [((rows,), repeats, False, n) for rows, n in ((500, 100), (10_000, 50)) for repeats in DRAWS]
+    settings += [((10_000, 500), "popular", False, 20), ((500,), "none", True, 20)]
     for index, (sizes, repeats, retrain, periods) in enumerate(settings):
         reports = []
         for seed in range(STREAMS):
@@ -97,21 +98,27 @@ def quiet():
 
 
 def planted():
-    print(f"repeats | seeds | at least 9 of 10 named and at most 1 other | clusters of 2% found: {CLUSTERS}")
     for repeats, how in DRAWS.items():
-        named, found = 0, np.zeros(len(CLUSTERS), int)
+        named = 0
         for seed in range(SEEDS):
             population = Population(1000 + seed)
-            draw, random = getattr(population, how), population.random
-            before, shifted = draw(2000), random.choice(FEATURES, 10, replace=False)
+            draw = getattr(population, how)
+            before, shifted = draw(2000), population.random.choice(FEATURES, 10, replace=False)
             drifted = compare_features(*_distinct(before, draw(2000, shifted))[:2]).drifted
             named += drifted[shifted].sum() >= 9 and drifted.sum() - drifted[shifted].sum() <= 1
-            rest = draw(1960)
-            clusters = (
-                population.draw(40, random.choice(FEATURES, n, replace=False), by) for n, by in CLUSTERS
-            )
-            found += [_is_found(before, cluster, rest) for cluster in clusters]
-        print(repeats, SEEDS, named, found, sep=" | ")
+        print(f"repeats {repeats}: at least 9 of 10 named, and at most 1 other, in {named} of {SEEDS} seeds")
+
+
+def clusters():
+    for repeats, how in DRAWS.items():
+        found = np.zeros(len(CLUSTERS), int)
+        for seed in range(CLUSTER_SEEDS):
+            population = Population(3000 + seed)
+            before, rest = (getattr(population, how)(rows) for rows in (2000, 1960))
+            for index, (marks, by) in enumerate(CLUSTERS):
+                cluster = population.draw(40, population.random.choice(FEATURES, marks, replace=False), by)
+                found[index] += _is_found(before, cluster, rest)
+        print(f"repeats {repeats}: clusters {CLUSTERS} found in {found} of {CLUSTER_SEEDS} seeds")
 
 
 def relabeled():
@@ -141,6 +148,6 @@ def _distinct(before, after):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {"quiet": quiet, "planted": planted, "relabeled": relabeled}
+    parts = {"quiet": quiet, "planted": planted, "clusters": clusters, "relabeled": relabeled}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -103,6 +103,19 @@ def test_labels_that_change_meaning_ring_in_a_new_revision(weeks, monkeypatch):
     assert (view.revision, signals(view.report), view.report.drifted_features) == (2, ["errors"], ())
 
 
+def test_noisy_labels_ring_once_and_then_count_as_usual(weeks):
+    reports = []
+    for week, noise in enumerate((0.2, 0.2, 0.2, 0.9), 3):
+        table = weeks.draw(week, rows=300, labeled=True)
+        table.loc[table.index < noise * 300, "label"] = table.label.map(
+            {"clean": "malware", "malware": "clean"}
+        )
+        reports.append(weeks.report(table))
+    assert [signals(report) for report in reports] == [["errors"], [], [], ["errors"]]
+    assert reports[2].signals["errors"] == 0
+    assert "errs more than it expects" in reports[2].verdict
+
+
 def test_late_labels_that_show_the_live_model_worse_than_the_baseline_ring(weeks):
     table = weeks.draw(3)
     ingest(weeks.stream, table)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from driftgate.drift.report import FEWEST_ROWS, Group, Performance, Signal, Traffic
+from driftgate.drift.report import FEWEST_ROWS, Group, Performance, Signal, Summary, Traffic
 from driftgate.records import BASELINE, SERVED, Comparison
 
 FLOORS: dict[Signal, float] = {
@@ -23,13 +23,17 @@ FLOOD_SHARE = 0.2
 FLOOD_COPIES = 50
 
 
-def measure(traffic: Traffic, performance: Performance | None) -> dict[Signal, float]:
+def measure(
+    traffic: Traffic, performance: Performance | None, earlier: Sequence[Summary]
+) -> dict[Signal, float]:
     """Each signal that this period's data can speak of. One that chance could explain is 0."""
     signals: dict[Signal, float] = {}
     if traffic.rows < FEWEST_ROWS:
         return signals
     if performance:
-        signals["errors"] = performance.excess_errors
+        # A model that has always been too sure of itself is no news.
+        usual = [past.overconfidence for past in earlier if past.overconfidence is not None][-MEMORY:]
+        signals["errors"] = max(0.0, performance.excess_errors - max(0.0, float(np.median(usual or [0]))))
         baseline = against_baseline(performance)
         signals["worse"] = -baseline.difference if baseline and baseline.outcome == "worse" else 0.0
     if shift := traffic.since_previous or traffic.since_learned:

@@ -83,6 +83,7 @@ def describe_performance(
         expected_errors=float((1 - judged.confidence).sum()),
         excess_errors=_excess_errors(judged),
         detectors=detectors,
+        overconfidence=float((judged.errors + judged.confidence - 1)[judged.distinct].mean()),
     )
 
 

@@ -187,6 +187,8 @@ class Performance:
     excess_errors: float
     """A lower bound on the share of errors beyond those, with repeats counted once."""
     detectors: tuple[str, ...]
+    overconfidence: float = 0.0
+    """That share as it was observed."""
 
 
 @dataclass(frozen=True)
@@ -244,6 +246,7 @@ class Report:
             signals=self.signals,
             alarms=tuple(finding.signal for finding in self.alarms),
             verdict=self.verdict,
+            overconfidence=performance.overconfidence if performance else None,
         )
 
 
@@ -266,3 +269,4 @@ class Summary:
     signals: dict[Signal, float]
     alarms: tuple[Signal, ...]
     verdict: str
+    overconfidence: float | None = None

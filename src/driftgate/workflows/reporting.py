@@ -68,13 +68,11 @@ def _report(reading: Reading, period: int, limit: int) -> tuple[Report, State]:
         performance, errors = judge(reading, labeled, evidence, learner, errors)
     learner.learn(labeled.features, labeled.truth[labeled.chosen])
 
-    signals = measure(traffic, performance)
-    past = [
-        each.summary["signals"]
-        for each in reports.summaries(tx, min([period, *earlier]))
-        if each.period < period
-    ]
-    findings = tuple(explain_alarm(signal, traffic, performance) for signal in ringing(signals, past))
+    stored = reports.summaries(tx, min([period, *earlier]))
+    past = [SUMMARY.validate_python(each.summary) for each in stored if each.period < period]
+    signals = measure(traffic, performance, past)
+    rung = ringing(signals, [summary.signals for summary in past])
+    findings = tuple(explain_alarm(signal, traffic, performance) for signal in rung)
     verdict, action = conclude(traffic, performance, findings)
     report = Report(
         stream=stream.name,
