@@ -2,18 +2,17 @@
 
 import logging
 import shlex
-from collections import Counter
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from driftgate.cli.options import HOME_VARIABLE, Call, command
-from driftgate.cli.output import counted, note, percent, say, show_table
+from driftgate.cli.output import note, say, show_table
+from driftgate.cli.replay_output import note_step, show_summary, summary_json, summary_page
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
-from driftgate.records import BASELINE, FROZEN, SERVED
 
 if TYPE_CHECKING:
     from driftgate.tables.choices import Choices
@@ -76,7 +75,7 @@ def replay(
                 task, completed=len(so_far.steps), total=len(so_far.steps) + so_far.steps[-1].periods_left
             )
             if not console.is_terminal:
-                _note_step(so_far)
+                note_step(so_far)
 
         done = replay(file, plan, settings, advance)
     if predictions:
@@ -84,8 +83,8 @@ def replay(
     if revealed:
         write_table(revealed, [done.revealed])
     if html:
-        html.write_text(_page(done, file.name), "utf-8")
-    call.answer(_as_json(done), lambda: _show_summary(done))
+        html.write_text(summary_page(done, file.name), "utf-8")
+    call.answer(summary_json(done), lambda: show_summary(done))
 
 
 @command(commands)
@@ -100,7 +99,7 @@ def demo(call: Call) -> None:
         f"The first {demo.INITIAL_WEEKS} weeks train the first version. Then, each week:\n"
     )
     _quiet_alarms()
-    done = demo.demo(home, _note_step)
+    done = demo.demo(home, note_step)
     suggestions = {
         f"export {HOME_VARIABLE}={shlex.quote(str(home.resolve()))}": "",
         "driftgate status": "what is stored and live",
@@ -114,13 +113,13 @@ def demo(call: Call) -> None:
 
     def show() -> None:
         say("")
-        _show_summary(done)
+        show_summary(done)
         say("\nThese figures are of synthetic data, and say nothing about real malware.\n")
         show_table(
             ("Try next:", ""), ((f"  {line}", why and f"# {why}") for line, why in suggestions.items())
         )
 
-    call.answer({"home": home, "synthetic": True, **_as_json(done)}, show)
+    call.answer({"home": home, "synthetic": True, **summary_json(done)}, show)
 
 
 def _quiet_alarms() -> None:
@@ -137,65 +136,3 @@ def _check_outputs(source: Path, outputs: dict[str, Path | None]) -> None:
             raise InputError(f"{flag} is written as CSV or Parquet. End its name in .csv or .parquet.")
         if path and path.resolve() == source.resolve():
             raise InputError(f"{flag} would overwrite {source}. Name another file.")
-
-
-def _figures(done: "Replayed") -> dict[str, str]:
-    if done.classes.malicious:
-        return {"f1": "F1", "missed": "missed", "false_alarms": "false alarms"}
-    return {"accuracy": "accuracy", "macro_f1": "macro-F1"}
-
-
-def _note_step(so_far: "Replayed") -> None:
-    step, (figure, title) = so_far.steps[-1], next(iter(_figures(so_far).items()))
-    cycle, results = step.cycle, "no live version yet"
-    if step.scored:
-        values = {
-            model: getattr(step.scored.quality(model, so_far.classes), figure)
-            for model in (SERVED, BASELINE, FROZEN)
-        }
-        results = f"{step.scored.period}  {title}: " + "  ".join(
-            f"{model} {percent(value):>5}" for model, value in values.items()
-        )
-    outcome = f"version {cycle.version} ({cycle.arm}) {cycle.decision}" if cycle.version else cycle.reasons[0]
-    note(f"{results}  | {counted(step.revealed, 'label')}, {outcome}")
-
-
-def _show_summary(done: "Replayed") -> None:
-    summary, figures = done.summary(), _figures(done)
-
-    def cell(result: dict[str, Any], figure: str) -> str:
-        digits = 2 if figure == "false_alarms" else 1
-        return f"{percent(result[figure], digits)} ({percent(result['pooled'][figure], digits)})"
-
-    say(f"In percent: the mean over {counted(len(done.periods), 'period')} (and over all rows pooled).")
-    show_table(
-        ("model", *figures.values()),
-        ((model, *(cell(result, name) for name in figures)) for model, result in summary.items()),
-    )
-    for figure, title in figures.items():
-        if skipped := summary[SERVED]["skipped"][figure]:
-            say(f"The mean of {title} skips {counted(skipped, 'period')} in which it is undefined.")
-
-
-def _as_json(done: "Replayed") -> dict[str, Any]:
-    return {
-        **done.summary(),
-        "periods": len(done.periods),
-        "labels_revealed": len(done.revealed["id"]),
-        "decisions": Counter(
-            f"{step.cycle.arm} {step.cycle.decision}" for step in done.steps if step.cycle.version
-        ),
-    }
-
-
-def _page(done: "Replayed", name: str) -> str:
-    from driftgate.reports.replay_page import replay_page
-
-    summary, figures = done.summary(), _figures(done)
-    qualities = {model: [each.quality(model, done.classes) for each in done.periods] for model in summary}
-    series = {
-        title: {model: [getattr(each, figure) for each in found] for model, found in qualities.items()}
-        for figure, title in figures.items()
-    }
-    means = {model: [result[figure] for figure in figures] for model, result in summary.items()}
-    return replay_page(name, [each.period for each in done.periods], series, means)

@@ -12,7 +12,6 @@ from driftgate.store.database import Transaction
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import lease
 from driftgate.workflows.models import StreamModel, for_stream, load_model
-from driftgate.workflows.reporting import write_reports
 
 WAIT_SECONDS = 3600
 log = logging.getLogger(__name__)
@@ -25,6 +24,8 @@ def observe(stream: Stream) -> None:
             periods = set(marks.values()) & blocks.rows_by_period(tx).keys()
         periods |= record_predictions(stream)
         if periods:
+            from driftgate.workflows.reporting import write_reports  # loads river, which takes seconds
+
             write_reports(stream, sorted(periods))
         with held.write() as tx:
             reports.clear_stale(tx, list(marks))
