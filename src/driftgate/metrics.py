@@ -6,6 +6,8 @@ import numpy as np
 
 from driftgate.records import Classes, Floats, Integers
 
+ENOUGH_LABELS = 200
+
 
 @dataclass(frozen=True)
 class Quality:
@@ -44,6 +46,16 @@ def quality(counts: Floats, classes: Classes) -> Quality:
         false_alarms=false_alarms,
         recall={name: _share(right[index], actual[index]) for index, name in enumerate(classes.names)},
     )
+
+
+def speak_for_all(weights: Floats, rows: int) -> bool:
+    """Whether labels with these weights, [labels], can speak for all the rows.
+
+    A dozen random picks among the queue's hard cases each stand for hundreds of rows. Weighted so,
+    they put F1 on APIGraph anywhere from 40 to 100 while the truth stayed near 90.
+    """
+    worth = weights.sum() ** 2 / (weights**2).sum()
+    return bool(weights.sum() >= rows / 2 and worth >= min(ENOUGH_LABELS, 0.6 * len(weights)))
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from weeks import week, with_settings
 
 from driftgate import workers
@@ -21,11 +21,13 @@ def first_model(stream):
         return load_bundle(tx, versions.get(tx, 1)).model
 
 
-def test_streams_train_on_workers_as_they_do_here_even_if_one_is_killed(stream):
+def test_streams_train_on_workers_as_they_do_here_even_if_one_is_killed(stream, cli, tmp_path, monkeypatch):
     streams = [stream, *(stream.home.add_stream(name, "week", None) for name in ("a", "b"))]
     for each in streams:
         ingest(each, week(0, labeled=0.5))
     run_cycle(stream, arm="pseudo-label")
+    study = "study", "moons", "--runs", 1, "--epochs", 1, "--workers", 1, "--json", "--output"
+    local_study = cli(*study, tmp_path / "local").json
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -41,6 +43,10 @@ def test_streams_train_on_workers_as_they_do_here_even_if_one_is_killed(stream):
             time.sleep(0.01)
         os.kill(processes[busy[0]], signal.SIGKILL)
         assert [cycle.result().decision for cycle in cycles] == ["promoted", "promoted"]
+        monkeypatch.setenv("DRIFTGATE_DASK_SCHEDULER", cluster.scheduler_address)
+        with get_task_stream(client) as ran:
+            assert cli(*study, tmp_path / "remote").json == local_study
+        assert ran.data
     assert len(set(map(first_model, streams))) == 1
 
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from driftgate.drift.report import Cell, Contrast, Ids, Part, Performance, Samples
 from driftgate.drift.shares import share_at_least
-from driftgate.metrics import Quality, confusion, quality
+from driftgate.metrics import Quality, confusion, quality, speak_for_all
 from driftgate.records import SERVED, Classes, Comparison, Floats, Integers, Mask
 
 EXAMPLES = 10
 RISK = 0.002
-ENOUGH_LABELS = 200
 
 
 @dataclass(frozen=True)
@@ -37,14 +36,7 @@ class Judged:
 
     @property
     def is_estimate(self) -> bool:
-        """Whether the labels can speak for all rows.
-
-        A dozen random picks among the queue's hard cases each stand for hundreds of rows. Weighted so,
-        they put F1 on APIGraph anywhere from 40 to 100 while the truth stayed near 90.
-        """
-        worth = self.weights.sum() ** 2 / (self.weights**2).sum()
-        speaks_for_most = self.weights.sum() >= self.period_rows / 2
-        return bool(speaks_for_most and worth >= min(ENOUGH_LABELS, 0.6 * len(self.weights)))
+        return speak_for_all(self.weights, self.period_rows)
 
     def quality(self, rows: Integers, called: Integers, classes: Classes) -> Quality:
         """Of a model that gave these rows these classes."""

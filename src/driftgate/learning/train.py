@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -21,8 +22,10 @@ from driftgate.learning.scaling import Scaler
 from driftgate.learning.trunk import Trunk
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Floats, Integers, Matrix
+from driftgate.workers import Workers
 
 MOST_ROWS_ON_RECORD = 1000
+HERE = Workers()
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,14 @@ class Trained:
     """Figures for the model card"""
 
 
-def train(lesson: Lesson, trunk: bytes | None, recipe: Recipe, arms: Sequence[str], seed: int) -> Trained:
+def train(
+    lesson: Lesson,
+    trunk: bytes | None,
+    recipe: Recipe,
+    arms: Sequence[str],
+    seed: int,
+    workers: Workers = HERE,
+) -> Trained:
     """`trunk` is the parent version's, or None for a cold start. With no new label it comes back as it is."""
     parent = Trunk.unpack(trunk, recipe, training_device()) if trunk else None
     if parent:
@@ -42,12 +52,16 @@ def train(lesson: Lesson, trunk: bytes | None, recipe: Recipe, arms: Sequence[st
     if trunk and parent and not lesson.labeled.is_new.any():
         current = parent
     else:
-        current = cycle.next_trunk()
+        [current] = workers.run([cycle.next_trunk])
         trunk = current.pack(recipe)
 
     chosen = blend.chosen_blend(current.record, recipe, int(lesson.labeled.ages.min()))
     node = tree_node(current.trees) if current.trees else None
-    models = {arm: Model(cycle.finish(current, arm), current, chosen, lesson.classes, node) for arm in arms}
+    networks = workers.run([partial(cycle.finish, current, arm) for arm in arms])
+    models = {
+        arm: Model(network, current, chosen, lesson.classes, node)
+        for arm, network in zip(arms, networks, strict=True)
+    }
     details = {
         "cold_start": parent is None,
         "tree_weight": round(chosen.tree_weight, 3) if current.trees else 0,

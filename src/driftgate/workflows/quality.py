@@ -61,7 +61,7 @@ def measure(stream: Stream, tx: Transaction, number: int | None = None) -> dict[
     # Imported here, so that listing versions loads no numerical library.
     import numpy as np
 
-    from driftgate.metrics import confusion, quality
+    from driftgate.metrics import confusion, quality, speak_for_all
     from driftgate.workflows.evidence import period_evidence
 
     profile, rows = streams.profile(tx), Counter[int]()
@@ -84,9 +84,3 @@ def measure(stream: Stream, tx: Transaction, number: int | None = None) -> dict[
         )
         found[version] = ServedQuality(len(truth), is_estimate, *(getattr(figures, name) for name in SHARES))
     return found
-
-
-def speak_for_all(weights: Floats, rows: int) -> bool:
-    """weights: [labels]. A few random picks among hard cases would each stand for too many of the rows."""
-    worth = weights.sum() ** 2 / (weights**2).sum()
-    return bool(weights.sum() >= rows / 2 and worth >= min(200, 0.6 * len(weights)))

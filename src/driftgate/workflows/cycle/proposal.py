@@ -16,6 +16,7 @@ from driftgate.learning.train import train
 from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix
 from driftgate.store import versions
 from driftgate.tables.names import listed
+from driftgate.workers import Workers
 from driftgate.workflows.cycle.card import model_card
 from driftgate.workflows.cycle.examination import Examination
 from driftgate.workflows.cycle.executables import features_of_the_file, typical
@@ -43,7 +44,9 @@ def propose(at: Situation, arm: str | None, *, from_scratch: bool) -> Proposal |
         return None
     material, settings = load_material(at, labeling), at.stream.settings
     arms = list(dict.fromkeys([BASELINE, *settings.arms, arm or BASELINE]))
-    trained = train(material.lesson, material.trunk, settings.recipe, arms, at.seed)
+    trained = train(
+        material.lesson, material.trunk, settings.recipe, arms, at.seed, Workers(settings.dask_scheduler)
+    )
     evidence = recent_evidence(at.stream, at.tx, at.profile, at.period)
     exported = {name: export(at, material, evidence, name, trained.arms[name]) for name in arms}
     records = {name: _record(at, evidence, name) for name in arms}

@@ -16,6 +16,7 @@ from driftgate.workflows.leases import Lease, lease
 from driftgate.workflows.moves import GATE, Moves, was_replaced_by_hand
 from driftgate.workflows.observe import observe
 from driftgate.workflows.publish import publish
+from driftgate.workflows.rollout import advance
 from driftgate.workflows.status import what_is_missing
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def run_cycle(
         raise InputError(f"There is no arm {arm!r}. Give --arm one of: {', '.join(ARMS)}.")
     with lease(stream, "cycle", wait_seconds) as held:
         result = _run(held, arm, from_scratch=from_scratch, ended_only=ended_only)
+    advance(stream, has_new_evidence=result.version is not None)
     publish(stream.home)
     return result
 
