@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator, Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Any, TypeVar
 
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict
 
@@ -59,16 +59,28 @@ class Scored(BaseModel):
     rows: list[ScoredRow]
 
 
-@router.post(f"{STREAM}/score", response_model=Scored, openapi_extra=TABLE_BODY)
+def _documented(body: dict[str, Any], **places: str) -> dict[str, Any]:
+    """The scoring routes read their own parameters, as FastAPI's parsing would take a fifth of their time."""
+    parameters = [
+        {"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}
+        for name, place in places.items()
+    ]
+    return body | {"parameters": parameters}
+
+
+@router.post(
+    f"{STREAM}/score",
+    response_model=Scored,
+    openapi_extra=_documented(TABLE_BODY, stream="path", model="query"),
+)
 @needs("read", takes_tables=True)
-async def score(
-    request: Request,
-    stream: StreamName,
-    model: Annotated[str, Query(description="A number, `stable`, `canary` or `latest`.")] = STABLE,
-) -> Response:
-    """Scores a table, or one JSON object, by its columns' names. Stores nothing."""
+async def score(request: Request) -> Response:
+    """Scores a table, or one JSON object, by its columns' names. `model` is `stable` unless given."""
     service, blocks = service_of(request), request.stream()
-    served, body = await service.models.get((stream, model)), await _beginning(blocks)
+    served = await service.models.get(
+        (request.path_params["stream"], request.query_params.get("model", STABLE))
+    )
+    body = await _beginning(blocks)
     is_whole = len(body) <= IN_MEMORY_BYTES
     if is_whole and (reply := await _run(len(body), lambda: _score_plain(service, served, body))):
         return reply
@@ -76,20 +88,18 @@ async def score(
         return await run_in_threadpool(_score_table, service, served, path)
 
 
-@router.post(f"{MODEL}/infer", openapi_extra=INFERENCE_BODY)
+@router.post(f"{VERSION}/infer", openapi_extra=_documented(INFERENCE_BODY, stream="path", model="path"))
+@router.post(f"{MODEL}/infer", openapi_extra=_documented(INFERENCE_BODY, stream="path"))
 @needs("read", takes_tables=True)
-async def infer(request: Request, stream: StreamName) -> Response:
-    """Scores the tensor `features` with the live version. With a tensor `id`, overrides apply."""
-    return await infer_with_version(request, stream, STABLE)
-
-
-@router.post(f"{VERSION}/infer", openapi_extra=INFERENCE_BODY)
-@needs("read", takes_tables=True)
-async def infer_with_version(request: Request, stream: StreamName, model: ModelInPath) -> Response:
+async def infer(request: Request) -> Response:
+    """Scores the tensor `features`. With a tensor `id`, overrides apply."""
     service, json_length = service_of(request), request.headers.get(tensors.LENGTH_HEADER)
     if json_length and not (json_length.isdecimal() and len(json_length) < 20):
         raise InputError(f"{tensors.LENGTH_HEADER} is no number. Give the length of the JSON in bytes.")
-    served, body = await service.models.get((stream, model)), await request.body()
+    served = await service.models.get(
+        (request.path_params["stream"], request.path_params.get("model", STABLE))
+    )
+    body = await request.body()
     return await _run(
         len(body), lambda: _infer(service, served, body, int(json_length) if json_length else None)
     )
