@@ -105,7 +105,7 @@ def test_labels_that_change_meaning_ring_in_a_new_revision(weeks, monkeypatch):
 
 def test_noisy_labels_ring_once_and_then_count_as_usual(weeks):
     reports = []
-    for week, noise in enumerate((0.2, 0.2, 0.2, 0.9), 3):
+    for week, noise in enumerate((0.35, 0.35, 0.35, 0.9), 3):
         table = weeks.draw(week, rows=300, labeled=True)
         table.loc[table.index < noise * 300, "label"] = table.label.map(
             {"clean": "malware", "malware": "clean"}
