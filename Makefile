@@ -21,3 +21,14 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers have an environment of their own, since they pin other releases of our dependencies.
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+bench: export OMP_NUM_THREADS = 1
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: install .venv-peers/installed
+	for name in speed training drift_speed serving extraction; do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -1,5 +1,6 @@
 """What is stored, what is live, and what comes next. Loads no numerical library."""
 
+import shutil
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -84,10 +85,16 @@ def status(stream: Stream) -> Status:
             last_samples_at=last_samples_at,
             is_silent=quiet_for > stream.settings.silent_after,
             running=[job.kind for job in all_jobs if is_held(job)],
-            failures=[
-                Failure(job.kind, job.error, job.failures, job.retry_at) for job in all_jobs if job.error
-            ],
+            failures=_failures(stream, all_jobs),
         )
+
+
+def _failures(stream: Stream, all_jobs: list[jobs.Job]) -> list[Failure]:
+    found = [Failure(job.kind, job.error, job.failures, job.retry_at) for job in all_jobs if job.error]
+    # Looked at directly, since a full disk keeps the failures that it causes from being stored.
+    if shutil.disk_usage(stream.home.path).free < 2**20:
+        found.append(Failure("disk", f"The disk of {stream.home.path} is full. Free some space.", 1, None))
+    return found
 
 
 def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
