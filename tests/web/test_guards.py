@@ -130,7 +130,7 @@ def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(cli, stream, con
 def test_signing_in_leads_only_to_our_own_pages(connect, secret, then, goes_to):
     reply = connect().post("/sign-in", data={"token": secret("read"), "then": then})
     assert reply.headers["location"] == goes_to
-    assert "HttpOnly" in reply.headers["set-cookie"] and "SameSite=strict" in reply.headers["set-cookie"]
+    assert "HttpOnly" in reply.headers["set-cookie"] and "SameSite=lax" in reply.headers["set-cookie"]
 
 
 def test_signing_out_ends_the_session_on_the_server(connect, secret):

@@ -22,6 +22,7 @@ from driftgate.client import Client, Scorer
 from driftgate.store import versions
 from driftgate.store.database import Database
 from driftgate.web import recent
+from driftgate.web.api import scoring
 from driftgate.web.rows import plain_rows
 from driftgate.workflows.channels import promote, rollback
 from driftgate.workflows.home import Home
@@ -207,6 +208,15 @@ def test_the_quick_path_reads_rows_as_the_reader_of_tables_does(trained, tmp_pat
 def test_a_bad_request_gets_its_cause(trained, connect, path, body, cause):
     reply = connect().post(path, json=body)
     assert reply.status_code == 400 and cause in reply.json()["error"]
+
+
+def test_large_bodies_are_streamed_and_too_many_rows_refused(trained, connect, monkeypatch):
+    client = connect()
+    expected = client.post(SCORE, json=RECORDS).json()
+    monkeypatch.setattr(scoring, "IN_MEMORY_BYTES", 100)
+    assert client.post(SCORE, json=RECORDS).json() == expected
+    monkeypatch.setattr(scoring, "MOST_ROWS", 29)
+    assert "over 29 rows" in client.post(SCORE, json=RECORDS).json()["error"]
 
 
 def test_scoring_loads_no_heavy_library(trained):

@@ -33,6 +33,8 @@ MODEL, VERSION = "/v2/models/{stream}", "/v2/models/{stream}/versions/{model}"
 INLINE_BYTES = 2**15
 """Up to here, handing a body to a thread would take longer than scoring it."""
 IN_MEMORY_BYTES = 16 * 2**20
+MOST_ROWS = 500_000
+"""A small compressed body can hold more rows than their reply would find room for."""
 INFERENCE_BODY = {
     "requestBody": {
         "required": True,
@@ -164,8 +166,10 @@ def _score_table(service: Service, served: Served, path: Path) -> Response:
 
 
 def _scored(service: Service, served: Served, parts: Iterable[Verdicts]) -> Response:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for verdicts in parts:
+        if len(rows) + len(verdicts.ids) > MOST_ROWS:
+            raise InputError(f"The body has over {MOST_ROWS:,} rows. Split it up, or use `driftgate score`.")
         columns = verdicts.columns()
         rows += [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     service.metrics.count_scored(served.scorer.manifest.stream, [row["prediction"] for row in rows])

@@ -106,8 +106,8 @@ def _save(stream: Stream, given: dict[str, str]) -> str:
         )
         for key, name in given.items()
     ]
-    if not all(label.name for label in labels):
-        raise InputError("A label is empty. Go back and name a class.")
+    if not all(label.sample_id and label.name for label in labels):
+        raise InputError("An id or a label is empty. Go back and name a class.")
     added = add_labels(stream, labels, name="the dashboard")
     new_classes = f" New classes: {', '.join(added.new_classes)}." if added.new_classes else ""
     return f"Saved {added.rows:,} label{'s' * (added.rows > 1)} for the next cycle.{new_classes}"

@@ -33,7 +33,7 @@ async def sign_in(
     response = RedirectResponse(then if OWN_PAGE.fullmatch(then) else "/", 303)
     is_tls = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
     session = service.sessions.begin(key)
-    response.set_cookie(COOKIE, session, LIFETIME_SECONDS, secure=is_tls, httponly=True, samesite="strict")
+    response.set_cookie(COOKIE, session, LIFETIME_SECONDS, secure=is_tls, httponly=True, samesite="lax")
     return response
 
 
