@@ -23,6 +23,7 @@ from databases import new_database
 from weeks import QUICK_TRAINING, week
 
 from driftgate.client.pulling import pull
+from driftgate.errors import NotFoundError
 from driftgate.store.database import DatabaseError
 from driftgate.workflows.checkup import check
 from driftgate.workflows.home import SETTINGS_FILE, Home
@@ -54,9 +55,11 @@ class Site:
     def await_training(self, daemon):
         """Returns the process that trains."""
         eventually(lambda: "cycle" in status(self.stream).running)
-        return daemon.child(
+        pid = daemon.child(
             "cycle", sum(e.get("job") == "cycle" and "Started" in e["message"] for e in daemon.log)
         )
+        eventually(lambda: "libtorch" in Path(f"/proc/{pid}/maps").read_text())
+        return pid
 
     def is_well(self):
         with suppress(DatabaseError):
@@ -68,16 +71,18 @@ class Site:
                 [],
             )
 
+    def pulled(self):
+        published = self.home.published
+        with suppress(NotFoundError):  # the first version is stored, but not yet published
+            return pull(published, published / "metadata/1.root.json", self.scratch / "client").version
+
     @contextmanager
     def fault(self, name, daemon):
         seen = len(daemon.log)
         print(name, flush=True)
         yield
         eventually(self.is_well)
-        published = self.home.published
-        eventually(lambda: not repository(self.home).check())
-        client = published, published / "metadata/1.root.json", self.scratch / "client"
-        eventually(lambda: pull(*client).version == status(self.stream).stable)
+        eventually(lambda: not repository(self.home).check() and self.pulled() == status(self.stream).stable)
         assert not check(self.home).problems
         for message in dict.fromkeys(
             each["message"] for each in daemon.log[seen:] if each["level"] == "error"

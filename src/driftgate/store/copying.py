@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, LargeBinary, MetaData, Table, func, inspect, select, text
 
 from driftgate.store import migrate, schema
+from driftgate.store.bulk import insert_many
 
 OURS = {*schema.metadata.tables, "alembic_version"}
 ROWS_AT_ONCE = 5000
@@ -43,7 +44,7 @@ def _copy_rows(source: Connection, original: Table, target: Connection, table: T
     )
     names = list(rows.keys())
     for batch in rows.partitions():
-        target.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in batch])
+        insert_many(target, table, [dict(zip(names, row, strict=True)) for row in batch])
 
 
 def _counter(connection: Connection, table: Table) -> int:
