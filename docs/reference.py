@@ -69,8 +69,8 @@ def settings_page():
         "# Settings",
         NOTICE,
         "Settings are in `driftgate.toml` in the home, and hold for all of its streams. A variable such as\n"
-        "`DRIFTGATE_SCHEDULE` overrides the file; write lists and tables there as JSON. An unknown setting in the file\n"
-        "is refused by name. The daemon reads them when it starts.",
+        "`DRIFTGATE_SCHEDULE` overrides the file; write lists and tables there as JSON. An unknown setting\n"
+        "in the file is refused by name. The daemon reads them when it starts.",
         table(["setting", "default", "meaning"], settings),
         "## Training",
         "`preset` picks a column, and `training = { members = 5 }` changes single values. After a change, the next\n"

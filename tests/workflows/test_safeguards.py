@@ -10,7 +10,7 @@ from driftgate.records import Label
 from driftgate.store import alarms, versions
 from driftgate.workflows import channels
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.imports import withdraw
+from driftgate.workflows.imports import list_imports, withdraw
 from driftgate.workflows.ingest import IngestOptions, ingest
 from driftgate.workflows.labels import add_labels
 from driftgate.workflows.score import load_scorer
@@ -53,7 +53,11 @@ def test_a_flipped_week_is_set_aside_when_later_labels_disown_it(trained):
 def test_a_lasting_change_of_meaning_gets_through(trained):
     decisions = [cycle_on(trained, flipped(week(number))).decision for number in (1, 2, 3, 4)]
     assert decisions == ["held", "promoted", "promoted", "promoted"]
-    assert live_accuracy(trained, flipped(week(9))) > 0.85
+    assert live_accuracy(trained, flipped(week(9))) > 0.95
+
+    withdraw(trained, list_imports(trained)[-1].id, "unrelated to the change")
+    assert run_cycle(trained).decision == "promoted"
+    assert live_accuracy(trained, flipped(week(9))) > 0.95
 
 
 def test_after_a_bad_week_went_live_withdrawing_it_restores_a_sound_model(trained):

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from driftgate.records import Floats, Integers, Matrix
 from driftgate.store import codec
 from driftgate.store.blocks import Block
+from driftgate.store.bulk import insert_many
 from driftgate.store.database import Transaction
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.schema import block_contents, blocks, remembered_features, samples
@@ -52,7 +53,7 @@ def add_block(tx: Transaction, import_id: int, block: NewBlock) -> None:
         {"key": key, "stream_id": stream_id, "id": name, "seen_at": seen_at, "digest": digest, "role": role}
         for key, (name, seen_at, digest) in enumerate(columns, block_id * BLOCK_SPAN)
     ]
-    tx.connection.execute(samples.insert(), rows)
+    insert_many(tx.connection, samples, rows)
 
 
 def keys_of(found: Sequence[Block]) -> Integers:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, and_, bindparam, func, select
 
 from driftgate.records import Label
+from driftgate.store.bulk import insert_many
 from driftgate.store.database import Transaction, batches
 from driftgate.store.imports import VISIBLE, in_block
 from driftgate.store.samples import IN_ITS_BLOCK, Role
@@ -43,8 +44,7 @@ class Truth(NamedTuple):
 
 def add(tx: Transaction, import_id: int, new: Sequence[Label]) -> None:
     rows = [{"stream_id": tx.stream_id, "import_id": import_id, **vars(label)} for label in new]
-    if rows:
-        tx.connection.execute(labels.insert(), rows)
+    insert_many(tx.connection, labels, rows)
 
 
 def history(

@@ -1,6 +1,7 @@
 """A home, and one stream in it: what every workflow starts from."""
 
 import getpass
+import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -26,13 +27,20 @@ def real_time() -> datetime:
     return datetime.now(UTC)
 
 
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # containers often run as a user id that has no name
+        return f"user {os.getuid()}"
+
+
 @dataclass(frozen=True)
 class Home:
     path: Path
     settings: Settings
     database: Database
     now: Callable[[], datetime] = real_time
-    actor: str = field(default_factory=getpass.getuser)
+    actor: str = field(default_factory=_user)
     """Who the history says acted."""
 
     @classmethod

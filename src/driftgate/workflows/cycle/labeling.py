@@ -6,20 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftgate.gate.contradiction import SURE, Contradiction, NewLabels, find_contradiction
-from driftgate.learning.memory import choose_memory
 from driftgate.records import Integers, Mask
 from driftgate.store import blocks, features, labels, memory
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.labels import Truth
 from driftgate.store.memory import Memory
 from driftgate.workflows.cycle.intake import saw_withdrawn
+from driftgate.workflows.cycle.keeping import bounded, hold_out
 from driftgate.workflows.cycle.situation import Situation
 
-BULK_LABELS = 1000
-BULK_CLASS_LABELS = 100
-HOLD_OUT_ONE_IN = 20
-MOST_HELD_OUT = 5000
-HELD_OUT_PERIODS = 26
+PERIODS_CHECKED = 26
 MOST_LABELS_CHECKED = 5000
 FEWEST_CORRECTED = 5
 CORRECTED_SHARE = 0.2
@@ -46,7 +42,7 @@ def gather_labels(at: Situation, *, from_scratch: bool) -> Labeling:
     changed = ~np.isin(_pairs(new), _pairs(old))
     taint, void_before = _taint(at, old, new[changed]), dict(at.live.card["void_before"]) if at.live else {}
     # A live version that took a mistake for a change of meaning must not judge the labels that put it right.
-    is_put_right = bool(taint and void_before)
+    is_put_right = bool(taint) and _was_taken_back(at, old[np.isin(old.periods, list(void_before.values()))])
     is_fresh = np.array(
         [None in (truth.label_consumed_by, truth.block_consumed_by) for truth in truths], bool
     )
@@ -61,7 +57,7 @@ def gather_labels(at: Situation, *, from_scratch: bool) -> Labeling:
     doubted = contradiction.periods if contradiction and contradiction.action == "set aside" else []
     set_aside = new.keys[changed & np.isin(new.periods, doubted)]
     is_unasked = np.array([truth.pick_probability is None for truth in truths], bool)
-    held_out = _hold_out(new[is_fresh & is_unasked & ~np.isin(new.digests, old.digests)])
+    held_out = hold_out(new[is_fresh & is_unasked & ~np.isin(new.digests, old.digests)])
 
     if cold_because and at.live:
         unseen = set(new.keys.tolist())
@@ -72,7 +68,7 @@ def gather_labels(at: Situation, *, from_scratch: bool) -> Labeling:
     candidates = replace(candidates, is_held_out=candidates.is_held_out | np.isin(candidates.keys, held_out))
     first_valid = np.array([void_before.get(name, 0) for name in at.profile.classes])
     is_valid = (candidates.periods >= first_valid[candidates.classes]) & ~np.isin(candidates.keys, set_aside)
-    kept = _bounded(at, candidates[is_valid])
+    kept = bounded(at, candidates[is_valid])
     is_new = np.isin(kept.keys, new.keys[changed]) | bool(cold_because)
     return Labeling(
         kept, is_new, cold_because, contradiction, void_before, held_out.tolist(), set_aside.tolist()
@@ -142,11 +138,18 @@ def _taint(at: Situation, old: Memory, changed: Memory) -> str | None:
     return None
 
 
+def _was_taken_back(at: Situation, learned: Memory) -> bool:
+    """Whether most of these labels have since been corrected or withdrawn."""
+    if not len(learned):
+        return False
+    return bool(np.isin(_pairs(learned), _pairs(_as_memory(at, _all_truths(at)))).mean() < 0.5)
+
+
 def _contradiction(at: Situation, new: Memory, is_fresh: Mask) -> Contradiction | None:
     if at.live_model is None or not len(new):
         return None
     # The newest periods first, and evenly within those, since a backfill may bring millions of labels.
-    recent = np.flatnonzero(np.isin(new.periods, np.unique(new.periods)[-HELD_OUT_PERIODS:]))
+    recent = np.flatnonzero(np.isin(new.periods, np.unique(new.periods)[-PERIODS_CHECKED:]))
     rows = recent[at.sample(len(recent), at.row_limit(MOST_LABELS_CHECKED))]
     scores = at.live_model.predict(features.read(at.tx, at.profile, new.keys[rows]))
     truth = new.classes[rows]
@@ -155,28 +158,3 @@ def _contradiction(at: Situation, new: Memory, is_fresh: Mask) -> Contradiction 
     return find_contradiction(
         NewLabels(new.periods[rows], truth, scores.predictions, is_sure, is_fresh[rows])
     )
-
-
-def _hold_out(fresh: Memory) -> Integers:
-    """Keys of a share of bulk labels. Chosen by digest, so that copies of a row go to the same side."""
-
-    def group_sizes(groups: Integers) -> Integers:
-        _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-        return sizes[group]
-
-    is_bulk = group_sizes(fresh.periods) >= BULK_LABELS
-    is_common = group_sizes(fresh.periods * 1024 + fresh.classes) >= BULK_CLASS_LABELS
-    return fresh[is_bulk & is_common & (fresh.digests % HOLD_OUT_ONE_IN == 0)].keys
-
-
-def _bounded(at: Situation, candidates: Memory) -> Memory:
-    learned = candidates.learned
-    limit = at.row_limit(at.stream.settings.recipe.memory_rows)
-    kept = learned[
-        choose_memory(learned.classes, at.period - learned.periods, learned.digests, learned.trust, limit)
-    ]
-    # A held-out row whose copy was learned proves nothing, and an old one says little about today.
-    is_recent = candidates.periods > at.period - HELD_OUT_PERIODS
-    held_out = candidates[candidates.is_held_out & is_recent & ~np.isin(candidates.digests, learned.digests)]
-    held_out = held_out[np.unique(held_out.digests, return_index=True)[1]]  # copies are no further evidence
-    return kept + held_out[np.lexsort((held_out.digests, -held_out.periods))[: at.row_limit(MOST_HELD_OUT)]]
