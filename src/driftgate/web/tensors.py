@@ -104,7 +104,9 @@ def write_answer(model: str, asked: Inference, verdicts: Verdicts) -> tuple[byte
         "unfamiliar": verdicts.unfamiliar,
         "overridden": verdicts.overridden,
     }
-    wanted = [(each.name, each.parameters.binary_data) for each in asked.outputs or ()]
+    wanted: list[tuple[str, bool | None]] = [
+        (each.name, each.parameters.binary_data) for each in asked.outputs or ()
+    ]
     outputs, tail = [], []
     for name, as_binary in wanted or [(name, None) for name in OUTPUTS]:
         output = {"name": name, "datatype": OUTPUTS[name], "shape": values[name].shape}
