@@ -29,6 +29,8 @@ from synthetic_rows import Population, digests
 
 FEATURES = 540
 STREAMS = 2
+QUIET = ((500, "none", 100), (500, "bursts", 100), (10_000, "none", 50), (10_000, "bursts", 10))
+"""Rows, repeats and periods."""
 CLUSTERS = ((20, 3), (10, 3))
 """How many features mark the cluster, and by how many standard deviations."""
 SEEDS = 200
@@ -68,33 +70,20 @@ def trained(population, first_rows):
         weeks.stream.home.database.close()
 
 
-def popular(population):
-    """Draws with replacement from one pool, so that the same popular rows come back every week."""
-    pool = population.draw(50_000)
-    popularity = 1 / np.arange(1, len(pool) + 1)
-    return lambda rows: pool[population.random.choice(len(pool), rows, p=popularity / popularity.sum())]
-
-
 def quiet():
-    print("rows | repeats | retrained weekly | periods | alarms | alarms with no history | features a period")
-    settings = [((rows,), repeats, False, n) for rows, n in ((500, 100), (10_000, 50)) for repeats in DRAWS]
-    settings += [((10_000, 500), "popular", False, 20), ((500,), "none", True, 20)]
-    for index, (sizes, repeats, retrain, periods) in enumerate(settings):
+    """The model of each stream's first week stays live throughout."""
+    print("rows | repeats | periods | alarms | alarms with no history | features a period")
+    for index, (rows, repeats, periods) in enumerate(QUIET):
         reports = []
         for seed in range(STREAMS):
             population = Population(100 * index + seed)
-            draw = popular(population) if repeats == "popular" else getattr(population, DRAWS[repeats])
-            with trained(population, draw(sizes[0])) as weeks:
-                for week in range(1, periods // STREAMS + 1):
-                    reports.append(weeks.add(draw(sizes[week % len(sizes)])))
-                    if retrain:
-                        run_cycle(weeks.stream)
-        alarms = [[finding.signal for finding in report.alarms] for report in reports if report.alarms]
+            draw = getattr(population, DRAWS[repeats])
+            with trained(population, draw(rows)) as weeks:
+                reports += [weeks.add(draw(rows)) for _ in range(periods // STREAMS)]
+        alarms = sum(bool(report.alarms) for report in reports)
         unmuted = sum(bool(ringing(report.signals, [])) for report in reports)
         flagged = np.mean([len(report.drifted_features) for report in reports])
-        print(
-            sizes, repeats, retrain, len(reports), len(alarms), unmuted, f"{flagged:.3f}", alarms, sep=" | "
-        )
+        print(rows, repeats, len(reports), alarms, unmuted, f"{flagged:.3f}", sep=" | ")
 
 
 def planted():
