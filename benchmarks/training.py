@@ -2,7 +2,7 @@
 
 python benchmarks/training.py [--plain-runs 8] [--epochs 100]
 
-The rows are synthetic: 10,000 x 540 with 1% of the labels, reduced to 128 components before the clock starts.
+The rows are synthetic: 10,000 x 540 with 5% of the labels, reduced to 128 components before the clock starts.
 Both sides run on one CPU thread, and are timed in CPU seconds.
 """
 
@@ -23,7 +23,7 @@ from driftgate.studies.runs import Runs, probabilities, train_runs, with_epochs
 from driftgate.studies.sampling import keep_labels
 from driftgate.workflows.synthetic import SyntheticStream
 
-ROWS, TEST_ROWS, RATIO = 10_000, 5000, 0.01
+ROWS, TEST_ROWS, RATIO = 10_000, 5000, 0.05
 TARGETS = {1: 2.5, 8: 6, 20: 4}
 
 

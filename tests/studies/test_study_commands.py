@@ -80,7 +80,7 @@ def test_tune_ends_in_valid_settings_which_the_checking_period_did_not_choose(st
     recipe, tried = Settings(**tomllib.loads(text)).recipe, pd.read_csv(tmp_path / "out/tune.csv")
     assert len(tried) == 32
     for setting, values in tried.groupby("setting"):
-        assert values.set_index("value")["accuracy"][getattr(recipe, setting)] == values["accuracy"].max()
+        assert values.set_index("value")["macro_f1"][getattr(recipe, setting)] == values["macro_f1"].max()
     assert other.out.endswith(text) and other.out != ran.out
 
 

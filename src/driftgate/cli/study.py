@@ -227,7 +227,7 @@ def _dataset(
     elif period or clean_label or choices.model_dump(exclude_defaults=True):
         raise InputError("--period, --clean-label and the flags for reading tables need a file. Name one.")
     else:
-        yield Dataset.of(call.stream(), f"the stream {call.stream_name}")
+        yield Dataset.of(call.stream(), f"the stream {call.stream_name!r}")
 
 
 def _conduct(call: Call, output: Path, workers: int | None, study: Callable[["Runner"], "Findings"]) -> None:

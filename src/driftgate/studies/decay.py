@@ -16,7 +16,7 @@ from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
 from driftgate.studies.runs import Runs
 from driftgate.studies.sampling import keep_labels
-from driftgate.studies.trial import as_frame, trial
+from driftgate.studies.trial import FIGURES, as_frame, trial
 
 MOVING_AVERAGE = 5
 STRETCHES = 6
@@ -40,15 +40,15 @@ def decay(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findin
         for method in design.with_baseline[1:]
     }
     scores = as_frame(runner.run(trials), ["method", "unlabeled"], names)
-    accuracy = scores.pivot(index=["tested_on", "run"], columns=["method", "unlabeled"], values="accuracy")
+    by_model = scores.pivot(index=["tested_on", "run"], columns=["method", "unlabeled"], values=list(FIGURES))
     results = _quartiles(scores)
     return Findings(
         "decay",
-        _headline(accuracy.dropna()),
+        _headline(by_model.dropna()),
         f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Newer unlabeled rows come from "
         f"{_span(names[:newer])}. Tested on up to {design.rows // 2:,} rows of each later period.",
         results,
-        [_table(accuracy, names, newer)],
+        [_table(by_model[figure], title, names, newer) for figure, title in FIGURES.items()],
         [_chart(results, names, unlabeled) for unlabeled in (SAME, NEWER)],
         {"runs": scores},
     )
@@ -72,27 +72,31 @@ def _quartiles(scores: pd.DataFrame) -> pd.DataFrame:
     return results.join(averaged.add_suffix("_averaged")).reset_index(names=["method", "unlabeled", "period"])
 
 
-def _headline(accuracy: pd.DataFrame) -> str:
-    """accuracy: [periods and runs, models], of the periods that tested them all"""
-    means = accuracy.mean()
-    gains = (means - means[BASELINE, SAME]).drop(BASELINE, level="method")
-    same, newer = (gains.xs(unlabeled, level="unlabeled") for unlabeled in (SAME, NEWER))
+def _headline(scores: pd.DataFrame) -> str:
+    """scores: [periods and runs, figures and models], of the periods that tested them all"""
+    accuracy, macro_f1 = (scores[figure].mean() for figure in FIGURES)
+    gains, f1_gains = (means - means[BASELINE, SAME] for means in (accuracy, macro_f1))
+
+    def best(unlabeled: str) -> str:
+        model = gains.drop(BASELINE, level="method").xs(unlabeled, level="unlabeled").idxmax(), unlabeled
+        return f"{points(gains[model])} points ({model[0]}; {points(f1_gains[model])} in macro-F1)"
+
     return (
-        f"Over {_span(list(accuracy.index.unique('tested_on')))} the baseline averages "
-        f"{percent(means[BASELINE, SAME])}. Beside it, the best method has {points(same.max())} points "
-        f"({same.idxmax()}), and {points(newer.max())} with newer unlabeled rows ({newer.idxmax()})."
+        f"Over {_span(list(scores.index.unique('tested_on')))} the baseline's accuracy averages "
+        f"{percent(accuracy[BASELINE, SAME])}. Beside it, the most accurate method has {best(SAME)}, "
+        f"and with newer unlabeled rows {best(NEWER)}."
     )
 
 
-def _table(accuracy: pd.DataFrame, names: list[str], newer: int) -> Table:
+def _table(scores: pd.DataFrame, title: str, names: list[str], newer: int) -> Table:
     rest = np.array_split(np.array(names[newer:]), min(STRETCHES, len(names) - newer))
     rows = []
     for stretch in (names[:newer], *map(list, rest)):
-        baseline, *others = accuracy.loc[stretch].mean()
+        baseline, *others = scores.loc[stretch].mean()
         gains = (UNDEFINED if np.isnan(other) else points(other - baseline) for other in others)
         rows.append((_span(stretch), percent(baseline), *gains))
-    models = (method if unlabeled == SAME else f"{method}, newer rows" for method, unlabeled in accuracy)
-    return Table("The baseline's mean accuracy, and the others' gain in points", ("periods", *models), rows)
+    models = (method if unlabeled == SAME else f"{method}, newer rows" for method, unlabeled in scores)
+    return Table(f"The baseline's mean {title}, and the others' gain in points", ("periods", *models), rows)
 
 
 def _chart(results: pd.DataFrame, names: list[str], unlabeled: str) -> Chart:

@@ -39,10 +39,10 @@ def label_ratio(runner: Runner, data: Dataset, design: Design, ratios: Sequence[
     results["gain"] = results["accuracy"] - results.groupby("ratio")["accuracy"].transform("first")
     return Findings(
         "label-ratio",
-        _headline(tests),
+        _headline(tests, results),
         f"{line.describe()} Tested on {len(line.test.labels):,} other rows of those periods.",
         results,
-        [_gains(results, methods), _tests(tests)],
+        [*(_gains(results, methods, figure) for figure in FIGURES), _tests(tests)],
         [
             boxes(f"Accuracy with {_share(ratio)} labeled", dict(accuracy.loc[ratio].items()))
             for ratio in kept
@@ -51,28 +51,37 @@ def label_ratio(runner: Runner, data: Dataset, design: Design, ratios: Sequence[
     )
 
 
-def _headline(tests: pd.DataFrame) -> str:
+def _headline(tests: pd.DataFrame, results: pd.DataFrame) -> str:
     wins = tests[(tests["first"] == BASELINE) & (tests["winner"] == tests["second"])]
     if wins.empty:
-        return "No method is significantly better than the baseline at any ratio."
+        return "No method is significantly more accurate than the baseline at any ratio."
     best = wins.iloc[wins["difference"].argmax()]
+    macro_f1 = results[results["ratio"] == best["ratio"]].set_index("method")["macro_f1"]
     return (
         f"The largest significant gain is {points(best['difference'])} points, "
-        f"by {best['winner']} with {_share(best['ratio'])} of the rows labeled."
+        f"by {best['winner']} with {_share(best['ratio'])} of the rows labeled. "
+        f"In macro-F1 it is {points(macro_f1[best['winner']] - macro_f1[BASELINE])}."
     )
 
 
-def _gains(results: pd.DataFrame, methods: Sequence[str]) -> Table:
-    rows = [
-        (_share(ratio), f"{labels:,}", percent(part["accuracy"].iloc[0]), *map(points, part["gain"].iloc[1:]))
-        for (ratio, labels), part in results.groupby(["ratio", "labels"])
-    ]
+def _gains(results: pd.DataFrame, methods: Sequence[str], figure: str) -> Table:
+    rows = []
+    for (ratio, labels), part in results.groupby(["ratio", "labels"]):
+        baseline, *others = part[figure]
+        rows.append(
+            (_share(ratio), f"{labels:,}", percent(baseline), *(points(other - baseline) for other in others))
+        )
     note = (
         f"The baseline takes as many steps as the methods. {LABELED_ONLY} is the baseline of the authors' code, "
         "whose epochs pass over the labeled rows alone."
     )
-    title = "The baseline's accuracy, and the others' gain in points"
-    return Table(title, ("labeled", "labels", *methods), rows, note if LABELED_ONLY in methods else "")
+    title = f"The baseline's {FIGURES[figure]}, and the others' gain in points"
+    return Table(
+        title,
+        ("labeled", "labels", *methods),
+        rows,
+        note if LABELED_ONLY in methods and figure == "accuracy" else "",
+    )
 
 
 def _tests(tests: pd.DataFrame) -> Table:
@@ -86,7 +95,7 @@ def _tests(tests: pd.DataFrame) -> Table:
     ]
     pairs = dict.fromkeys(tests["first"] + " or " + tests["second"])
     note = "Friedman's test over the runs, then Wilcoxon's on each pair with Holm's correction, at 5%."
-    return Table("Which is better", ("labeled", "Friedman p", *pairs), rows, note)
+    return Table("Which is more accurate", ("labeled", "Friedman p", *pairs), rows, note)
 
 
 def _share(ratio: float) -> str:

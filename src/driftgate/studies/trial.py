@@ -15,7 +15,8 @@ from driftgate.records import Classes, Floats, Integers
 from driftgate.studies.design import Sample
 from driftgate.studies.runs import Runs, probabilities, train_runs
 
-FIGURES = ("accuracy", "macro_f1")
+FIGURES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+"""The paper reports accuracy alone, which can rise when a model collapses to the largest class."""
 
 
 def trial(

@@ -1,4 +1,7 @@
-"""The paper's search, one setting at a time. One later period chooses, and the next one checks the choice."""
+"""The paper's search, one setting at a time. One later period chooses, and the next one checks the choice.
+
+It goes by macro-F1: where one class is large, accuracy would choose settings that never predict the others.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -46,7 +49,7 @@ def tune(runner: Runner, data: Dataset, design: Design, ratio: float) -> Finding
     }
     scores = as_frame(runner.run(search), ["setting", "value"], names)
     means = (
-        scores[scores["tested_on"] == choosing].groupby(["setting", "value"], sort=False)["accuracy"].mean()
+        scores[scores["tested_on"] == choosing].groupby(["setting", "value"], sort=False)["macro_f1"].mean()
     )
     best = {setting: _best(means[setting], start[setting]) for setting in GRIDS}
 
@@ -56,16 +59,16 @@ def tune(runner: Runner, data: Dataset, design: Design, ratio: float) -> Finding
         for method in design.with_baseline
     }
     checks = as_frame(runner.run(finals), ["settings", "method"], names)
-    final = checks.pivot_table("accuracy", ["settings", "method"], "tested_on", sort=False)
+    final = checks.pivot_table("macro_f1", ["settings", "method"], "tested_on", sort=False)
     results = means.reset_index()
     results["chosen"] = results["value"] == results["setting"].map(best)
     arms = {settings: final.loc[settings, choosing].idxmax() for settings in ("preset", "tuned")}
     gain = final.loc[("tuned", arms["tuned"]), checking] - final.loc[("preset", arms["preset"]), checking]
     return Findings(
         "tune",
-        f"In {checking}, which had no part in the choice, tuned {arms['tuned']} has {points(gain)} points beside "
-        f"the preset's {arms['preset']}.{'' if gain > 0 else ' Keep the preset.'}",
-        f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Chosen by accuracy in {choosing}.",
+        f"In {checking}, which had no part in the choice, tuned {arms['tuned']} has {points(gain)} points "
+        f"of macro-F1 beside the preset's {arms['preset']}.{'' if gain > 0 else ' Keep the preset.'}",
+        f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Chosen by macro-F1 in {choosing}.",
         results,
         [_table(final)],
         [
@@ -77,15 +80,15 @@ def tune(runner: Runner, data: Dataset, design: Design, ratio: float) -> Finding
     )
 
 
-def _best(accuracy: pd.Series, start: float) -> float:
+def _best(scores: pd.Series, start: float) -> float:
     """A tie is no reason to move."""
-    return float(accuracy.idxmax() if accuracy.max() > accuracy[start] else start)
+    return float(scores.idxmax() if scores.max() > scores[start] else start)
 
 
 def _table(final: pd.DataFrame) -> Table:
     rows = [(f"{method}, {settings}", *map(percent, row)) for (settings, method), row in final.iterrows()]
     choosing, checking = final.columns
-    return Table("Accuracy", ("method", f"{choosing} (chooses)", f"{checking} (checks)"), rows)
+    return Table("Macro-F1", ("method", f"{choosing} (chooses)", f"{checking} (checks)"), rows)
 
 
 def _settings(design: Design, arm: str, best: Mapping[str, float]) -> str:
