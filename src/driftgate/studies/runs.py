@@ -34,7 +34,8 @@ def train_runs(
     """
     rows, trust = runs.rows, runs.known.astype(np.float32)
     if method == LABELED_ONLY:
-        rows, trust = (values[runs.known].reshape(len(rows), -1) for values in (rows, trust))
+        rows = rows[runs.known].reshape(len(rows), -1)
+        trust = np.ones(rows.shape, np.float32)
     recipe, device = recipe.model_copy(update={"members": len(rows)}), training_device()
     rows_rng, noise_rng = np.random.default_rng(seed).spawn(2)
     classes = int(labels.max()) + 1
