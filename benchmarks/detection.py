@@ -16,9 +16,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pandas as pd
-from detection_runs import DATA, FIGURES, GROUPS, Run, from_published, measure
+from detection_runs import DATA, EARLY_END, FIGURES, GROUPS, Run, from_published, measure
 
-LATER_YEARS = "2015"
 BEST_PUBLISHED = {10: 84.5, 50: 89.7, 100: 90.7, 200: 92.7, 400: 93.5}
 """HCC's F1 by budget (Chen, Ding and Wagner, 2023), from its authors' result files"""
 
@@ -90,7 +89,8 @@ def show(run: Run, results: Path) -> None:
     table |= {"missed": by_model.missed.mean(), "false alarms": by_model.false_alarms.mean()}
     table["worst period"] = by_model.false_alarms.max()
     if run.data == "apigraph":
-        later = periods[periods.period >= LATER_YEARS].groupby("model")
+        table["f1 to 2014"] = periods[periods.period <= EARLY_END].groupby("model").f1.mean()
+        later = periods[periods.period > EARLY_END].groupby("model")
         table |= {"f1 from 2015": later.f1.mean(), "false alarms from 2015": later.false_alarms.mean()}
     decisions = pd.DataFrame([result["decisions"] for result in found]).sum().astype(int).to_dict()
     calibration = 100 * sum(result["calibration_error"] for result in found) / len(found)

@@ -20,6 +20,7 @@ from driftgate.workflows.replay.run import Replayed, ReplayPlan, replay
 
 DATA = Path(os.environ.get("DRIFTGATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 FIGURES = ("f1", "missed", "false_alarms", "accuracy")
+EARLY_END = "2014-12"
 CALIBRATION_BINS = 10
 PEER_LEAF_SIZES = (20, 3)
 """LightGBM's default, and one that suits few labels. The better of the two is reported."""
@@ -40,10 +41,9 @@ def monthly(**plan) -> ReplayPlan:
     return ReplayPlan(period="month", **plan)
 
 
-def early(name: str, budget: int, select: str = "queue", **training) -> Run:
-    """On 2013-2014, without the Π-model, to save time."""
-    settings = {"training": training, "arms": ("supervised", "pseudo-label")}
-    return Run(name, "apigraph", monthly(budget=budget, select=select, until="2014-12"), settings=settings)
+def early(name: str, budget: int, **training) -> Run:
+    """On 2013-2014, to be set beside the same months of the headline run with this budget."""
+    return Run(name, "apigraph", monthly(budget=budget, until=EARLY_END), settings={"training": training})
 
 
 def small(data: str, plan: ReplayPlan) -> list[Run]:
@@ -58,21 +58,21 @@ GROUPS = {
     "conditions": [
         Run("random-50", "apigraph", monthly(budget=50, select="random")),
         Run("few-initial", "apigraph", monthly(budget=10, select="random", initial_labels=0.01), seeds=3),
-        Run("delay-3", "apigraph", monthly(budget=50, label_delay=3)),
+        Run("delay-3", "apigraph", monthly(budget=50, label_delay=3, until=EARLY_END)),
         # 1,200 labels are 30% of an average month.
         Run(
-            "noisy", "apigraph", monthly(budget=1200, select="random", initial_labels=0.3), wrong_labels=0.05
+            "noisy",
+            "apigraph",
+            monthly(budget=1200, select="random", initial_labels=0.3, until=EARLY_END),
+            wrong_labels=0.05,
         ),
     ],
     "streams": [*small("gas_drift", monthly(budget=50)), *small("kronodroid", ReplayPlan("week", budget=10))],
     "ingredients": [
-        early("all", 10),
-        early("random-picks", 10, "random"),
         early("no-trees", 10, trees="none"),
         early("one-network", 10, members=1),
         early("no-mixup", 10, mixup=0),
         early("no-recency", 10, recent_share=0),
-        early("no-labels-all", 0),
         early("no-labels-no-quota", 0, quota=1000, confidence=0.9),
         early("no-labels-no-fading", 0, tree_half_life=1e9),
     ],
