@@ -52,7 +52,7 @@ class PublishedFolder:
                 path.unlink()
 
     def seal(self, root_version: int, targets: Sequence[Target]) -> None:
-        write_atomically(self._seal, self._fingerprint(root_version, targets))
+        write_atomically(self._seal, _of_state(root_version, targets) + self._of_files())
 
     def is_sealed(self, root_version: int, targets: Sequence[Target]) -> bool:
         """Whether the state and every file are as at the last `seal`. Reads no bundle.
@@ -60,12 +60,12 @@ class PublishedFolder:
         A copy cannot keep a file's ctime. So a restored folder is signed anew, valid though it looks,
         and clients that saw later metadata accept it.
         """
-        return read_if_present(self._seal) == self._fingerprint(root_version, targets)
+        seal, state = read_if_present(self._seal) or b"", _of_state(root_version, targets)
+        return seal.startswith(state) and seal == state + self._of_files()
 
-    def _fingerprint(self, root_version: int, targets: Sequence[Target]) -> bytes:
-        stats = sorted((path.name, (stat := path.stat()).st_size, stat.st_ctime_ns) for path in self._files())
-        wanted = [(target.name, target.sha256) for target in targets]
-        return hashlib.sha256(repr((root_version, wanted, stats)).encode()).hexdigest().encode()
+    def _of_files(self) -> bytes:
+        stats = ((path.name, (stat := path.stat()).st_size, stat.st_ctime_ns) for path in self._files())
+        return _fingerprint(sorted(stats))
 
     def _files(self) -> list[Path]:
         return [*self.metadata.glob("*.json"), *self._targets.rglob("*.*")]
@@ -79,6 +79,14 @@ class PublishedFolder:
 
     def _paths(self, listing: Listing) -> set[Path]:
         return {*self._digests(listing), *(self.metadata / name for name in listing.versioned_names)}
+
+
+def _of_state(root_version: int, targets: Sequence[Target]) -> bytes:
+    return _fingerprint((root_version, [(target.name, target.sha256) for target in targets]))
+
+
+def _fingerprint(facts: object) -> bytes:
+    return hashlib.sha256(repr(facts).encode()).hexdigest().encode()
 
 
 def _has_digest(path: Path, sha256: str) -> bool:

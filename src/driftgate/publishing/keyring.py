@@ -46,7 +46,9 @@ class Keyring:
         chain: list[Metadata[Root]] = []
         while True:
             name = _root_name(len(chain) + 1)
-            kept, public = (_next_root(folder / name, chain) for folder in (self.folder, self._metadata))
+            kept = _next_root(self.folder / name, chain)
+            is_copy = read_if_present(self.folder / name) == read_if_present(self._metadata / name)
+            public = kept if is_copy else _next_root(self._metadata / name, chain)
             if kept and public and kept.signed != public.signed:
                 raise ConflictError(
                     f"{self._metadata.parent} was signed with other keys than those in {self.folder}. "
