@@ -117,7 +117,7 @@ def plot(results: Path, target: Path) -> None:
         monthly = rows.groupby("period").f1.mean().rolling(3, center=True, min_periods=1).mean()
         by_month.plot(pd.to_datetime(monthly.index), monthly, label=label)
     by_month.set(ylabel="F1 (%), three-month average")
-    by_month.legend(ncols=2)
+    by_month.legend(ncols=5, loc="lower center", bbox_to_anchor=(0.5, 1), fontsize="small", frameon=False)
     figure.savefig(target, dpi=100)
 
 
