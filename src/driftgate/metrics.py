@@ -48,13 +48,18 @@ def quality(counts: Floats, classes: Classes) -> Quality:
     )
 
 
+def effective_count(weights: Floats) -> float:
+    """Kish's: how many equally weighted rows would tell as much."""
+    return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0
+
+
 def speak_for_all(weights: Floats, rows: int) -> bool:
     """Whether labels with these weights, [labels], can speak for all the rows.
 
     A dozen random picks among the queue's hard cases each stand for hundreds of rows. Weighted so,
     they put F1 on APIGraph anywhere from 40 to 100 while the truth stayed near 90.
     """
-    worth = weights.sum() ** 2 / (weights**2).sum()
+    worth = effective_count(weights)
     return bool(weights.sum() >= rows / 2 and worth >= min(ENOUGH_LABELS, 0.6 * len(weights)))
 
 

@@ -15,6 +15,7 @@ import typer
 from driftgate.errors import InputError
 
 if TYPE_CHECKING:
+    from driftgate.config import Settings
     from driftgate.workflows.home import Home, Stream
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -60,6 +61,13 @@ class Call:
     @property
     def home_path(self) -> Path:
         return (self.named_home or Path("~/.driftgate")).expanduser()
+
+    def settings(self) -> "Settings":
+        """The home's, or the defaults if there is no home."""
+        from driftgate.config import load_settings
+        from driftgate.workflows.home import SETTINGS_FILE
+
+        return load_settings(self.home_path / SETTINGS_FILE)
 
     def home(self) -> "Home":
         from driftgate.workflows.home import Home

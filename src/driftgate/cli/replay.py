@@ -52,14 +52,12 @@ def replay(
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from driftgate.config import load_settings
     from driftgate.tables.writing import write_table
-    from driftgate.workflows.home import SETTINGS_FILE
     from driftgate.workflows.replay.run import ReplayPlan, replay
 
     _quiet_alarms()
     _check_outputs(file, {"--predictions": predictions, "--revealed": revealed, "--html": html})
-    settings = load_settings(call.home_path / SETTINGS_FILE)
+    settings = call.settings()
     settings = settings if seed is None else settings.model_copy(update={"seed": seed})
     plan = ReplayPlan(
         period, initial, until, budget, select, initial_labels, label_delay, clean_label, choices, keep

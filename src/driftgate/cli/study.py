@@ -215,13 +215,11 @@ def budget(
 def _dataset(
     call: Call, file: Path | None, choices: "Choices", period: PeriodUnit | None, clean_label: str | None
 ) -> Iterator["Dataset"]:
-    from driftgate.config import load_settings
     from driftgate.studies.dataset import Dataset, stored
-    from driftgate.workflows.home import SETTINGS_FILE
 
     if file:
         note(f"Reading {file}")
-        settings = load_settings(call.home_path / SETTINGS_FILE)
+        settings = call.settings()
         with stored(file, settings, choices, period or "week", clean_label) as stream:
             yield Dataset.of(stream, file.name)
     elif period or clean_label or choices.model_dump(exclude_defaults=True):
@@ -235,12 +233,10 @@ def _conduct(call: Call, output: Path, workers: int | None, study: Callable[["Ru
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from driftgate.config import load_settings
     from driftgate.studies.runner import Runner
     from driftgate.workers import Workers
-    from driftgate.workflows.home import SETTINGS_FILE
 
-    pool = Workers(load_settings(call.home_path / SETTINGS_FILE).dask_scheduler, workers or cpu_count())
+    pool = Workers(call.settings().dask_scheduler, workers or cpu_count())
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:

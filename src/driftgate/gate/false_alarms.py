@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftgate.gate.intervals import effective_count, mean_bounds, share_bounds
+from driftgate.gate.intervals import mean_bounds, share_bounds
+from driftgate.metrics import effective_count
 from driftgate.records import Floats
 
 LOWEST_THRESHOLD = 0.5

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import betaincinv
 
+from driftgate.metrics import effective_count
 from driftgate.records import Floats, Mask
 
 
@@ -11,11 +12,6 @@ def share_bounds(hits: float, trials: float, tail: float = 0.05) -> tuple[float,
     low = betaincinv(hits, trials - hits + 1, tail) if hits > 0 else 0
     high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1
     return float(low), float(high)
-
-
-def effective_count(weights: Floats) -> float:
-    """Kish's: how many equally weighted rows would tell as much."""
-    return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0
 
 
 def mean_bounds(values: Floats | Mask, weights: Floats, tail: float = 0.05) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from driftgate.errors import VerificationError
 from driftgate.records import FROZEN, SERVED, STABLE
 from driftgate.store import blocks, features, history, predictions, reports, samples, streams, versions
 from driftgate.store.database import Transaction
+from driftgate.store.jobs import REPORT
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import lease
 from driftgate.workflows.models import StreamModel, for_stream, load_model
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def observe(stream: Stream) -> None:
-    with lease(stream, "report", WAIT_SECONDS) as held:
+    with lease(stream, REPORT, WAIT_SECONDS) as held:
         with stream.read() as tx:
             marks = reports.stale(tx)
             periods = set(marks.values()) & blocks.rows_by_period(tx).keys()

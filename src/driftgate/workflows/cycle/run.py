@@ -9,6 +9,7 @@ from driftgate.recipe import ARMS
 from driftgate.records import STABLE, Decision
 from driftgate.store import alarms, blocks, features, history, imports, samples, versions
 from driftgate.store.database import Transaction
+from driftgate.store.jobs import CYCLE
 from driftgate.workflows.cycle.intake import Intake, take
 from driftgate.workflows.cycle.situation import Situation, situation
 from driftgate.workflows.home import Stream
@@ -43,7 +44,7 @@ def run_cycle(
     """`ended_only` leaves the open period for later, as a scheduled cycle does."""
     if arm and arm not in ARMS:
         raise InputError(f"There is no arm {arm!r}. Give --arm one of: {', '.join(ARMS)}.")
-    with lease(stream, "cycle", wait_seconds) as held:
+    with lease(stream, CYCLE, wait_seconds) as held:
         result = _run(held, arm, from_scratch=from_scratch, ended_only=ended_only)
     advance(stream, has_new_evidence=result.version is not None)
     publish(stream.home)
