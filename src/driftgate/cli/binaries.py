@@ -1,7 +1,8 @@
-"""`extract`, `scan` and `rules`."""
+"""`extract` and `scan`."""
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,19 +12,16 @@ import typer
 
 from driftgate.binaries.extra import require_extra
 from driftgate.binaries.limits import Limits
-from driftgate.cli import plausibility
-from driftgate.cli.options import Call, command, group, instant
-from driftgate.cli.output import counted, note, say, show_table
+from driftgate.cli.options import Call, command, instant
+from driftgate.cli.output import counted, note, say
 from driftgate.errors import DriftgateError, InputError
+from driftgate.reports.escaping import one_line
 
 if TYPE_CHECKING:
     from driftgate.client.scan import FileVerdict, Scanner
     from driftgate.workflows.extract import Extraction
 
 commands = typer.Typer()
-rules = group("Publish YARA rules, which `scan` asks before the model.")
-commands.add_typer(rules, name="rules")
-commands.add_typer(plausibility.commands, name="plausibility")
 
 FOUND, FAILED = 1, 2
 """clamscan's exit codes."""
@@ -35,13 +33,27 @@ MaxMemory = Annotated[int, typer.Option(min=256, max=2**24, help="Megabytes that
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=256, help="Files read at once. Default: the cores, up to 4.")
 ]
-Reason = Annotated[str, typer.Option(help="Why, for the history.")]
+
+
+@dataclass(frozen=True)
+class Readers:
+    """The flags that bound the processes which read the files."""
+
+    max_size: MaxSize = Limits.file_mb
+    max_seconds: MaxSeconds = Limits.seconds
+    max_memory: MaxMemory = Limits.memory_mb
+    jobs: Jobs = None
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_size, self.max_seconds, self.max_memory)
 
 
 @command(commands)
 def extract(
     call: Call,
     paths: Paths,
+    readers: Readers,
     output: Annotated[
         Path | None, typer.Option(help="Write a .csv or .parquet file, and ingest nothing.")
     ] = None,
@@ -54,17 +66,13 @@ def extract(
     seen_at: Annotated[
         str | None, typer.Option(help="When the files were seen. Default: when ingested.")
     ] = None,
-    max_size: MaxSize = Limits.file_mb,
-    max_seconds: MaxSeconds = Limits.seconds,
-    max_memory: MaxMemory = Limits.memory_mb,
-    jobs: Jobs = None,
 ) -> None:
     """Read the features of executables, and ingest them or write them as a table. No file is run."""
     require_extra()
     from driftgate.workflows.extract import ExtractOptions, extract
 
     date = instant(seen_at, "--seen-at") if seen_at else None
-    options = ExtractOptions(label, labels, date, Limits(max_size, max_seconds, max_memory), jobs)
+    options = ExtractOptions(label, labels, date, readers.limits, readers.jobs)
     if output:
         if output == Path("-") or output.resolve() in (each.resolve() for each in [*paths, labels] if each):
             raise InputError(f"The table needs a file of its own, not {output}. Give --output another name.")
@@ -85,7 +93,7 @@ def extract(
 
 def _show_extraction(done: "Extraction", outcome: str) -> None:
     for problem in done.problems:
-        note(_one_line(f"{problem.path}: {problem.reason}"))
+        note(one_line(f"{problem.path}: {problem.reason}"))
     say(f"Read {done.read:,} of {counted(done.files, 'file')}, {done.labeled:,} labeled. {outcome}")
     if done.unmatched_labels:
         say(f"{counted(done.unmatched_labels, 'label')} in the list matched no file.")
@@ -95,22 +103,20 @@ def _show_extraction(done: "Extraction", outcome: str) -> None:
 def scan(
     call: Call,
     paths: Paths,
+    readers: Readers,
     pulled: Annotated[Path | None, typer.Option(help="The folder of `pull --into`. Needs no home.")] = None,
     model: Annotated[str | None, typer.Option(help="A version's number or a channel, in the home.")] = None,
     infected: Annotated[
         bool, typer.Option("--infected", "-i", help="List only malicious files and errors.")
     ] = False,
-    max_size: MaxSize = Limits.file_mb,
-    max_seconds: MaxSeconds = Limits.seconds,
-    max_memory: MaxMemory = Limits.memory_mb,
-    jobs: Jobs = None,
 ) -> None:
     """Judge files by overrides, then rules, then the model. Exits 1 on a find, or else 2 on an error."""
     counts = Counter[str]()
 
     def listed() -> "Iterator[FileVerdict]":
-        limits = Limits(max_size, max_seconds, max_memory)
-        for each in _scanner(call, pulled, model).scan(paths, datetime.now(UTC), limits, jobs):
+        for each in _scanner(call, pulled, model).scan(
+            paths, datetime.now(UTC), readers.limits, readers.jobs
+        ):
             counts[each.verdict] += 1
             if not infected or each.verdict in ("malicious", "error"):
                 yield each
@@ -148,50 +154,4 @@ def _scanner(call: Call, pulled: Path | None, model: str | None) -> "Scanner":
 def _show_verdict(file: "FileVerdict") -> None:
     word = {"malicious": f"{file.name} FOUND", "clean": "OK", "grey": f"{file.name} GREY"}
     source = f"{file.layer}, version {file.version}: {'; '.join(file.reasons)}"
-    say(_one_line(f"{file.path}: {word.get(file.verdict, file.verdict.upper())} ({source})"))
-
-
-def _one_line(text: str) -> str:
-    """A file's name must not forge a line about another file."""
-    return text.replace("\n", "\\n")
-
-
-@command(rules, "add")
-def add_rules(
-    call: Call,
-    files: Annotated[
-        list[Path], typer.Argument(help="YARA source. A file replaces an earlier one of its name.")
-    ],
-    reason: Reason = "by hand",
-) -> None:
-    """Check, store and publish rules. A file that matches one is malicious."""
-    from driftgate.workflows.rules import add_rules
-
-    names = add_rules(call.stream(), files, reason)
-    call.answer({"added": names}, f"Published {', '.join(names)}. Clients get that with their next pull.")
-
-
-@command(rules, "list")
-def list_rules(call: Call) -> None:
-    """List the stored rules. --json has their source."""
-    from driftgate.workflows.rules import list_rules
-
-    found = list_rules(call.stream())
-    rows = ((name, len(source.splitlines())) for name, source in found.items())
-    call.answer(
-        [{"name": name, "source": source} for name, source in found.items()],
-        lambda: show_table(("name", "lines"), rows, "There are no rules."),
-    )
-
-
-@command(rules, "remove")
-def remove_rules(
-    call: Call,
-    name: Annotated[str, typer.Argument(help="From `driftgate rules list`.")],
-    reason: Reason = "by hand",
-) -> None:
-    """Withdraw rules, here and from clients."""
-    from driftgate.workflows.rules import remove_rules
-
-    remove_rules(call.stream(), name, reason)
-    call.answer({"removed": name}, f"Removed {name}. Clients drop it with their next pull.")
+    say(one_line(f"{file.path}: {word.get(file.verdict, file.verdict.upper())} ({source})"))

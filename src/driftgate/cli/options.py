@@ -4,15 +4,17 @@ import inspect
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, is_dataclass
+from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
+from driftgate.cli.output import say
 from driftgate.errors import InputError
+from driftgate.workflows.given import in_utc
 
 if TYPE_CHECKING:
     from driftgate.config import Settings
@@ -29,6 +31,9 @@ HomeOption = Annotated[
 StreamOption = Annotated[str | None, typer.Option("--stream", help="A stream other than `default`.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 ReasonOption = Annotated[str | None, typer.Option(help="Why, for the history.")]
+CleanLabelOption = Annotated[
+    str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
+]
 ModelArgument = Annotated[str, typer.Argument(help="A version's number, `stable`, `canary` or `latest`.")]
 
 
@@ -81,8 +86,6 @@ class Call:
         """Prints the value as JSON if that was asked for, and otherwise shows it to a person."""
         from pydantic_core import to_jsonable_python
 
-        from driftgate.cli.output import say
-
         if self.as_json:
             print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
         elif isinstance(show, str):
@@ -92,19 +95,26 @@ class Call:
 
 
 def group(help_text: str) -> typer.Typer:
-    return typer.Typer(help=help_text, no_args_is_help=True, rich_markup_mode=None)
+    return typer.Typer(help=help_text, short_help=help_text, no_args_is_help=True, rich_markup_mode=None)
 
 
 def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Command]:
-    """Registers a function whose `call` stands for the shared options, and `choices` for the reading flags."""
+    """Registers a function whose `call` stands for the shared options, and `choices` for the reading flags.
+
+    A parameter that is a dataclass stands for its fields, so that commands can share a set of flags.
+    """
 
     def register(function: Command) -> Command:
         own = dict(inspect.signature(function).parameters)
         del own["call"]
         reads_tables = own.pop("choices", None) is not None
         shared = {**(CHOICE_OPTIONS if reads_tables else {}), "home": HomeOption, "stream": StreamOption}
+        flag_sets = [each for each in own.values() if is_dataclass(each.annotation)]
+        declared = [
+            flag for each in own.values() for flag in (_fields(each) if each in flag_sets else [each])
+        ]
         parameters = [
-            *own.values(),
+            *(_keyword(each.name, each.annotation, each.default) for each in declared),
             *(_keyword(name, annotation, None) for name, annotation in shared.items()),
             _keyword("as_json", JsonOption, False),
             _keyword("context", typer.Context, None),
@@ -124,14 +134,21 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
 
                 flags = {name: given.pop(name) for name in CHOICE_OPTIONS}
                 given["choices"] = Choices(**{name: value for name, value in flags.items() if value})
+            for each in flag_sets:
+                given[each.name] = each.annotation(*(given.pop(flag.name) for flag in _fields(each)))
             function(call=call, **given)
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name)(run)
+        # A list of commands wraps a summary that is given, and cuts short one that it makes itself.
+        app.command(name, short_help=str(function.__doc__).partition(". ")[0].rstrip(".") + ".")(run)
         return function
 
     return register
+
+
+def _fields(flag_set: inspect.Parameter) -> list[inspect.Parameter]:
+    return list(inspect.signature(flag_set.annotation).parameters.values())
 
 
 def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:
@@ -146,4 +163,4 @@ def instant(text: str, flag: str) -> datetime:
         raise InputError(
             f"{flag} is {text!r}, which is no date. Write it like 2026-12-31 or 2026-12-31T18:00."
         ) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return in_utc(moment)

@@ -1,17 +1,16 @@
 """Text for people. Whatever users named stays text: it is never read as markup or as terminal codes."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from driftgate.reports.escaping import one_line
 
 
 def plain(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
-    return "" if value is None else _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))
+    return "" if value is None else "\n".join(map(one_line, str(value).split("\n")))
 
 
 def say(text: str) -> None:
@@ -47,4 +46,4 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,10 +9,12 @@ from driftgate.cli.options import Call, command, group
 from driftgate.cli.output import show_table
 from driftgate.errors import InputError
 
-commands = group("Tell gibberish from text, by how common its pairs of letters are.")
+commands = typer.Typer()
+plausibility = group("Tell gibberish from text, by how common its pairs of letters are.")
+commands.add_typer(plausibility, name="plausibility")
 
 
-@command(commands)
+@command(plausibility)
 def learn(
     call: Call,
     clean: Annotated[Path, typer.Option(help="Clean text. Some tens of pages are enough.")],
@@ -34,7 +36,7 @@ def learn(
     )
 
 
-@command(commands)
+@command(plausibility)
 def check(
     call: Call,
     file: Annotated[Path, typer.Argument(help="Lines of text.")],

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from driftgate.cli.options import HOME_VARIABLE, Call, command
+from driftgate.cli.options import HOME_VARIABLE, Call, CleanLabelOption, command
 from driftgate.cli.output import note, say, show_table
-from driftgate.cli.replay_output import note_step, show_summary, summary_json, summary_page
+from driftgate.cli.progress import progress
+from driftgate.cli.replay_output import show_summary, step_line, summary_json, summary_page
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
 
@@ -38,9 +39,7 @@ def replay(
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="Default: the `seed` setting.")
     ] = None,
-    clean_label: Annotated[
-        str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
-    ] = None,
+    clean_label: CleanLabelOption = None,
     predictions: Annotated[Path | None, typer.Option(help="Write each model's verdicts here.")] = None,
     revealed: Annotated[
         Path | None, typer.Option(help="List the labels that the cycles could see here.")
@@ -49,9 +48,6 @@ def replay(
     keep: Annotated[Path | None, typer.Option(help="Leave the replay's home in this new folder.")] = None,
 ) -> None:
     """Run a historical table through the production code, with the home's settings but never its data."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from driftgate.tables.writing import write_table
     from driftgate.workflows.replay.run import ReplayPlan, replay
 
@@ -62,20 +58,13 @@ def replay(
     plan = ReplayPlan(
         period, initial, until, budget, select, initial_labels, label_delay, clean_label, choices, keep
     )
-    console = Console(stderr=True)
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=console, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("Replaying", total=None)
+    with progress("Replaying") as advance:
 
-        def advance(so_far: "Replayed") -> None:
-            bar.update(
-                task, completed=len(so_far.steps), total=len(so_far.steps) + so_far.steps[-1].periods_left
-            )
-            if not console.is_terminal:
-                note_step(so_far)
+        def on_step(so_far: "Replayed") -> None:
+            steps = len(so_far.steps)
+            advance(steps, steps + so_far.steps[-1].periods_left, step_line(so_far))
 
-        done = replay(file, plan, settings, advance)
+        done = replay(file, plan, settings, on_step)
     if predictions:
         write_table(predictions, done.predictions())
     if revealed:
@@ -97,7 +86,7 @@ def demo(call: Call) -> None:
         f"The first {demo.INITIAL_WEEKS} weeks train the first version. Then, each week:\n"
     )
     _quiet_alarms()
-    done = demo.demo(home, note_step)
+    done = demo.demo(home, lambda so_far: note(step_line(so_far)))
     suggestions = {
         f"export {HOME_VARIABLE}={shlex.quote(str(home.resolve()))}": "",
         "driftgate status": "what is stored and live",

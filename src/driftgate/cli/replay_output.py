@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from driftgate.cli.output import counted, note, percent, say, show_table
+from driftgate.cli.output import counted, percent, say, show_table
 from driftgate.records import BASELINE, FROZEN, SERVED
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ def _figures(done: "Replayed") -> dict[str, str]:
     return {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 
 
-def note_step(so_far: "Replayed") -> None:
+def step_line(so_far: "Replayed") -> str:
     step, (figure, title) = so_far.steps[-1], next(iter(_figures(so_far).items()))
     cycle, results = step.cycle, "no live version yet"
     if step.scored:
@@ -28,7 +28,7 @@ def note_step(so_far: "Replayed") -> None:
             f"{model} {percent(value):>5}" for model, value in values.items()
         )
     outcome = f"version {cycle.version} ({cycle.arm}) {cycle.decision}" if cycle.version else cycle.reasons[0]
-    note(f"{results}  | {counted(step.revealed, 'label')}, {outcome}")
+    return f"{results}  | {counted(step.revealed, 'label')}, {outcome}"
 
 
 def show_summary(done: "Replayed") -> None:

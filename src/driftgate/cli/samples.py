@@ -1,11 +1,11 @@
-"""`ingest`, `imports` and `score`."""
+"""`ingest` and `imports`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.options import Call, command, group, instant
+from driftgate.cli.options import Call, ReasonOption, command, group, instant
 from driftgate.cli.output import counted, note, say, show_fields, show_table
 from driftgate.errors import InputError
 
@@ -119,7 +119,7 @@ def list_imports(call: Call) -> None:
 def withdraw(
     call: Call,
     number: Annotated[int, typer.Argument(help="From `driftgate imports list`.")],
-    reason: Annotated[str, typer.Option(help="Why, for the history.")] = "by hand",
+    reason: ReasonOption = None,
 ) -> None:
     """Take an import back. If a model learned from it, the next cycle starts from scratch."""
     from driftgate.workflows.imports import withdraw
@@ -130,27 +130,3 @@ def withdraw(
         f"Withdrew {counted(gone.samples, 'sample')} and {counted(gone.labels, 'label')} of {gone.name}. "
         "If a later file repeated any of them, ingest it again.",
     )
-
-
-@command(commands)
-def score(
-    call: Call,
-    choices: "Choices",
-    file: Annotated[Path, typer.Argument(help="A table with the model's features; - for standard input.")],
-    output: Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")] = Path("-"),
-    model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
-) -> None:
-    """Score a table, in its order. Stores nothing."""
-    from driftgate.workflows.score import score
-
-    to_file = output != Path("-")
-    if call.as_json and not to_file:
-        raise InputError("With --json the scores need a file. Name one with --output.")
-    if output.exists() and file.exists() and output.samefile(file):
-        raise InputError(f"--output would overwrite {file}. Name another file.")
-    done = score(call.stream(), file, output, model, choices)
-    if to_file:
-        mix = ", ".join(f"{count:,} {name}" for name, count in done.predictions.items())
-        call.answer(
-            done, f"Version {done.version} scored {counted(done.rows, 'row')} into {output}: {mix or 'none'}."
-        )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.options import Call, command
+from driftgate.cli.options import Call, CleanLabelOption, command
 from driftgate.cli.output import counted, plain, show_fields
 from driftgate.periods import PeriodUnit
 
@@ -19,9 +19,7 @@ commands = typer.Typer()
 def init(
     call: Call,
     period: Annotated[PeriodUnit | None, typer.Option(help="The stream's period. Default: week.")] = None,
-    clean_label: Annotated[
-        str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
-    ] = None,
+    clean_label: CleanLabelOption = None,
     database: Annotated[
         str | None, typer.Option(help="A database URL. Default: SQLite, in the home.")
     ] = None,

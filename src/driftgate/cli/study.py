@@ -1,7 +1,9 @@
 """`study`: the papers' experiments."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,11 +11,13 @@ import typer
 
 from driftgate.cli.options import Call, command, group
 from driftgate.cli.output import note, say, show_table
+from driftgate.cli.progress import progress
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
 
 if TYPE_CHECKING:
     from driftgate.studies.dataset import Dataset
+    from driftgate.studies.design import Design
     from driftgate.studies.findings import Findings
     from driftgate.studies.runner import Runner
     from driftgate.tables.choices import Choices
@@ -60,6 +64,39 @@ Ratio = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class Trials:
+    """The flags that the studies of the semi-supervised paper share."""
+
+    output: Output
+    file: File = None
+    preset: Preset = "paper"
+    epochs: Epochs = None
+    rows: Rows = 10_000
+    periods: Periods = 5
+    start: Start = None
+    period: Period = None
+    clean_label: CleanLabel = None
+    seed: Seed = 0
+    workers: Workers = None
+
+    def conduct(
+        self,
+        call: Call,
+        choices: "Choices",
+        methods: Sequence[str],
+        runs: int,
+        study: Callable[["Runner", "Dataset", "Design"], "Findings"],
+    ) -> None:
+        from driftgate.studies.design import Design
+
+        design = Design(
+            self.preset, tuple(methods), runs, self.epochs, self.rows, self.periods, self.start, self.seed
+        )
+        with _dataset(call, self.file, choices, self.period, self.clean_label) as data:
+            _conduct(call, self.output, self.workers, lambda runner: study(runner, data, design))
+
+
 @command(studies)
 def moons(
     call: Call,
@@ -79,8 +116,7 @@ def moons(
 def label_ratio(
     call: Call,
     choices: "Choices",
-    output: Output,
-    file: File = None,
+    trials: Trials,
     ratio: Annotated[
         list[float] | None,
         typer.Option(
@@ -88,79 +124,41 @@ def label_ratio(
         ),
     ] = None,
     method: Methods = None,
-    preset: Preset = "paper",
     runs: Runs = 20,
-    epochs: Epochs = None,
-    rows: Rows = 10_000,
-    periods: Periods = 5,
-    start: Start = None,
-    period: Period = None,
-    clean_label: CleanLabel = None,
-    seed: Seed = 0,
-    workers: Workers = None,
 ) -> None:
     """What unlabeled rows add to the baseline, for each share of labels."""
-    from driftgate.studies.design import Design
     from driftgate.studies.label_ratio import label_ratio
 
-    design = Design(preset, tuple(method or METHODS), runs, epochs, rows, periods, start, seed)
-    with _dataset(call, file, choices, period, clean_label) as data:
-        _conduct(call, output, workers, lambda runner: label_ratio(runner, data, design, ratio or RATIOS))
+    trials.conduct(call, choices, method or METHODS, runs, partial(label_ratio, ratios=ratio or RATIOS))
 
 
 @command(studies)
 def decay(
     call: Call,
     choices: "Choices",
-    output: Output,
-    file: File = None,
+    trials: Trials,
     ratio: Ratio = 0.01,
     method: Methods = None,
-    preset: Preset = "paper",
     runs: Runs = 20,
-    epochs: Epochs = None,
-    rows: Rows = 10_000,
-    periods: Periods = 5,
-    start: Start = None,
-    period: Period = None,
-    clean_label: CleanLabel = None,
-    seed: Seed = 0,
-    workers: Workers = None,
 ) -> None:
     """How models that are never updated fare in later periods, with and without newer unlabeled rows."""
     from driftgate.studies.decay import decay
-    from driftgate.studies.design import Design
 
-    design = Design(preset, tuple(method or METHODS), runs, epochs, rows, periods, start, seed)
-    with _dataset(call, file, choices, period, clean_label) as data:
-        _conduct(call, output, workers, lambda runner: decay(runner, data, design, ratio))
+    trials.conduct(call, choices, method or METHODS, runs, partial(decay, ratio=ratio))
 
 
 @command(studies)
 def tune(
     call: Call,
     choices: "Choices",
-    output: Output,
-    file: File = None,
+    trials: Trials,
     ratio: Ratio = 0.05,
-    preset: Preset = "paper",
     runs: Runs = 5,
-    epochs: Epochs = None,
-    rows: Rows = 10_000,
-    periods: Periods = 5,
-    start: Start = None,
-    period: Period = None,
-    clean_label: CleanLabel = None,
-    seed: Seed = 0,
-    workers: Workers = None,
 ) -> None:
     """Search one setting at a time on a later period, and print settings for driftgate.toml."""
-    from driftgate.studies.design import Design
     from driftgate.studies.tune import tune
 
-    design = Design(preset, METHODS, runs, epochs, rows, periods, start, seed)
-    with _dataset(call, file, choices, period, clean_label) as data:
-        _conduct(call, output, workers, lambda runner: tune(runner, data, design, ratio))
+    trials.conduct(call, choices, METHODS, runs, partial(tune, ratio=ratio))
 
 
 @command(studies, "forest-vs-dnn")
@@ -230,24 +228,16 @@ def _dataset(
 
 def _conduct(call: Call, output: Path, workers: int | None, study: Callable[["Runner"], "Findings"]) -> None:
     from joblib import cpu_count
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
 
     from driftgate.studies.runner import Runner
     from driftgate.workers import Workers
 
     pool = Workers(call.settings().dask_scheduler, workers or cpu_count())
-    console = Console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Trials", total=None)
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            if not console.is_terminal:
-                note(f"{done} of {total} trials done")
-
-        findings = study(Runner(output, pool, advance))
+    with progress("Trials") as advance:
+        runner = Runner(
+            output, pool, lambda done, total: advance(done, total, f"{done} of {total} trials done")
+        )
+        findings = study(runner)
     page = findings.write(output)
     call.answer(findings.results.to_dict("records"), lambda: _show(findings))
     note(f"Wrote {page}, and the CSV files beside it.")

@@ -58,9 +58,8 @@ def timeline(
     *,
     alarms: Sequence[str] = (),
     promotions: Sequence[str] = (),
-    percent: bool = True,
 ) -> Chart:
-    """A line for each series, the first on top. None is skipped. `alarms` and `promotions` name periods."""
+    """A line for each series of shares, the first on top. `alarms` and `promotions` name periods."""
     legend = [(f"series-{index % SERIES}", name) for index, name in enumerate(series)]
     with drawing(5.6, 2.3, left=0.09) as axes:
         for index, values in enumerate(series.values()):
@@ -87,10 +86,9 @@ def timeline(
         axes.set_xticks(ticks, [periods[tick] for tick in ticks])
         axes.set_xlim(-0.5, len(periods) - 0.5)
         low, high = axes.get_ylim()
-        axes.set_ylim(max(low, 0), min(high, 1) if percent else high)
-        axes.yaxis.set_major_locator(MaxNLocator(4, integer=not percent, steps=[1, 2, 5, 10]))
-        if percent:
-            axes.yaxis.set_major_formatter(_percent)
+        axes.set_ylim(max(low, 0), min(high, 1))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(_percent)
         return Chart(title, svg_of(axes), tuple(legend))
 
 

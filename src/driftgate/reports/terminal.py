@@ -10,6 +10,7 @@ from rich.text import Text
 
 from driftgate.drift.report import Behaviour, Performance, Summary, Traffic
 from driftgate.records import SERVED
+from driftgate.reports.escaping import one_line
 from driftgate.reports.explanation import Explanation
 from driftgate.reports.view import ReportView
 from driftgate.reports.wording import (
@@ -149,7 +150,7 @@ def _performance(performance: Performance) -> Iterator[RenderableType]:
         )
         for found in (contrast.comparison for contrast in performance.contrasts)
     ]
-    yield _table(("accuracy", "outcome", "points", "95% interval"), comparisons)
+    yield _table(("accuracy on all rows", "outcome", "points", "95% interval"), comparisons)
 
 
 def _traffic(traffic: Traffic) -> Iterator[RenderableType]:
@@ -195,5 +196,4 @@ def _heading(title: str) -> Text:
 
 
 def _text(content: str, style: str = "") -> Text:
-    """An escape character in an id would otherwise give orders to the terminal."""
-    return Text("".join(char if char.isprintable() else "\ufffd" for char in content), style)
+    return Text(one_line(content), style)

@@ -7,13 +7,14 @@ from driftgate.binaries.extra import require_extra
 from driftgate.binaries.walking import shown
 from driftgate.errors import InputError, NotFoundError
 from driftgate.store import history, overrides
+from driftgate.workflows.given import checked_text
 from driftgate.workflows.home import Stream
 from driftgate.workflows.publish import publish
 
 LARGEST_MB = 8
 
 
-def add_rules(stream: Stream, files: Sequence[Path], reason: str) -> list[str]:
+def add_rules(stream: Stream, files: Sequence[Path], reason: str | None) -> list[str]:
     """All or none. Each file is named by its stem, and replaces the rules of that name."""
     require_extra()
     from driftgate.binaries.rules import compile_rules
@@ -29,7 +30,7 @@ def add_rules(stream: Stream, files: Sequence[Path], reason: str) -> list[str]:
     with stream.write() as tx:
         for name, source in sources.items():
             overrides.put_rule(tx, name, source)
-            history.add(tx, _event(stream, f"Added {name}: {reason}"))
+            history.add(tx, _event(stream, f"Added {name}", reason))
     publish(stream.home)
     return list(sources)
 
@@ -39,11 +40,11 @@ def list_rules(stream: Stream) -> dict[str, str]:
         return overrides.all_rules(tx)
 
 
-def remove_rules(stream: Stream, name: str, reason: str) -> None:
+def remove_rules(stream: Stream, name: str, reason: str | None) -> None:
     with stream.write() as tx:
         if not overrides.remove_rule(tx, name):
             raise NotFoundError(f"There are no rules named {name!r}. `driftgate rules list` shows the names.")
-        history.add(tx, _event(stream, f"Removed {name}: {reason}"))
+        history.add(tx, _event(stream, f"Removed {name}", reason))
     publish(stream.home)
 
 
@@ -56,5 +57,6 @@ def _source(file: Path) -> str:
         raise InputError(f"{file} is not UTF-8 text. Give the rules' source, not a compiled file.") from None
 
 
-def _event(stream: Stream, reason: str) -> history.Event:
-    return history.Event(stream.now(), stream.home.actor, "rule", reason)
+def _event(stream: Stream, what: str, reason: str | None) -> history.Event:
+    why = checked_text(reason, "reason") or "by hand"
+    return history.Event(stream.now(), stream.home.actor, "rule", f"{what}: {why}")

@@ -1,0 +1,39 @@
+"""`score`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from driftgate.cli.options import Call, command
+from driftgate.cli.output import counted
+from driftgate.errors import InputError
+
+if TYPE_CHECKING:
+    from driftgate.tables.choices import Choices
+
+commands = typer.Typer()
+
+
+@command(commands)
+def score(
+    call: Call,
+    choices: "Choices",
+    file: Annotated[Path, typer.Argument(help="A table with the model's features; - for standard input.")],
+    output: Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")] = Path("-"),
+    model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
+) -> None:
+    """Score a table, in its order. Stores nothing."""
+    from driftgate.workflows.score import score
+
+    to_file = output != Path("-")
+    if call.as_json and not to_file:
+        raise InputError("With --json the scores need a file. Name one with --output.")
+    if output.exists() and file.exists() and output.samefile(file):
+        raise InputError(f"--output would overwrite {file}. Name another file.")
+    done = score(call.stream(), file, output, model, choices)
+    if to_file:
+        mix = ", ".join(f"{count:,} {name}" for name, count in done.predictions.items())
+        call.answer(
+            done, f"Version {done.version} scored {counted(done.rows, 'row')} into {output}: {mix or 'none'}."
+        )
