@@ -169,7 +169,7 @@ def test_the_quick_path_reads_rows_as_the_reader_of_tables_does(trained, tmp_pat
     bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"absent_is_zero": absent_is_zero}))
     served, now, taken = replace(serve(trained, 1, None), scorer=Scorer(bundle, 1)), trained.now(), []
     numbers = st.one_of(st.none(), st.integers(-(2**40), 2**40), st.floats(-1e30, 1e30))
-    ids = st.sampled_from(["a", "007", "1.0", "1e5", "NA", "é/x", "'=1", " a", "Total", "1.5E+10", 7, None])
+    ids = st.sampled_from(["a", "a+b", " a", 7, None])
     changes = st.dictionaries(
         st.sampled_from(["f0", "f1", "F2", "ID", "x"]), numbers | st.just("1,5"), max_size=2
     )
@@ -190,6 +190,17 @@ def test_the_quick_path_reads_rows_as_the_reader_of_tables_does(trained, tmp_pat
 
     check()
     assert len(taken) > 10
+
+
+def test_the_quick_path_takes_the_ids_that_the_reader_of_tables_keeps(trained, tmp_path):
+    served = serve(trained, 1, None)
+    kept = ["007", "1.0", "1e5", "NA", "é/x", "a+b", "+1", "=1", "q/Zw==", "C:\\a b's.exe", "{1}", "x" * 512]
+    body = json.dumps([RECORDS[0] | {"id": name} for name in kept]).encode()
+    (tmp_path / "body").write_bytes(body)
+    [read] = served.scorer.score_table(tmp_path / "body", served.choices, trained.now())
+    assert plain_rows(body, served)[1] == read.ids == kept
+    for name in ("", " a", "a ", "a\u200b", "a\nb", "'=1", "Total", "Grand Total", "1.5E+10", "x" * 513):
+        assert plain_rows(json.dumps(RECORDS[0] | {"id": name}).encode(), served) is None, name
 
 
 @pytest.mark.parametrize(
@@ -227,6 +238,7 @@ from driftgate.web.app import create_app
 from driftgate.workflows.home import Home
 client = TestClient(create_app(Home.open(pathlib.Path(sys.argv[1])), "::1"), "http://localhost")
 assert client.post({SCORE!r}, json={RECORDS[0]}).is_success and client.get("/metrics").is_success
+assert client.post({SCORE!r}, json={RECORDS[0] | {"id": "+q/Zw== (copy).exe"}}).is_success
 assert client.post({INFER!r}, json={{"inputs": [{ONE}]}}).is_success
 heavy = {{"torch", "pandas", "pyarrow", "matplotlib", "scipy", "river", "sklearn", "lightgbm"}}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic_core import from_json
 
 from driftgate.records import Floats
+from driftgate.tables.limits import NAME_CHARACTERS
 from driftgate.workflows.serving import Served
 
 NUMBERS = frozenset((int, float, type(None)))
-# Ids that the reader of tables would neither change nor refuse.
-PLAIN_ID = re.compile(r"(?!Total$|TOTAL$|\d[.,]\d+E)\w[\w.:/@-]{0,255}")
+SPREADSHEET_ID = re.compile(r"'|(Total|TOTAL|Grand Total)$|\d[.,]\d+E")
 MOST_CELLS = 8_000_000
 Row = dict[str, Any]
 
@@ -31,7 +31,7 @@ def plain_rows(body: bytes, served: Served) -> tuple[Floats, list[str] | None] |
     ids = None
     if (id_column := served.choices.id_column or "id") in rows[0]:
         ids = [row.pop(id_column, None) for row in rows]
-        if not all(isinstance(each, str) and PLAIN_ID.fullmatch(each) for each in ids):
+        if not all(map(_is_plain_id, ids)):
             return None
     elif not all(row.keys() <= served.places.keys() for row in rows):
         return None  # another key may be the id, spelled otherwise
@@ -40,6 +40,17 @@ def plain_rows(body: bytes, served: Served) -> tuple[Floats, list[str] | None] |
     except (KeyError, TypeError, OverflowError):
         return None
     return values, ids
+
+
+def _is_plain_id(cell: object) -> bool:
+    """Whether the reader of tables would neither change nor refuse it."""
+    return (
+        isinstance(cell, str)
+        and 0 < len(cell) <= NAME_CHARACTERS
+        and cell.isprintable()
+        and cell == cell.strip()
+        and not SPREADSHEET_ID.match(cell)
+    )
 
 
 def _dense(rows: list[Row], features: tuple[str, ...]) -> Floats:
