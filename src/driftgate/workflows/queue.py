@@ -7,6 +7,7 @@ import numpy as np
 
 from driftgate.bundle import Scores
 from driftgate.config import duration
+from driftgate.gate.evidence import Evidence
 from driftgate.picking import Candidates, Pick, pick
 from driftgate.recipe import ARMS
 from driftgate.records import SERVED, STABLE, Integers
@@ -95,23 +96,8 @@ def _candidates(
         return None
     keys: Integers = np.array([sample.key for sample in pool])
     values = features.read(tx, profile, keys)
-    evidence = period_evidence(stream, tx, profile, period)
-    if evidence and np.isin(keys, evidence.keys).all():
-        # The arms' stored verdicts, since those are what the labels will be joined to.
-        places = np.searchsorted(evidence.keys, keys)
-        verdicts = [
-            stored[places] for model, stored in evidence.predictions.items() if model in (SERVED, *ARMS)
-        ]
-        scores = Scores(
-            evidence.probabilities[places],
-            evidence.predictions[SERVED][places],
-            evidence.unfamiliarity[places],
-        )
-        if (evidence.versions[places] != live).any():
-            scores = load_model(tx, live, profile).predict(values)
-    else:
-        scores = load_model(tx, live, profile).predict(values)
-        verdicts = [scores.predictions]
+    stored_scores, stored_verdicts = _stored(period_evidence(stream, tx, profile, period), keys, live)
+    scores = stored_scores or load_model(tx, live, profile).predict(values)
     learned = memory.of_version(tx, versions.get(tx, live)).learned
     learned = learned[np.unique(learned.digests, return_index=True)[1]]
     # A withdrawn sample may still be in the live version's memory, but its features are gone.
@@ -121,8 +107,23 @@ def _candidates(
         digests=np.array([sample.digest for sample in pool]),
         classes=stream.classes(profile),
         probabilities=scores.probabilities,
-        predictions=np.array(verdicts),
+        predictions=np.array(stored_verdicts or [scores.predictions]),
         unfamiliarity=scores.unfamiliarity,
         labeled_features=features.read(tx, profile, learned.keys, remembered=True),
         labeled_digests=learned.digests,
     )
+
+
+def _stored(evidence: Evidence | None, keys: Integers, live: int) -> tuple[Scores | None, list[Integers]]:
+    """The scores that are stored for these rows, if they are the live version's, and each arm's verdicts.
+
+    The verdicts count whichever version gave them, since they are what the labels will be joined to.
+    """
+    if not (evidence and np.isin(keys, evidence.keys).all()):
+        return None, []
+    places = np.searchsorted(evidence.keys, keys)
+    verdicts = {
+        model: said[places] for model, said in evidence.predictions.items() if model in (SERVED, *ARMS)
+    }
+    scores = Scores(evidence.probabilities[places], verdicts[SERVED], evidence.unfamiliarity[places])
+    return scores if (evidence.versions[places] == live).all() else None, list(verdicts.values())
