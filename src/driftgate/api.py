@@ -88,6 +88,7 @@ class Driftgate:
         choices: Choices | None = None,
         *,
         seen_at: datetime | None = None,
+        source: str = "ingest",
         add_features: bool = False,
         absent_is_zero: bool = False,
         protected: bool = False,
@@ -99,6 +100,7 @@ class Driftgate:
         options = IngestOptions(
             choices or Choices(),
             seen_at=seen_at and in_utc(seen_at),
+            source=source,
             add_features=add_features,
             absent_is_zero=absent_is_zero,
             protected=protected,
@@ -140,18 +142,13 @@ class Driftgate:
         """The columns of `driftgate score`, on the frame's index. Stores nothing."""
         import pandas as pd
 
-        from driftgate.store.streams import profile
-        from driftgate.workflows.ingest import choices_of
-        from driftgate.workflows.score import load_scorer
+        from driftgate.workflows.score import score_frame
 
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
                 f"Pass a pandas frame, not {type(frame).__name__}. `driftgate score` takes files."
             )
-        with self._stream.read() as tx:
-            choices = choices_of(profile(tx), Choices())
-        chunks = load_scorer(self._stream, model).score_table(frame, choices, self._stream.now())
-        return pd.concat([pd.DataFrame(verdicts.columns()) for verdicts in chunks]).set_axis(frame.index)
+        return score_frame(self._stream, frame, model)
 
     def reports(self) -> "list[Summary]":
         """One for each period, the oldest first."""

@@ -1,9 +1,12 @@
+import io
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 from weeks import week
+
+from driftgate.cli.output import say
 
 
 def saved(frame, path):
@@ -92,6 +95,7 @@ def test_a_dry_run_shows_the_reading(cli, stream, tmp_path):
         (["update", "--arm", "magic"], "pseudo-label"),
         (["labels", "set", "nobody", "clean"], "no sample 'nobody'"),
         (["imports", "withdraw", "7"], "no import 7"),
+        (["imports", "withdraw", "7", "--reason", "\udcff"], "a byte that is not text"),
         (["init", "--stream", "../up"], "cannot name a stream"),
         (["init", "--home", "new", "--database", "not a url"], "not a database URL"),
         (["replay", "a.csv", "--predictions", "out.txt"], "--predictions"),
@@ -151,3 +155,38 @@ def test_status_loads_no_numerical_library(trained):
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "sqlalchemy" in loaded
     assert not loaded & {"numpy", "torch", "pandas", "alembic"}
+
+
+def test_the_queue_spares_a_file_until_its_labels_are_imported(cli, trained, tmp_path):
+    cli("ingest", saved(week(1, labeled=0), tmp_path / "a.csv"))
+    file = tmp_path / "queue.csv"
+    ask = "labels", "queue", "--count", 4, "--output", file
+    cli(*ask)
+    assert "Fill in the labels" in cli("labels", "import", file).out
+    filled = saved(pd.read_csv(file).assign(label="clean"), file).read_text()
+    assert "4 labels that nobody has imported" in cli(*ask).err
+    assert file.read_text() == filled
+    cli("labels", "import", file)
+    assert cli(*ask).code == 0
+    assert pd.read_csv(file)["label"].isna().all()
+
+
+def test_a_file_that_cannot_take_the_queue_uses_up_no_offers(cli, trained, tmp_path):
+    cli("ingest", saved(week(1, labeled=0), tmp_path / "a.csv"))
+    (tmp_path / "queue.txt").touch()
+    assert cli("labels", "queue", "--output", tmp_path / "queue.txt").code == 1
+    assert cli("labels", "queue", "--outstanding", "--json").json == []
+
+
+@pytest.mark.parametrize(
+    ("command", "rows"), [("labels queue", 50), ("labels export", 200), ("models labels", 200)]
+)
+def test_a_table_on_standard_output_has_nothing_else_in_it(cli, trained, tmp_path, command, rows):
+    cli("ingest", saved(week(1, labeled=0), tmp_path / "a.csv"))
+    ids = pd.read_csv(io.StringIO(cli(*command.split(), "--output", "-").out))["id"]
+    assert (len(ids), ids.str.fullmatch(r"w\d-\d+").all()) == (rows, True)
+
+
+def test_a_name_can_neither_steer_the_terminal_nor_break_the_output(capsys):
+    say("\x1b[2J \u202etxt.exe \udcff 日本語\nnext")
+    assert capsys.readouterr().out == "\\x1b[2J \\u202etxt.exe \\udcff 日本語\nnext\n"

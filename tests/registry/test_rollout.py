@@ -11,6 +11,7 @@ from driftgate.store import alarms, blocks, predictions
 from driftgate.workflows.imports import withdraw
 from driftgate.workflows.observe import record_predictions
 from driftgate.workflows.rollout import advance
+from driftgate.workflows.serving import waiting_version
 
 
 @pytest.fixture
@@ -87,3 +88,23 @@ def test_a_canary_that_learned_from_a_withdrawn_import_is_taken_off(on_day):
     withdraw(on_day(1), mistaken.import_id, "the wrong file")
     assert "withdrawn" in advance(on_day(2)).reason
     assert gate.models.resolve() == 3
+
+
+def test_update_and_status_say_where_a_version_is_and_when_it_is_due(gate, cli, monkeypatch):
+    monkeypatch.setenv("DRIFTGATE_CANARY_FOR", "2d")
+    gate.ingest(week(3))
+    said = cli("update").out
+    due = gate.models.history(channel="canary")[0].at + timedelta(days=2)
+    assert f"It is on canary. It is due to go live at {due:%Y-%m-%d %H:%M} UTC" in said
+    assert f"version 4. It is due to go live at {due:%Y-%m-%d %H:%M} UTC" in cli("status").out
+    gate.ingest(week(4))
+    assert "queued behind version 4" in cli("update").out
+    gate.models.pause()
+    assert cli("status", "--json").json.items() >= {"canary": 4, "canary_due_at": None, "queued": 5}.items()
+
+
+def test_a_held_version_waits_no_longer_once_it_is_on_canary(served, gate, register):
+    number = register(served, "held")
+    assert (waiting_version(served), "was held" in gate.status().next) == (number, True)
+    gate.models.promote(number, channel="canary")
+    assert (waiting_version(served), "was held" in gate.status().next) == (None, False)

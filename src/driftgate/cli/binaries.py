@@ -12,7 +12,7 @@ import typer
 
 from driftgate.binaries.extra import require_extra
 from driftgate.binaries.limits import Limits
-from driftgate.cli.options import Call, command, instant
+from driftgate.cli.options import STANDARD_OUTPUT, Call, command, instant
 from driftgate.cli.output import counted, note, say
 from driftgate.errors import DriftgateError, InputError
 from driftgate.reports.escaping import one_line
@@ -74,7 +74,9 @@ def extract(
     date = instant(seen_at, "--seen-at") if seen_at else None
     options = ExtractOptions(label, labels, date, readers.limits, readers.jobs)
     if output:
-        if output == Path("-") or output.resolve() in (each.resolve() for each in [*paths, labels] if each):
+        if output == STANDARD_OUTPUT or output.resolve() in (
+            each.resolve() for each in [*paths, labels] if each
+        ):
             raise InputError(f"The table needs a file of its own, not {output}. Give --output another name.")
         done = extract(paths, output, options)
         call.answer({**vars(done), "output": output}, lambda: _show_extraction(done, f"Wrote {output}."))

@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from driftgate.cli.output import counted, percent, show_fields, show_table
+from driftgate.cli.output import counted, percent, plain, show_fields, show_table
 
 if TYPE_CHECKING:
     from driftgate.workflows.diff import Diff
     from driftgate.workflows.quality import ServedQuality
     from driftgate.workflows.registry import VersionInfo, VersionSummary
+    from driftgate.workflows.status import Status
 
 ANCESTORS_SHOWN = 8
 QUALITY = {"accuracy": "accuracy", "f1": "F1", "missed": "missed", "false_alarms": "false alarms"}
@@ -84,6 +85,12 @@ def show_diff(found: "Diff") -> None:
             f"While {found.after} was live": _quality(found.quality_after),
         }
     )
+
+
+def canary_outlook(found: "Status") -> str:
+    if found.canary_due_at:
+        return f"It is due to go live at {plain(found.canary_due_at)} UTC, unless a veto comes."
+    return "`driftgate models promote canary` makes it live."
 
 
 def _quality(quality: "ServedQuality | None") -> str:

@@ -1,22 +1,29 @@
 """`labels import`, `set`, `export` and `queue`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from driftgate.cli.options import Call, command, group
+from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group
 from driftgate.cli.output import counted, say, show_table
+from driftgate.errors import ConflictError
 
 if TYPE_CHECKING:
+    from driftgate.store.picks import Offer
     from driftgate.tables.choices import Choices
+    from driftgate.workflows.home import Stream
     from driftgate.workflows.labels import LabelsImported
 
 commands = typer.Typer()
 labels = group("Take labels in, and say what to label next.")
 commands.add_typer(labels, name="labels")
 
+NONE_LEFT = "No recent sample is left to offer. `--outstanding` repeats those that are with analysts."
+NONE_OUTSTANDING = "No sample is with an analyst."
+
 SourceOption = Annotated[str, typer.Option(help="Who gave the labels, where no `source` column says.")]
+TableOutput = Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")]
 
 
 @command(labels, "import")
@@ -53,26 +60,12 @@ def set_label(
 def export(
     call: Call,
     file: Annotated[Path | None, typer.Argument(help="The same as --output.")] = None,
-    output: Annotated[
-        Path | None, typer.Option(help="A .csv or .parquet file. Default: standard output.")
-    ] = None,
+    output: TableOutput = STANDARD_OUTPUT,
 ) -> None:
     """Write each sample's winning label, in the form that `labels import` takes."""
-    from driftgate.tables.writing import write_table
     from driftgate.workflows.labels import export_labels
 
-    batches, target = list(export_labels(call.stream())), output or file
-    if target:
-        write_table(target, batches)
-        count = sum(len(batch["id"]) for batch in batches)
-        call.answer({"labels": count, "output": target}, f"Wrote {counted(count, 'label')} to {target}.")
-    else:
-        rows = (
-            dict(zip(batch, row, strict=True))
-            for batch in batches
-            for row in zip(*batch.values(), strict=True)
-        )
-        call.answer(rows, lambda: write_table(Path("-"), batches))
+    answer_with_labels(call, list(export_labels(call.stream())), file or output)
 
 
 @command(labels)
@@ -93,27 +86,63 @@ def queue(
     from driftgate.tables.writing import write_table
     from driftgate.workflows import queue
 
-    def write(ids: list[str], reasons: list[str]) -> None:
-        if output:
-            write_table(output, [{"id": ids, "label": [None] * len(ids), "reason": reasons}])
-
     stream = call.stream()
-    if output and not output.exists():
-        write([], [])  # a path that cannot be written must not use up the offers
+    if output and output != STANDARD_OUTPUT:
+        _spare_unimported(stream, output)
+        write_table(output, [_to_fill_in([])])  # a path that cannot be written must not use up the offers
     offers = queue.outstanding(stream) if outstanding else queue.offer(stream, count, select)
-    write([each.id for each in offers], [each.reason for each in offers])
-    nothing = "No recent sample is left to offer. `--outstanding` repeats those that are with analysts."
-    call.answer(
-        offers,
-        f"Wrote {counted(len(offers), 'sample')} to {output}. "
-        f"Fill in `label`, then run `driftgate labels import {output}`."
-        if output and offers
-        else lambda: show_table(("id", "reason"), ((each.id, each.reason) for each in offers), nothing),
-    )
+    if output == STANDARD_OUTPUT:
+        call.answer(offers, lambda: write_table(output, [_to_fill_in(offers)]))
+    elif output and offers:
+        write_table(output, [_to_fill_in(offers)])
+        then = f"Fill in `label`, then run `driftgate labels import {output}`."
+        call.answer(offers, f"Wrote {counted(len(offers), 'sample')} to {output}. {then}")
+    else:
+        nothing = NONE_OUTSTANDING if outstanding else NONE_LEFT
+        rows = ((each.id, each.reason) for each in offers)
+        call.answer(offers, lambda: show_table(("id", "reason"), rows, nothing))
+
+
+def answer_with_labels(call: Call, batches: list[dict[str, list[Any]]], output: Path) -> None:
+    """On standard output, the table itself is the answer."""
+    from driftgate.tables.writing import write_table
+
+    if output == STANDARD_OUTPUT:
+        rows = (
+            dict(zip(batch, row, strict=True))
+            for batch in batches
+            for row in zip(*batch.values(), strict=True)
+        )
+        call.answer(rows, lambda: write_table(output, batches))
+    else:
+        write_table(output, batches)
+        count = sum(len(batch["id"]) for batch in batches)
+        call.answer({"labels": count, "output": output}, f"Wrote {counted(count, 'label')} to {output}.")
+
+
+def _to_fill_in(offers: list["Offer"]) -> dict[str, list[Any]]:
+    return {
+        "id": [each.id for each in offers],
+        "label": [None] * len(offers),
+        "reason": [each.reason for each in offers],
+    }
+
+
+def _spare_unimported(stream: "Stream", output: Path) -> None:
+    """Last week's file has the same name, and may hold the only copy of an analyst's work."""
+    from driftgate.workflows.labels import count_unimported
+
+    if output.is_file() and (count := count_unimported(stream, output)):
+        raise ConflictError(
+            f"{output} has {counted(count, 'label')} that nobody has imported, and is left as it is. "
+            f"Run `driftgate labels import {output}`, or give --output another name."
+        )
 
 
 def _show_imported(done: "LabelsImported") -> None:
     say(f"{done.name}: {counted(done.rows, 'label')}, {done.new:,} new.")
+    if not done.rows:
+        say("  Rows with an empty label are skipped. Fill in the labels, and import it again.")
     details = {
         "corrected an earlier label": done.corrected,
         "are on record, but outranked by a more trusted or newer label": done.outranked,

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from driftgate.cli.cards import show_diff, show_list, show_version
-from driftgate.cli.options import Call, ModelArgument, ReasonOption, command, group, instant
-from driftgate.cli.output import counted, plain, show_table
+from driftgate.cli.cards import canary_outlook, show_diff, show_list, show_version
+from driftgate.cli.labels import TableOutput, answer_with_labels
+from driftgate.cli.options import STANDARD_OUTPUT, Call, ModelArgument, ReasonOption, command, group, instant
+from driftgate.cli.output import show_table
 from driftgate.records import CANARY, Decision
 
 commands = typer.Typer()
@@ -76,17 +77,14 @@ def promote(
     call: Call, model: ModelArgument, channel: ChannelOption = "stable", reason: ReasonOption = None
 ) -> None:
     """Make a version live, or put it on canary. Forcing a rejected one takes --reason."""
-    from driftgate.workflows import channels, rollout
+    from driftgate.workflows import channels
+    from driftgate.workflows.status import status
 
     stream = call.stream()
     number = channels.promote(stream, model, reason, channel)
     words = f"Version {number} is live."
     if channel == CANARY:
-        with stream.read() as tx:
-            started = rollout.current(stream, tx)
-        due = started and started.due_at
-        then = f"at {plain(due)} UTC unless a veto comes" if due else "with `driftgate models promote canary`"
-        words = f"Version {number} is on canary. It goes live {then}."
+        words = f"Version {number} is on canary. {canary_outlook(status(stream))}"
     call.answer({"version": number, "channel": channel}, words)
 
 
@@ -152,23 +150,14 @@ def export(
 def labels(
     call: Call,
     model: ModelArgument = "stable",
-    output: Annotated[
-        Path | None, typer.Option(help="A .csv or .parquet file. Default: standard output.")
-    ] = None,
+    output: TableOutput = STANDARD_OUTPUT,
 ) -> None:
     """Write the ids and labels that a version was trained on."""
-    from driftgate.tables.writing import write_table
     from driftgate.workflows.contents import remembered_labels
 
     found = remembered_labels(call.stream(), model)
     columns = {name: [getattr(each, name) for each in found] for name in vars(found[0])}
-    if output:
-        write_table(output, [columns])
-        call.answer(
-            {"labels": len(found), "output": output}, f"Wrote {counted(len(found), 'label')} to {output}."
-        )
-    else:
-        call.answer(found, lambda: write_table(Path("-"), [columns]))
+    answer_with_labels(call, [columns], output)
 
 
 @command(models)

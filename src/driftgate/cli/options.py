@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 HOME_VARIABLE = "DRIFTGATE_HOME"
+STANDARD_OUTPUT = Path("-")
 READING = "Reading tables"
 
 HomeOption = Annotated[

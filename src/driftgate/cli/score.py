@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.options import Call, command
+from driftgate.cli.options import STANDARD_OUTPUT, Call, command
 from driftgate.cli.output import counted
 from driftgate.errors import InputError
 
@@ -20,13 +20,15 @@ def score(
     call: Call,
     choices: "Choices",
     file: Annotated[Path, typer.Argument(help="A table with the model's features; - for standard input.")],
-    output: Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")] = Path("-"),
+    output: Annotated[
+        Path, typer.Option(help="A .csv or .parquet file; - for standard output.")
+    ] = STANDARD_OUTPUT,
     model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
 ) -> None:
     """Score a table, in its order. Stores nothing."""
     from driftgate.workflows.score import score
 
-    to_file = output != Path("-")
+    to_file = output != STANDARD_OUTPUT
     if call.as_json and not to_file:
         raise InputError("With --json the scores need a file. Name one with --output.")
     if output.exists() and file.exists() and output.samefile(file):

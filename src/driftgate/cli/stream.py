@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from driftgate.cli.cards import canary_outlook
 from driftgate.cli.options import Call, CleanLabelOption, command
-from driftgate.cli.output import counted, plain, show_fields
+from driftgate.cli.output import counted, plain, say, show_fields
 from driftgate.periods import PeriodUnit
 
 if TYPE_CHECKING:
@@ -56,15 +57,21 @@ def update(
 ) -> None:
     """Run a cycle now, on all that has arrived."""
     from driftgate.workflows.cycle.run import run_cycle
+    from driftgate.workflows.status import status
 
-    result = run_cycle(call.stream(), arm=arm, from_scratch=from_scratch, wait_seconds=3600)
-    call.answer(result, _cycle_in_words(result))
+    stream = call.stream()
+    result = run_cycle(stream, arm=arm, from_scratch=from_scratch, wait_seconds=3600)
+    call.answer(result, lambda: say(_cycle_in_words(result, status(stream))))
 
 
-def _cycle_in_words(result: "CycleResult") -> str:
+def _cycle_in_words(result: "CycleResult", after: "Status") -> str:
     if result.version is None:
         return result.reasons[0]
     heading = f"Version {result.version} ({result.arm}, through {result.period}) was {result.decision}."
+    if result.version == after.canary:
+        heading += f" It is on canary. {canary_outlook(after)}"
+    elif result.version == after.queued:
+        heading += f" It is queued behind version {after.canary}, which is on canary."
     return "\n  ".join([heading, *result.reasons])
 
 
@@ -86,7 +93,8 @@ def _show_status(found: "Status") -> None:
             "Protected": f"{found.protected:,} clean samples" if found.protected else None,
             "Classes": classes,
             "Live": f"version {found.stable} ({found.stable_arm})" if found.stable else "no version yet",
-            "Canary": found.canary and f"version {found.canary}",
+            "Canary": found.canary and f"version {found.canary}. {canary_outlook(found)}",
+            "Queued": found.queued and f"version {found.queued}, next on canary",
             "False alarms": found.false_alarms,
             "Paused": found.paused
             and f"by {found.paused.actor}: {found.paused.reason}. Nothing is promoted until `driftgate models resume`.",

@@ -9,7 +9,6 @@ from driftgate.store import alarms, history, versions
 from driftgate.store.database import Transaction
 from driftgate.workflows.home import Stream
 from driftgate.workflows.moves import ROLLOUT, Moves
-from driftgate.workflows.publish import publish
 from driftgate.workflows.registry import QUEUED
 
 
@@ -70,5 +69,8 @@ def advance(stream: Stream, *, has_new_evidence: bool = False) -> Step | None:
         else:
             reason = f"It was on canary for {stream.settings.canary_for}, and no veto came."
             moves.go_live(version.number, reason)
+
+    from driftgate.workflows.publish import publish  # loads TUF, which `status` can do without
+
     publish(stream.home)
     return Step(version.number, not objection, reason)

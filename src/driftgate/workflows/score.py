@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from driftgate.client.scorer import Scorer
+from driftgate.client.scorer import Scorer, Verdicts
 from driftgate.records import STABLE
 from driftgate.store import overrides, streams, versions
 from driftgate.tables.choices import Choices
@@ -16,6 +16,9 @@ from driftgate.workflows.home import Stream
 from driftgate.workflows.ingest import choices_of
 from driftgate.workflows.models import load_bundle
 from driftgate.workflows.registry import ModelName, resolve
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,24 @@ def score(
     stream: Stream, source: Source, output: Path, model: ModelName = STABLE, choices: Choices | None = None
 ) -> Scored:
     scorer, counts = load_scorer(stream, model), Counter[str]()
-    with stream.read() as tx:
-        choices = choices_of(streams.profile(tx), choices or Choices())
 
     def batches() -> Iterator[dict[str, Any]]:
-        for verdicts in scorer.score_table(source, choices, stream.now()):
+        for verdicts in _verdicts(stream, scorer, source, choices or Choices()):
             counts.update(verdicts.predictions)
             yield verdicts.columns()
 
     write_table(output, batches())
     return Scored(counts.total(), scorer.version, dict(counts.most_common()), output)
+
+
+def score_frame(stream: Stream, frame: "pd.DataFrame", model: ModelName) -> "pd.DataFrame":
+    import pandas as pd
+
+    chunks = _verdicts(stream, load_scorer(stream, model), frame, Choices())
+    return pd.concat([pd.DataFrame(verdicts.columns()) for verdicts in chunks]).set_axis(frame.index)
+
+
+def _verdicts(stream: Stream, scorer: Scorer, source: Source, given: Choices) -> Iterator[Verdicts]:
+    with stream.read() as tx:
+        choices = choices_of(streams.profile(tx), given)
+    return scorer.score_table(source, choices, stream.now())

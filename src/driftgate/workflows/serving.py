@@ -5,12 +5,13 @@ from datetime import datetime
 
 from driftgate.client.scorer import Scorer
 from driftgate.records import Override
-from driftgate.store import history, jobs, overrides, streams, versions
+from driftgate.store import jobs, overrides, streams, versions
 from driftgate.tables.choices import Choices
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import is_held
 from driftgate.workflows.models import load_bundle
 from driftgate.workflows.registry import ModelName, resolve
+from driftgate.workflows.status import stopped_version
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,5 @@ def cycle_state(stream: Stream) -> CycleState:
 def waiting_version(stream: Stream) -> int | None:
     """The newest version, if it is held and nobody has promoted it since."""
     with stream.read() as tx:
-        newest = versions.newest_number(tx)
-        is_waiting = newest and versions.get(tx, newest).decision == "held"
-        if is_waiting and not any(event.channel and event.version == newest for event in history.events(tx)):
-            return newest
-    return None
+        stopped = stopped_version(tx)
+    return stopped.number if stopped and stopped.decision == "held" else None

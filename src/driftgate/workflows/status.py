@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from driftgate.records import CANARY, STABLE
+from driftgate.records import STABLE
 from driftgate.store import blocks, history, imports, jobs, streams, versions
 from driftgate.store.database import Transaction
+from driftgate.workflows import rollout
 from driftgate.workflows.cycle.intake import take
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import is_held
@@ -37,6 +38,9 @@ class Status:
     stable: int | None
     stable_arm: str | None
     canary: int | None
+    canary_due_at: datetime | None
+    """When it goes live unless a veto comes. None if that is up to a person."""
+    queued: int | None
     newest: int | None
     newest_decision: str | None
     paused: history.Event | None
@@ -57,9 +61,8 @@ def status(stream: Stream) -> Status:
         )
         protected = sum(block.rows for block in blocks.protected(tx))
         last_samples_at, all_jobs = imports.last_samples_at(tx), jobs.all_jobs(tx)
-        quiet_for = stream.calendar.number(stream.now()) - stream.calendar.number(
-            last_samples_at or stream.now()
-        )
+        now, trial = stream.now(), rollout.current(stream, tx)
+        quiet_for = stream.calendar.number(now) - stream.calendar.number(last_samples_at or now)
         return Status(
             stream=stream.name,
             period_unit=stream.calendar.unit,
@@ -74,14 +77,16 @@ def status(stream: Stream) -> Status:
             clean_class=stream.classes(profile).clean,
             stable=stable.number if stable else None,
             stable_arm=stable.arm if stable else None,
-            canary=history.head(tx, CANARY),
+            canary=trial.version if trial else None,
+            canary_due_at=trial.due_at if trial else None,
+            queued=trial.queued if trial else None,
             newest=newest.number if newest else None,
             newest_decision=newest.decision if newest else None,
             paused=history.pause(tx),
             false_alarms=_certified(stable.card["false_alarms"], stream.settings.false_alarm_limit)
             if stable
             else None,
-            next=what_is_missing(stream, tx) or _next(stream, tx, newest),
+            next=what_is_missing(stream, tx) or _next(stream, tx),
             last_samples_at=last_samples_at,
             is_silent=quiet_for > stream.settings.silent_after,
             running=[job.kind for job in all_jobs if is_held(job)],
@@ -114,7 +119,15 @@ def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
     return None
 
 
-def _next(stream: Stream, tx: Transaction, newest: versions.Version | None) -> str:
+def stopped_version(tx: Transaction) -> versions.Version | None:
+    """The newest version, if the gate held or rejected it and nobody has put it on a channel since."""
+    newest = versions.newest_number(tx)
+    if not newest or (version := versions.get(tx, newest)).decision == "promoted":
+        return None
+    return None if any(event.channel and event.version == newest for event in history.events(tx)) else version
+
+
+def _next(stream: Stream, tx: Transaction) -> str:
     now, due = take(stream, tx, ended_only=False), take(stream, tx, ended_only=True)
     if not now.is_empty:
         rows = sum(block.rows for block in now.blocks)
@@ -131,10 +144,9 @@ def _next(stream: Stream, tx: Transaction, newest: versions.Version | None) -> s
             else f"on its schedule ({stream.settings.schedule})"
         )
         return f"{news} for a cycle. The daemon runs one {when}; `driftgate update` does now."
-    was_live = newest and any(event.version == newest.number for event in history.events(tx, STABLE))
-    if newest and newest.decision != "promoted" and not was_live:
-        return f"Version {newest.number} was {newest.decision}. {newest.reasons[0]}"
-    return "The last cycle saw everything. Next: more samples, or labels for `driftgate labels queue`."
+    if stopped := stopped_version(tx):
+        return f"Version {stopped.number} was {stopped.decision}. {stopped.reasons[0]}"
+    return "The last cycle saw everything. Ingest more samples, or label those from `driftgate labels queue`."
 
 
 def _certified(found: dict[str, Any] | None, limit: float) -> str | None:
@@ -144,7 +156,7 @@ def _certified(found: dict[str, Any] | None, limit: float) -> str | None:
     if found["certified"] is not None:
         rate = f"At most {found['certified']:.2%} on {found['clean_rows']:,} clean samples (95% confidence)"
     if found["more_needed"] is None:
-        return f"{rate}. The rate seen is too near the limit of {100 * limit:g}% to certify that."
+        return f"{rate}. The rate seen is too high for more labels to certify {100 * limit:g}%."
     if found["more_needed"]:
         needed = f"about {found['more_needed']:,} more clean labels picked at random"
         return f"{rate}. Certifying {100 * limit:g}% needs {needed}."
