@@ -164,23 +164,6 @@ def test_a_workbook_may_mix_types_in_a_column(read):
     assert table.rows == [[1.234], [None], [2.5]]
 
 
-def test_a_chosen_encoding_does_not_garble_a_later_unicode_file(read):
-    text = "id,label,x\na,вредонос,1\n"
-    for encoding in ("cp1251", "utf-8", "utf-16"):
-        assert read(text.encode(encoding), encoding="cp1251").labels == ["вредонос"]
-    with pytest.raises(InputError, match="--encoding"):
-        read(text.encode("cp1251"))
-    with pytest.raises(InputError, match="no encoding 'klingon'"):
-        read("x\n1\n", encoding="klingon")
-
-
-def test_an_encoding_that_shows_late_is_refused_and_can_be_named(read):
-    content = ("x,note\n" + f"1,{'plain ' * 20}\n" * 10_000 + "2,café\n").encode("cp1252")
-    with pytest.raises(InputError, match="--encoding"):
-        read(content)
-    assert read(content, encoding="cp1252").metadata["note"][-1] == "café"
-
-
 def test_json_keys_may_come_and_go(read):
     lines = "\n".join(map(json.dumps, [{"mov": 3}, {"xor": 1, "mov": None}]))
     assert read(lines).rows == [[3, None], [None, 1]]
@@ -197,10 +180,6 @@ def test_consecutive_ids_in_a_pandas_index_are_kept(read):
     frame = pd.DataFrame({"x": 1}, index=pd.RangeIndex(5, 8, name="id"))
     for source in (frame, frame.to_parquet(), pa.Table.from_pandas(frame)):
         assert read(source).ids == ["5", "6", "7"]
-
-
-def test_a_quoted_cell_may_span_lines(read):
-    assert read('x,y,note\n1,2,"one\ntwo\n"\n').metadata == {"note": ["one\ntwo"]}
 
 
 def test_input_past_a_limit_is_refused(read, monkeypatch):

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,7 +13,7 @@ from driftgate.errors import InputError
 from driftgate.tables import limits
 from driftgate.tables.cells import from_objects
 from driftgate.tables.choices import Choices
-from driftgate.tables.content import Content, check_unpacked
+from driftgate.tables.content import Content, blocks_of, check_unpacked
 from driftgate.tables.grid import Grid, check_width
 
 BOM = b"\xef\xbb\xbf"
@@ -83,7 +82,7 @@ class JsonGrid(Grid):
     def _array(self) -> Iterator[object]:
         with self._content.open() as stream:
             text = bytearray()
-            while block := stream.read(2**20):
+            for block in blocks_of(stream):
                 text += block
                 check_unpacked(len(text), limits.UNSTREAMED_BYTES)
         try:
@@ -92,20 +91,25 @@ class JsonGrid(Grid):
             raise InputError(f"It is not valid JSON ({error}). Correct it, or export it again.") from None
 
     def _lines(self) -> Iterator[object]:
-        unpacked = 0
+        for number, line in self._numbered_lines():
+            if len(line) >= limits.ROW_BYTES:
+                limit = limits.size(limits.ROW_BYTES)
+                raise InputError(f"Line {number:,} is over the limit of {limit}. Write one object a line.")
+            try:
+                if line := line.removeprefix(BOM).strip():
+                    yield from_json(line)
+            except ValueError as error:
+                cause = str(error).replace("line 1 ", "")
+                raise InputError(
+                    f"Line {number:,} is not valid JSON ({cause}). Write one whole object a line."
+                ) from None
+
+    def _numbered_lines(self) -> Iterator[tuple[int, bytes]]:
+        """A block at a time, so that long runs of blank lines are passed in one step."""
+        number, unpacked = 1, 0
         with io.BufferedReader(self._content.open(), 2**20) as stream:
-            for number, line in enumerate(iter(partial(stream.readline, limits.ROW_BYTES), b""), 1):
-                check_unpacked(unpacked := unpacked + len(line))
-                if len(line) == limits.ROW_BYTES:
-                    limit = limits.size(limits.ROW_BYTES)
-                    raise InputError(
-                        f"Line {number:,} is over the limit of {limit}. Write one object a line."
-                    )
-                try:
-                    if line := line.removeprefix(BOM).strip():
-                        yield from_json(line)
-                except ValueError as error:
-                    cause = str(error).replace("line 1 ", "")
-                    raise InputError(
-                        f"Line {number:,} is not valid JSON ({cause}). Write one whole object a line."
-                    ) from None
+            while block := stream.read(2**16) + stream.readline(limits.ROW_BYTES):
+                check_unpacked(unpacked := unpacked + len(block))
+                if not block.isspace():
+                    yield from enumerate(block.split(b"\n"), number)
+                number += block.count(b"\n")

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices
-from driftgate.tables.content import Content, as_utf8, spool
+from driftgate.tables.content import Content, blocks_of, spool
+from driftgate.tables.decoding import as_utf8
 from driftgate.tables.delimited import DelimitedGrid
 from driftgate.tables.grid import Grid
 from driftgate.tables.json_rows import BOM, JsonGrid
@@ -54,9 +55,9 @@ def open_grid(source: Source, choices: Choices) -> Grid:
 
 def _rereadable(path: Path) -> Content:
     if path == STANDARD_STREAM:
-        return spool(sys.stdin.buffer)
+        return spool(blocks_of(sys.stdin.buffer))
     with path.open("rb") as file:
-        return Content(path) if path.is_file() else spool(file)
+        return Content(path) if path.is_file() else spool(blocks_of(file))
 
 
 @contextmanager

@@ -1,0 +1,74 @@
+"""Bytes as text. chardet names the encoding, and where it cannot choose, the user is asked."""
+
+import re
+
+import pyarrow as pa
+
+from driftgate.errors import InputError
+from driftgate.tables.content import Content, blocks_of, spool
+from driftgate.tables.names import quoted
+
+NUL_BYTES = (
+    "It holds NUL bytes, so it is damaged or is not a table in a known format. "
+    "Export it again as CSV, TSV, JSON Lines, Parquet or xlsx."
+)
+_SAMPLE_BYTES = 2**20
+_UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CODE_PAGES = (*(f"cp{n}" for n in (850, 932, 949, *range(1250, 1258))), "big5", "gb18030", "mac-roman")
+# Far more files are in Windows-1252 than in any other code page.
+_WEIGHTS = {"cp1252": 2.5}
+_CLEAR_LEAD = 2
+
+
+def as_utf8(content: Content, chosen: str | None) -> tuple[Content, str]:
+    """The text in UTF-8, and the encoding that it was in."""
+    try:
+        "".encode(chosen or "utf-8")
+    except LookupError:
+        raise InputError(f"There is no encoding {chosen!r}. Give --encoding a name like cp1252.") from None
+    encoding = _encoding(content.head(_SAMPLE_BYTES), chosen)
+    if encoding == "utf-8":
+        return content, encoding
+    with content.open() as stream:
+        return spool(blocks_of(pa.transcoding_input_stream(stream, encoding, "utf-8"))), encoding
+
+
+def _encoding(sample: bytes, chosen: str | None) -> str:
+    """Text that is plainly Unicode overrules `chosen`, so one flag serves a mixed set of files."""
+    is_wide = b"\0" in sample
+    if not (evidence := sample if is_wide else _words_beyond_ascii(sample)):
+        return chosen or "utf-8"
+    from chardet import detect_all
+
+    guesses = detect_all(
+        evidence, ignore_threshold=True, compat_names=False, include_encodings=(*_UNICODE, *_CODE_PAGES)
+    )
+    best = guesses[0]["encoding"]
+    if best in _UNICODE:
+        return best
+    if is_wide:
+        raise InputError(NUL_BYTES)
+    scores = {guess["encoding"] or "cp1252": guess["confidence"] for guess in guesses}
+    return chosen or _only_reading(evidence, scores)
+
+
+def _words_beyond_ascii(sample: bytes) -> bytes:
+    """Each once. Among a table's ids and numbers, they would be too few to be noticed."""
+    words = [] if sample.isascii() else re.split(rb"[\0-?]+", sample)
+    whole = words[:-1] if len(sample) == _SAMPLE_BYTES else words
+    return b"".join(b" %b " % word for word in dict.fromkeys(whole) if not word.isascii())
+
+
+def _only_reading(words: bytes, scores: dict[str, float]) -> str:
+    """The likeliest code page, unless one that gives other text comes close."""
+    weighted = {name: score * _WEIGHTS.get(name, 1) for name, score in scores.items()}
+    best, *others = sorted(weighted, key=weighted.__getitem__, reverse=True)
+    for rival in (name for name in others if weighted[name] * _CLEAR_LEAD > weighted[best]):
+        for word in words.split():
+            one, other = word.decode(best, "replace"), word.decode(rival, "replace")
+            if one != other:
+                raise InputError(
+                    f"Its text reads {quoted(one)} in {best} and {quoted(other)} in {rival}. "
+                    "Name the right one with --encoding, or save it as UTF-8."
+                )
+    return best
