@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 
@@ -21,3 +23,11 @@ def test_an_offline_root_key_stays_offline(served, cli, pulled, tmp_path):
     assert cli("keys", "rotate", "targets", "--root-key", new).code == 0
     cli("models", "promote", 1)
     assert pulled(served).version == 1
+
+
+def test_a_rotation_enters_the_history_of_every_stream(served, cli):
+    assert cli("init", "--stream", "other").code == 0
+    key = Path(cli("keys", "rotate", "targets", "--json").json["key"])
+    for name in (served.name, "other"):
+        event = cli("models", "history", "--stream", name, "--json").json[-1]
+        assert (event["action"], event["reason"]) == ("rotate", f"Replaced the targets key by {key.name}")

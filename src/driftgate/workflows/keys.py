@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from driftgate.errors import ConflictError
+from driftgate.store import history
 from driftgate.workflows.home import Home, real_time
 from driftgate.workflows.publish import publish, repository
 
@@ -10,6 +11,10 @@ from driftgate.workflows.publish import publish, repository
 def rotate(home: Home, role: str, root_key: Path | None = None) -> Path:
     """Gives the new key's file."""
     key = repository(home).rotate(role, real_time(), root_key)
+    event = history.Event(home.now(), home.actor, "rotate", f"Replaced the {role} key by {key.name}")
+    for stream in home.streams():  # The keys sign for them all.
+        with stream.write() as tx:
+            history.add(tx, event)
     try:
         publish(home, force=True)
     except ConflictError as error:  # as when a second key is lost too
