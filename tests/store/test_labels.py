@@ -97,3 +97,11 @@ def test_withdrawn_labels_count_no_more(stream):
     ingest(stream, one_row("clean"))
     withdraw(stream, set_label(stream, "w0-0", "malware").import_id, "a slip")
     assert winner(stream) == "clean"
+
+
+@pytest.mark.parametrize("slip", ["benign.", "Benign?", "**benign**"])
+def test_punctuation_does_not_make_a_new_class(stream, slip):
+    add_labels(stream, [Label("a", "benign")])
+    with pytest.raises(InputError, match="differ only in punctuation"):
+        add_labels(stream, [Label("b", slip)])
+    assert add_labels(stream, [Label("b", "benign.tool")]).new_classes == ["benign.tool"]

@@ -16,6 +16,7 @@ from driftgate.workflows.leases import Lease, lease
 
 WAIT_SECONDS = 600
 MAX_CLASSES = 1000
+PUNCTUATION = " .,;:!?*'\""
 
 
 @dataclass
@@ -95,8 +96,18 @@ class Staging:
                     f"{self.name} has the label {name!r}, but this stream's clean class is {clean!r}. Use one "
                     "name for both, or say which is clean with `driftgate init --clean-label`."
                 )
+            self._refuse_mistyped(name, key)
             self.classes[key] = name
         return self.classes[key]
+
+    def _refuse_mistyped(self, name: str, key: str) -> None:
+        """As a class of its own, `benign.` would count as malicious."""
+        for known_key, known in self.classes.items():
+            if known_key.strip(PUNCTUATION) == key.strip(PUNCTUATION):
+                raise InputError(
+                    f"{self.name}: the labels {name!r} and {known!r} differ only in punctuation. "
+                    "Write one class in one way, or give two classes names of their own."
+                )
 
 
 @contextmanager
