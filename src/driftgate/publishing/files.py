@@ -24,9 +24,9 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
     _sync_folder(path.parent)
 
 
-def write_if_different(path: Path, content: bytes) -> None:
+def write_if_different(path: Path, content: bytes, *, private: bool = False) -> None:
     if read_if_present(path) != content:
-        write_atomically(path, content)
+        write_atomically(path, content, private=private)
 
 
 def read_if_present(path: Path) -> bytes | None:

@@ -69,8 +69,7 @@ class Keyring:
     def publish_roots(self) -> None:
         for root in self.roots():
             name, content = _root_name(root.signed.version), root.to_bytes()
-            if read_if_present(self.folder / name) != content:
-                write_atomically(self.folder / name, content, private=True)
+            write_if_different(self.folder / name, content, private=True)
             write_if_different(self._metadata / name, content)
 
     def unpublished_roots(self) -> list[Path]:

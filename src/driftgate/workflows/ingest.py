@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 
 from driftgate.errors import InputError
 from driftgate.store import streams
 from driftgate.tables.choices import Choices
 from driftgate.tables.names import find_column, listed
 from driftgate.tables.samples import Layout, SampleTable, read_samples
-from driftgate.tables.source import Source
+from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream
 from driftgate.workflows.sample_writer import SampleWriter
 from driftgate.workflows.staging import Staging, staging
@@ -52,7 +51,7 @@ def ingest(
     stream: Stream, source: Source, options: IngestOptions | None = None, name: str | None = None
 ) -> Ingested:
     options = options or IngestOptions()
-    name = name or (str(source) if isinstance(source, Path) else "the table")
+    name = name or source_name(source)
     try:
         with staging(stream, name) as staged:
             table = _open(staged, source, options)
@@ -115,7 +114,7 @@ def _require_columns(name: str, options: IngestOptions, choices: Choices, layout
     """A later file may lack its labels, but not a column that was just named, nor its ids or times."""
     typed, is_dated = options.choices, options.seen_at or layout.date_in_name
     needed = [
-        ("--id-column", typed.id_column or choices.id_column, layout.id_column and not typed.id_column),
+        ("--id-column", choices.id_column, layout.id_column and not typed.id_column),
         (
             "--time-column or --seen-at",
             choices.time_column,
