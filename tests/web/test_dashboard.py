@@ -8,12 +8,14 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from weeks import week, with_settings
 
-from driftgate.store import jobs
+from driftgate.store import alarms, jobs
+from driftgate.web.dashboard import paging
 from driftgate.workflows import channels, overrides, registry
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.explain import explain
 from driftgate.workflows.ingest import ingest
 from driftgate.workflows.queue import offer, outstanding
+from driftgate.workflows.setup import init
 
 MARKUP = "\"'><marquee>x</marquee>"
 BROWSER = {"Accept": "text/html"}
@@ -131,6 +133,39 @@ def test_the_overview_shows_trouble(trained, connect):
         jobs.change(tx, jobs.CYCLE, failures=2, error="The disk is full.")
     text = connect(home=replace(trained.home, now=lambda: trained.now() + timedelta(weeks=4))).get("/").text
     assert all(trouble in text for trouble in troubles)
+
+
+def test_the_overview_shows_an_alarm_for_a_week(trained, connect):
+    with trained.write() as tx:
+        alarms.ring(tx, trained.calendar.number(trained.now()), "file refused", MARKUP, trained.now())
+    assert "&lt;marquee&gt;" in connect().get("/").text
+    later = replace(trained.home, now=lambda: trained.now() + timedelta(days=8))
+    assert "marquee" not in connect(home=later).get("/").text
+
+
+def test_the_first_period_is_not_said_to_have_too_few_rows(trained, connect):
+    assert "no earlier period to compare" in connect().get("/").text
+
+
+@pytest.mark.parametrize(
+    ("path", "newer", "older"),
+    [
+        ("/reports", "/reports/2025-W03", "/reports/2025-W02"),
+        ("/versions", "/reports/2025-W03", "/reports/2025-W02"),
+        ("/history", "/versions/2", "/versions/1"),
+    ],
+)
+def test_long_lists_come_a_page_at_a_time(two_versions, connect, monkeypatch, path, newer, older):
+    monkeypatch.setattr(paging, "ROWS_PER_PAGE", 1)
+    first, second = (connect().get(path, params={"page": number}).text for number in (1, 2))
+    assert newer in first and older not in first and f"{path}?page=2" in first
+    assert older in second and newer not in second and "?page=3" not in second
+
+
+def test_a_failure_stays_in_its_stream(stream, connect):
+    init(stream.home.path, "other").home.database.close()
+    reply = connect().get("/sample?stream=other&id=mistyped", headers=BROWSER)
+    assert reply.status_code == 404 and 'href="/queue?stream=other"' in reply.text
 
 
 def test_a_rollback_takes_a_reason_and_is_not_repeated(two_versions, connect):

@@ -159,7 +159,7 @@ def test_a_body_of_unstated_length_is_cut_off(connect, stream, path, limit):
 
 
 @pytest.mark.parametrize(
-    "name", ["%2e%2e/%2e%2e/driftgate.toml", "%2e%2e/.seal", "{home}/driftgate.toml", "default"]
+    "name", ["%2e%2e/%2e%2e/driftgate.toml", "%2e%2e/.seal", "{home}/driftgate.toml", "default", "x" * 300]
 )
 def test_only_published_files_are_served(connect, trained, name):
     assert connect().get(f"/published/targets/{name.format(home=trained.home.path)}").status_code == 404

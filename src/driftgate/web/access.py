@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
-from starlette.types import Message
 
 from driftgate.store.tokens import Scope, Token
+from driftgate.web.body_limit import limited
 from driftgate.web.service import service_of
 from driftgate.web.sessions import COOKIE, Session
 from driftgate.workflows import tokens
@@ -63,7 +63,7 @@ class GuardedRoute(APIRoute):
             service = service_of(request)
             await _admit(request, rule.scope)
             limit_mb = service.home.settings.max_body_mb if rule.takes_tables else SMALL_BODY_MB
-            response = await handle(_limited(request, limit_mb))
+            response = await handle(limited(request, limit_mb))
             if rule.scope == "admin":
                 service.models.expire()  # whoever changed what is served sees it in their next reply
             return response
@@ -132,22 +132,3 @@ def _is_cross_site(request: Request) -> bool | None:
 
 def _unauthorized(message: str) -> HTTPException:
     return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-
-
-def _limited(request: Request, limit_mb: int) -> Request:
-    received = 0
-
-    def check(size: int) -> None:
-        if size > limit_mb * 2**20:
-            fix = "Split it up. For tables, the setting `max_body_mb` is the limit."
-            raise HTTPException(413, f"The body is over this route's limit of {limit_mb} MB. {fix}")
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        check(received)
-        return message
-
-    check(int(request.headers.get("content-length", 0)))
-    return Request(request.scope, receive)

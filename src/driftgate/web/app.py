@@ -5,16 +5,17 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from driftgate.web.api import health, samples, scoring, streams, versions
+from driftgate.web.api import health, inference, published, samples, scoring, streams, versions
 from driftgate.web.boundary import Boundary
-from driftgate.web.dashboard import labelling, overview, registry, signing_in
+from driftgate.web.dashboard import labelling, overview, registry, reports, signing_in
 from driftgate.web.failures import handle_failures
 from driftgate.web.service import Service
 from driftgate.web.tensors import Inference
 from driftgate.workflows.home import Home
 
 # Scoring comes first, since routes are tried in order.
-ROUTES = (scoring, health, streams, samples, versions, overview, registry, labelling, signing_in)
+API = (scoring, inference, health, published, streams, samples, versions)
+PAGES = (overview, reports, registry, labelling, signing_in)
 DESCRIPTION = (
     "Any change needs a token, and so does any read unless it comes by loopback. "
     "Each operation names the scope that it needs: `admin` includes `label`, which includes `read`."
@@ -25,8 +26,8 @@ class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         """Adds what FastAPI cannot see, since the guard and the inference routes read requests themselves."""
         document = super().openapi()
-        inference = Inference.model_json_schema(ref_template="#/components/schemas/{model}")
-        document["components"]["schemas"] |= inference.pop("$defs") | {"Inference": inference}
+        schema = Inference.model_json_schema(ref_template="#/components/schemas/{model}")
+        document["components"]["schemas"] |= schema.pop("$defs") | {"Inference": schema}
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return document
 
@@ -38,6 +39,6 @@ def create_app(home: Home, host: str) -> FastAPI:
     app.state.service = Service(home, host)
     app.add_middleware(Boundary, service=app.state.service)
     handle_failures(app)
-    for module in ROUTES:
+    for module in (*API, *PAGES):
         app.include_router(module.router)
     return app

@@ -7,18 +7,17 @@ from fastapi.concurrency import run_in_threadpool
 
 from driftgate.errors import InputError
 from driftgate.records import Label
+from driftgate.tables.limits import NAME_CHARACTERS
 from driftgate.web.access import guarded_router, needs
-from driftgate.web.dashboard.rendering import PageStream, address, done, page
+from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
 from driftgate.workflows import overrides
 from driftgate.workflows.given import checked_text
 from driftgate.workflows.home import Stream
 from driftgate.workflows.status import status
 
 router = guarded_router(include_in_schema=False)
-Text = Annotated[str, Form()]
 SampleId = Annotated[str, Query(alias="id")]
 OFFERS_SHOWN = 100
-LONGEST_NAME = 512
 
 
 @router.get("/queue")
@@ -67,7 +66,7 @@ def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Re
 def set_label(request: Request, stream: PageStream, sample_id: SampleId, label: Text = "") -> Response:
     from driftgate.workflows.labels import set_label
 
-    set_label(stream, sample_id, checked_text(label, "label", LONGEST_NAME))
+    set_label(stream, sample_id, checked_text(label, "label", NAME_CHARACTERS))
     return done(
         request, "Saved the label. The next cycle learns from it.", address(stream, "/sample", id=sample_id)
     )
@@ -99,8 +98,8 @@ def _save(stream: Stream, given: dict[str, str]) -> str:
         return "No class was chosen, so nothing was saved."
     labels = [
         Label(
-            checked_text(key, "id", LONGEST_NAME),
-            checked_text(name, "label", LONGEST_NAME),
+            checked_text(key, "id", NAME_CHARACTERS),
+            checked_text(name, "label", NAME_CHARACTERS),
             None,
             stream.now(),
         )

@@ -1,17 +1,20 @@
-"""The overview and the reports. Charts load matplotlib, so that is imported only for a page that has some."""
+"""The overview. Its charts load matplotlib, so that is imported only when the page is asked for."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 from fastapi import Request, Response
 
 from driftgate.errors import NotFoundError
+from driftgate.store import alarms
 from driftgate.web.access import guarded_router
 from driftgate.web.dashboard.rendering import PageStream, address, done, page
 from driftgate.workflows import registry, rollout, serving
 from driftgate.workflows.status import status
 
 router = guarded_router(include_in_schema=False)
-EVENTS_SHOWN = 5
+ROWS_SHOWN = 5
+ALARMS_SHOWN_FOR = timedelta(days=7)
 
 
 @router.get("/")
@@ -24,7 +27,7 @@ def overview(request: Request, stream: PageStream) -> Response:
     with suppress(NotFoundError):
         view = view_report(stream)
     with stream.read() as tx:
-        canary = rollout.current(stream, tx)
+        canary, raised = rollout.current(stream, tx), alarms.find(tx)[::-1][:ROWS_SHOWN]
     return page(
         request,
         "overview.html",
@@ -34,9 +37,10 @@ def overview(request: Request, stream: PageStream) -> Response:
         charts=trend_charts(view.trend) if view else [],
         waiting=waiting and registry.show(stream, waiting),
         canary=canary,
+        alarms=[each for each in raised if stream.now() - each.raised_at < ALARMS_SHOWN_FOR],
         cycle=serving.cycle_state(stream),
         offers=len(outstanding(stream)),
-        events=registry.list_history(stream)[::-1][:EVENTS_SHOWN],
+        events=registry.list_history(stream)[::-1][:ROWS_SHOWN],
     )
 
 
@@ -44,22 +48,3 @@ def overview(request: Request, stream: PageStream) -> Response:
 def request_cycle(request: Request, stream: PageStream) -> Response:
     serving.request_cycle(stream)
     return done(request, "A cycle is requested. Reload this page to follow it.", address(stream, "/"))
-
-
-@router.get("/reports")
-def list_reports(request: Request, stream: PageStream) -> Response:
-    from driftgate.workflows.report_views import list_reports
-
-    return page(request, "reports.html", stream, summaries=list_reports(stream)[::-1])
-
-
-@router.get("/reports/{period}")
-def show_report(request: Request, stream: PageStream, period: str) -> Response:
-    from driftgate.reports.report_page import report_values
-    from driftgate.workflows.report_views import list_reports, view_report
-
-    view = view_report(stream, None if period == "latest" else period)
-    periods, shown = [summary.period for summary in list_reports(stream)], view.report.period
-    earlier = max((name for name in periods if name < shown), default=None)
-    later = min((name for name in periods if name > shown), default=None)
-    return page(request, "period.html", stream, earlier=earlier, later=later, **report_values(view))

@@ -2,31 +2,23 @@
 
 from typing import Annotated
 
-from fastapi import Form, Query, Request, Response
+from fastapi import Form, Request, Response
 
 from driftgate.errors import InputError
 from driftgate.web.access import guarded_router
-from driftgate.web.dashboard.rendering import PageStream, address, done, page
+from driftgate.web.dashboard.paging import Paged, PageNumber
+from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
 from driftgate.workflows import channels, diff, overrides, registry
 from driftgate.workflows.status import status
 
 router = guarded_router(include_in_schema=False)
-Text = Annotated[str, Form()]
-PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
-ROWS_PER_PAGE = 50
 
 
 @router.get("/versions")
 def list_versions(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
-    found = registry.list_versions(stream)[::-1]
+    found = registry.list_versions(stream)
     return page(
-        request,
-        "versions.html",
-        stream,
-        status=status(stream),
-        found=found,
-        number=number,
-        size=ROWS_PER_PAGE,
+        request, "versions.html", stream, status=status(stream), found=found, paged=Paged.of(found, number)
     )
 
 
@@ -46,16 +38,14 @@ def show_version(request: Request, stream: PageStream, model: str) -> Response:
 
 @router.get("/compare")
 def compare(request: Request, stream: PageStream, before: str, after: str) -> Response:
-    found = registry.list_versions(stream)[::-1]
+    found = registry.list_versions(stream)
     return page(request, "compare.html", stream, diff=diff.diff(stream, before, after), found=found)
 
 
 @router.get("/history")
 def history(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
-    events, in_force = registry.list_history(stream)[::-1], overrides.list_overrides(stream)
-    return page(
-        request, "history.html", stream, events=events, overrides=in_force, number=number, size=ROWS_PER_PAGE
-    )
+    paged = Paged.of(registry.list_history(stream), number)
+    return page(request, "history.html", stream, paged=paged, overrides=overrides.list_overrides(stream))
 
 
 @router.post("/versions/{model}/promote")

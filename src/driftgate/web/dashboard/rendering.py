@@ -4,7 +4,7 @@ from functools import cache, partial
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Form, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
@@ -15,11 +15,13 @@ from driftgate.workflows.home import DEFAULT_STREAM, Stream
 def _stream(request: Request, name: Annotated[str | None, Query(alias="stream")] = None) -> Stream:
     home = acting_home(request)
     names = [stream.name for stream in home.streams()]
-    request.state.stream_names = names
-    return home.stream(name or (DEFAULT_STREAM if DEFAULT_STREAM in names else names[0]))
+    stream = home.stream(name or (DEFAULT_STREAM if DEFAULT_STREAM in names else names[0]))
+    request.state.stream, request.state.stream_names = stream, names
+    return stream
 
 
 PageStream = Annotated[Stream, Depends(_stream)]
+Text = Annotated[str, Form()]
 
 
 def address(stream: Stream | None, path: str, **query: object) -> str:
@@ -39,7 +41,7 @@ def page(
         "stream_names": getattr(request.state, "stream_names", []),
         "visitor": caller,
         "notice": notice,
-        "here": _here(request) if request.method == "GET" else "/",
+        "here": _here(request),
         "url": partial(address, stream),
     }
     return HTMLResponse(
@@ -56,18 +58,15 @@ def done(request: Request, notice: str, then: str) -> RedirectResponse:
 
 def failure_page(request: Request, status: int, message: str) -> HTMLResponse:
     if status == 401:
-        return page(
-            request,
-            "sign_in.html",
-            None,
-            status,
-            then=_here(request) if request.method == "GET" else "/",
-            problem=None,
-        )
-    return page(request, "failure.html", None, status, status=status, message=message)
+        return page(request, "sign_in.html", None, status, then=_here(request), problem=None)
+    stream = getattr(request.state, "stream", None)
+    return page(request, "failure.html", stream, status, status=status, message=message)
 
 
 def _here(request: Request) -> str:
+    """Where to return to after signing in. A form's address is no page."""
+    if request.method != "GET":
+        return "/"
     return request.url.path + (f"?{request.url.query}" if request.url.query else "")
 
 
@@ -84,6 +83,8 @@ def _pages(stream_name: str | None) -> Environment:
 
 
 def _setting(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}: {_setting(part)}" for name, part in value.items()]
     if isinstance(value, list):
-        return ", ".join(map(str, value)) or "none"
+        return ", ".join(map(_setting, value)) or "none"
     return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,13 +1,12 @@
 """Signing in with a token, and out."""
 
 import re
-from typing import Annotated
 
-from fastapi import Form, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from driftgate.web.access import guarded_router, needs
-from driftgate.web.dashboard.rendering import page
+from driftgate.web.dashboard.rendering import Text, page
 from driftgate.web.service import service_of
 from driftgate.web.sessions import COOKIE, LIFETIME_SECONDS
 from driftgate.workflows.tokens import digest
@@ -24,9 +23,7 @@ def sign_in_page(request: Request, then: str = "/") -> Response:
 
 @router.post("/sign-in")
 @needs(None)
-async def sign_in(
-    request: Request, token: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/"
-) -> Response:
+async def sign_in(request: Request, token: Text = "", then: Text = "/") -> Response:
     service, key = service_of(request), digest(token.strip())
     if not await service.token(key, afresh=True):
         return page(request, "sign_in.html", None, 401, then=then, problem="That token is wrong or revoked.")

@@ -1,0 +1,28 @@
+"""The reports. Charts load matplotlib, so that is imported only for a page that has some."""
+
+from fastapi import Request, Response
+
+from driftgate.web.access import guarded_router
+from driftgate.web.dashboard.paging import Paged, PageNumber
+from driftgate.web.dashboard.rendering import PageStream, page
+
+router = guarded_router(include_in_schema=False)
+
+
+@router.get("/reports")
+def list_reports(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
+    from driftgate.workflows.report_views import list_reports
+
+    return page(request, "reports.html", stream, paged=Paged.of(list_reports(stream), number))
+
+
+@router.get("/reports/{period}")
+def show_report(request: Request, stream: PageStream, period: str) -> Response:
+    from driftgate.reports.report_page import report_values
+    from driftgate.workflows.report_views import list_reports, view_report
+
+    view = view_report(stream, None if period == "latest" else period)
+    periods, shown = [summary.period for summary in list_reports(stream)], view.report.period
+    earlier = max((name for name in periods if name < shown), default=None)
+    later = min((name for name in periods if name > shown), default=None)
+    return page(request, "period.html", stream, earlier=earlier, later=later, **report_values(view))
