@@ -5,6 +5,10 @@ import logging
 from datetime import UTC, datetime
 
 FIELDS = ("stream", "job", "file", "period", "kind", "version", "url")
+QUIET = (
+    "apscheduler",  # warns of each tick that a slow one displaces
+    "urllib3",  # its warnings quote the webhook's URL
+)
 
 
 class JsonFormatter(logging.Formatter):
@@ -27,7 +31,5 @@ def configure_logs() -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("driftgate").setLevel(logging.INFO)
-    logging.getLogger("apscheduler").setLevel(
-        logging.ERROR
-    )  # it warns of each tick that a slow one displaces
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # its warnings quote the webhook's URL
+    for name in QUIET:
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -79,7 +79,7 @@ def _holds_only_labels(stream: Stream, path: Path) -> bool:
 def _refuse(stream: Stream, path: Path, reason: str) -> None:
     now, folder = stream.now(), f"inbox/{inbox.REFUSED}/{stream.name}"
     with stream.write() as tx:
-        message = f"A file was moved to {folder}, where any more will be too. {reason}"
+        message = f"{reason} The file is in {folder}, with any others that were refused."
         alarms.ring(tx, stream.calendar.number(now), "file refused", message, now)
     moved = inbox.move_aside(stream, path, inbox.REFUSED)
     note = moved.with_name(f"{moved.name[:200]}.reason.txt")

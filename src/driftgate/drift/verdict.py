@@ -45,6 +45,8 @@ def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence
 
 def _change(traffic: Traffic) -> str:
     shift = traffic.since_previous or traffic.since_learned
+    if not shift and not traffic.rows_before:
+        return "There is no earlier period to compare features with."
     if not shift:
         return "There are too few distinct rows, here or earlier, to compare features."
     if not shift.drifted:
