@@ -13,7 +13,7 @@ from driftgate.studies.oversampling import oversampled
 from driftgate.studies.runner import Runner
 from driftgate.studies.runs import LABELED_ONLY, probabilities, train_runs, with_epochs
 from driftgate.studies.sampling import keep_labels, split
-from driftgate.studies.significance import holm, pairwise
+from driftgate.studies.significance import fewest_runs, holm, pairwise
 
 LABELS = np.repeat([0, 1, 2], [900, 99, 1])
 
@@ -67,6 +67,15 @@ def test_only_a_steady_difference_has_a_winner():
     assert found["winner"].tolist() == ["", "c", "c"]
     assert found["holm_p"][1] == pytest.approx(3 * 2 / 2**10)
     assert found["friedman_p"][0] == pytest.approx(np.exp(-15 / 2))  # rank sums 15, 15, 30 give a χ² of 15
+
+
+@pytest.mark.parametrize("methods", [2, 3, 4])
+def test_the_fewest_runs_are_just_enough_for_a_winner(methods):
+    def has_winner(runs):
+        scores = np.outer(np.arange(1, runs + 1), np.arange(methods)) / 100
+        return (pairwise(pd.DataFrame(scores))["winner"] != "").any()
+
+    assert has_winner(fewest_runs(methods)) and not has_winner(fewest_runs(methods) - 1)
 
 
 def test_ties_have_no_winner():

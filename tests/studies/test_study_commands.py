@@ -48,6 +48,7 @@ def test_label_ratio_on_the_stored_stream_resumes_and_does_not_depend_on_the_wor
     assert pd.read_csv(tmp_path / "out/label-ratio.csv")["gain"].tolist() == pytest.approx(
         found["gain"].tolist()
     )
+    assert "too few runs" in (tmp_path / "out/label-ratio.html").read_text()
     assert first.err.startswith("0 of 6") and again.err.startswith("6 of 6")
     assert study(*arguments, output="parallel", workers=2).json == again.json == first.json
     assert study(*arguments, "--seed", 1).err.startswith("0 of 6")

@@ -11,7 +11,7 @@ from driftgate.reports.charts import Chart
 from driftgate.reports.wording import UNDEFINED, percent, points
 from driftgate.studies import figures
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Sample, Timeline
+from driftgate.studies.design import Design, Sample, Timeline, span_of
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
 from driftgate.studies.runs import Runs
@@ -46,7 +46,7 @@ def decay(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findin
         "decay",
         _headline(by_model.dropna()),
         f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Newer unlabeled rows come from "
-        f"{_span(names[:newer])}. Tested on up to {design.rows // 2:,} rows of each later period.",
+        f"{span_of(names[:newer])}. Tested on up to {design.rows // 2:,} rows of each later period.",
         results,
         [_table(by_model[figure], title, names, newer) for figure, title in FIGURES.items()],
         [_chart(results, names, unlabeled) for unlabeled in (SAME, NEWER)],
@@ -59,9 +59,8 @@ def _renewed(training: Sample, runs: Runs, newer: Sample) -> tuple[Sample, Runs]
     rows, count = runs.rows.copy(), len(newer.labels)
     rows[:, rows.shape[1] - count :] = len(training.labels) + np.arange(count)
     blind = Sample(newer.features, np.zeros_like(newer.labels), newer.digests)
-    return Sample(*map(np.concatenate, zip(astuple(training), astuple(blind), strict=True))), Runs(
-        rows, runs.known
-    )
+    joined = Sample(*map(np.concatenate, zip(astuple(training), astuple(blind), strict=True)))
+    return joined, Runs(rows, runs.known)
 
 
 def _quartiles(scores: pd.DataFrame) -> pd.DataFrame:
@@ -82,7 +81,7 @@ def _headline(scores: pd.DataFrame) -> str:
         return f"{points(gains[model])} points ({model[0]}; {points(f1_gains[model])} in macro-F1)"
 
     return (
-        f"Over {_span(list(scores.index.unique('tested_on')))} the baseline's accuracy averages "
+        f"Over {span_of(list(scores.index.unique('tested_on')))} the baseline's accuracy averages "
         f"{percent(accuracy[BASELINE, SAME])}. Beside it, the most accurate method has {best(SAME)}, "
         f"and with newer unlabeled rows {best(NEWER)}."
     )
@@ -94,7 +93,7 @@ def _table(scores: pd.DataFrame, title: str, names: list[str], newer: int) -> Ta
     for stretch in (names[:newer], *map(list, rest)):
         baseline, *others = scores.loc[stretch].mean()
         gains = (UNDEFINED if np.isnan(other) else points(other - baseline) for other in others)
-        rows.append((_span(stretch), percent(baseline), *gains))
+        rows.append((span_of(stretch), percent(baseline), *gains))
     models = (method if unlabeled == SAME else f"{method}, newer rows" for method, unlabeled in scores)
     return Table(f"The baseline's mean {title}, and the others' gain in points", ("periods", *models), rows)
 
@@ -106,7 +105,3 @@ def _chart(results: pd.DataFrame, names: list[str], unlabeled: str) -> Chart:
     rows = "of the labels' own periods" if unlabeled == SAME else "of newer periods"
     title = f"Unlabeled rows {rows}: quartiles of accuracy, averaged over {MOVING_AVERAGE} periods"
     return figures.quartiles(title, names, series)
-
-
-def _span(names: list[str]) -> str:
-    return " to ".join(dict.fromkeys((names[0], names[-1])))

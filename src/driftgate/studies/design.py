@@ -80,7 +80,7 @@ class Timeline:
 
     @property
     def span(self) -> str:
-        return " to ".join(dict.fromkeys(map(self.data.period_name, self.first[[0, -1]])))
+        return span_of([self.data.period_name(period) for period in self.first])
 
     @cached_property
     def training(self) -> Sample:
@@ -107,3 +107,7 @@ class Timeline:
         raw = self.data.features(rows)
         features = self._scaler.dense(raw) if self._scaler else raw
         return Sample(features, self.data.labels[rows], self.data.digests[rows])
+
+
+def span_of(periods: list[str]) -> str:
+    return " to ".join(dict.fromkeys((periods[0], periods[-1])))

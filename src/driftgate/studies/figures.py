@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from driftgate.records import Floats, Integers, Mask
 from driftgate.reports.charts import COLOURS, DASHES, SERIES, Chart, drawing, svg_of
@@ -53,6 +53,10 @@ def boundary(
         return Chart(title, svg_of(axes), _legend(["labeled 0", "labeled 1", "unlabeled"], " bar"))
 
 
+def share_name(share: float) -> str:
+    return f"{share * 100:g}%"
+
+
 def _colour(index: int) -> str:
     return COLOURS[f"series-{index % SERIES}"]
 
@@ -63,4 +67,4 @@ def _legend(names: Sequence[str], kind: str = "") -> tuple[tuple[str, str], ...]
 
 def _as_percent(axes: Axes) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _position: share_name(share))

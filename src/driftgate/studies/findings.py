@@ -34,6 +34,7 @@ class Findings:
     """Further CSV files, by name."""
     settings: str = ""
     """For driftgate.toml."""
+    has_small_charts: bool = False
 
     def write(self, output: Path) -> Path:
         """-> the page"""

@@ -96,9 +96,8 @@ def _predictions(
     codes = runner.run(
         {name: partial(encode, scaled, len(known), widths, recipe, seed) for name, widths in ENCODERS.items()}
     )
-    sets = {"all": (raw, scaled), "VT": (raw[:, varied], scaled[:, varied])} | {
-        n: (c, c) for n, c in codes.items()
-    }
+    sets = {"all": (raw, scaled), "VT": (raw[:, varied], scaled[:, varied])}
+    sets |= {name: (code, code) for name, code in codes.items()}
     trials = {}
     for features, (for_forest, for_networks) in sets.items():
         trials[FOREST, features] = partial(_forest, for_forest, labels, seed)

@@ -9,12 +9,12 @@ from driftgate.records import BASELINE
 from driftgate.reports.wording import UNDEFINED, number, percent, points
 from driftgate.studies.dataset import Dataset
 from driftgate.studies.design import Design, Timeline
-from driftgate.studies.figures import boxes
+from driftgate.studies.figures import boxes, share_name
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
 from driftgate.studies.runs import LABELED_ONLY
 from driftgate.studies.sampling import keep_labels, label_count
-from driftgate.studies.significance import pairwise
+from driftgate.studies.significance import fewest_runs, pairwise
 from driftgate.studies.trial import FIGURES, as_frame, trial
 
 
@@ -39,19 +39,22 @@ def label_ratio(runner: Runner, data: Dataset, design: Design, ratios: Sequence[
     results["gain"] = results["accuracy"] - results.groupby("ratio")["accuracy"].transform("first")
     return Findings(
         "label-ratio",
-        _headline(tests, results),
+        _headline(tests, results, design),
         f"{line.describe()} Tested on {len(line.test.labels):,} other rows of those periods.",
         results,
         [*(_gains(results, methods, figure) for figure in FIGURES), _tests(tests)],
         [
-            boxes(f"Accuracy with {_share(ratio)} labeled", dict(accuracy.loc[ratio].items()))
+            boxes(f"Accuracy with {share_name(ratio)} labeled", dict(accuracy.loc[ratio].items()))
             for ratio in kept
         ],
         {"runs": scores, "tests": tests},
+        has_small_charts=True,
     )
 
 
-def _headline(tests: pd.DataFrame, results: pd.DataFrame) -> str:
+def _headline(tests: pd.DataFrame, results: pd.DataFrame, design: Design) -> str:
+    if design.runs < (needed := fewest_runs(len(design.with_baseline))):
+        return f"There are too few runs for any difference to be significant. That takes --runs {needed}."
     wins = tests[(tests["first"] == BASELINE) & (tests["winner"] == tests["second"])]
     if wins.empty:
         return "No method is significantly more accurate than the baseline at any ratio."
@@ -59,7 +62,7 @@ def _headline(tests: pd.DataFrame, results: pd.DataFrame) -> str:
     macro_f1 = results[results["ratio"] == best["ratio"]].set_index("method")["macro_f1"]
     return (
         f"The largest significant gain is {points(best['difference'])} points, "
-        f"by {best['winner']} with {_share(best['ratio'])} of the rows labeled. "
+        f"by {best['winner']} with {share_name(best['ratio'])} of the rows labeled. "
         f"In macro-F1 it is {points(macro_f1[best['winner']] - macro_f1[BASELINE])}."
     )
 
@@ -69,7 +72,12 @@ def _gains(results: pd.DataFrame, methods: Sequence[str], figure: str) -> Table:
     for (ratio, labels), part in results.groupby(["ratio", "labels"]):
         baseline, *others = part[figure]
         rows.append(
-            (_share(ratio), f"{labels:,}", percent(baseline), *(points(other - baseline) for other in others))
+            (
+                share_name(ratio),
+                f"{labels:,}",
+                percent(baseline),
+                *(points(other - baseline) for other in others),
+            )
         )
     note = (
         f"The baseline takes as many steps as the methods. {LABELED_ONLY} is the baseline of the authors' code, "
@@ -87,7 +95,7 @@ def _gains(results: pd.DataFrame, methods: Sequence[str], figure: str) -> Table:
 def _tests(tests: pd.DataFrame) -> Table:
     rows = [
         (
-            _share(ratio),
+            share_name(ratio),
             number(part["friedman_p"].iloc[0]) if part["friedman_p"].notna().all() else UNDEFINED,
             *(f"{row.winner or 'unclear'} (p {row.holm_p:.2g})" for row in part.itertuples()),
         )
@@ -96,7 +104,3 @@ def _tests(tests: pd.DataFrame) -> Table:
     pairs = dict.fromkeys(tests["first"] + " or " + tests["second"])
     note = "Friedman's test over the runs, then Wilcoxon's on each pair with Holm's correction, at 5%."
     return Table("Which is more accurate", ("labeled", "Friedman p", *pairs), rows, note)
-
-
-def _share(ratio: float) -> str:
-    return f"{ratio * 100:g}%"

@@ -90,6 +90,7 @@ def moons(runner: Runner, runs: int, epochs: int | None, seed: int) -> Findings:
             for key, result in found.items()
         ],
         {"runs": scores},
+        has_small_charts=True,
     )
 
 

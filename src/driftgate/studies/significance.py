@@ -1,6 +1,7 @@
 """Whether methods differ: Friedman's test, then Wilcoxon's on each pair with Holm's correction."""
 
-from itertools import combinations
+from itertools import combinations, count
+from math import comb
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,11 @@ from scipy import stats
 from driftgate.records import Floats
 
 LEVEL = 0.05
+
+
+def fewest_runs(methods: int) -> int:
+    """With fewer, even a method that wins every run is not significant."""
+    return next(runs for runs in count(1) if comb(methods, 2) * 2 / 2**runs < LEVEL)
 
 
 def friedman(scores: pd.DataFrame) -> float | None:
