@@ -5,27 +5,33 @@ import pytest
 from driftgate.errors import InputError
 
 WORDS = {
-    "cp1252": ["São Paulo", "Größe", "très élevé"],
     "cp1250": ["złośliwy", "Wrocław", "Gdańsk"],
     "cp932": ["株式会社", "マルウェア"],
     "cp1251": ["вредонос"],
-    "gbk": ["恶意软件", "正常"],
+    "gb18030": ["恶意软件", "正常"],
 }
 
 
+def table(vendors):
+    return "id,x,vendor\n" + "".join(f"{n:x},{n},{vendor}\n" for n, vendor in enumerate(vendors))
+
+
 @pytest.mark.parametrize("plain_rows", [0, 5000])
+@pytest.mark.parametrize(
+    "words", [["São Paulo", "Größe", "très élevé"], ["Città", "però", "è"], ["café"], ["Müller"], ["“€5”"]]
+)
+def test_windows_1252_needs_no_flag(read, words, plain_rows):
+    vendors = ["Acme"] * plain_rows + words
+    assert read(table(vendors).encode("cp1252")).metadata == {"vendor": vendors}
+
+
 @pytest.mark.parametrize("encoding", WORDS)
-def test_a_code_page_is_recognised_from_a_few_words(read, encoding, plain_rows):
-    vendors = ["Acme"] * plain_rows + WORDS[encoding]
-    text = "id,x,vendor\n" + "".join(f"{n:x},{n},{vendor}\n" for n, vendor in enumerate(vendors))
-    assert read(text.encode(encoding)).metadata == {"vendor": vendors}
-
-
-def test_an_ambiguous_file_is_refused_with_both_readings(read):
-    content = "x,note\n1,Città\n2,però\n3,è\n".encode("cp1252")
-    with pytest.raises(InputError, match=r"'Città' in cp1252 and 'Citt.' in cp1251.*--encoding"):
+def test_another_code_page_is_named_and_asked_for(read, encoding):
+    vendors = ["Acme"] * 5000 + WORDS[encoding]
+    content = table(vendors).encode(encoding)
+    with pytest.raises(InputError, match=f"may be {encoding}.*{WORDS[encoding][0]}.*--encoding"):
         read(content)
-    assert read(content, encoding="cp1252").metadata == {"note": ["Città", "però", "è"]}
+    assert read(content, encoding=encoding).metadata == {"vendor": vendors}
 
 
 def test_a_sample_that_ends_inside_a_character_is_still_utf8(read):

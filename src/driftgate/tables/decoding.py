@@ -1,4 +1,4 @@
-"""Bytes as text. chardet names the encoding, and where it cannot choose, the user is asked."""
+"""Bytes as text. Unicode and Windows-1252 are recognised; for another code page the user is asked."""
 
 import re
 
@@ -14,10 +14,9 @@ NUL_BYTES = (
 )
 _SAMPLE_BYTES = 2**20
 _UNICODE = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = (*(f"cp{n}" for n in (850, 932, 949, *range(1250, 1258))), "big5", "gb18030", "mac-roman")
-# Far more files are in Windows-1252 than in any other code page.
-_WEIGHTS = {"cp1252": 2.5}
-_CLEAR_LEAD = 2
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "cp949", "big5", "gb18030")
+# A few accents fit many code pages about equally, and far more files are in Windows-1252 than in any other.
+_CLEAR_LEAD = 4
 
 
 def as_utf8(content: Content, chosen: str | None) -> tuple[Content, str]:
@@ -48,8 +47,14 @@ def _encoding(sample: bytes, chosen: str | None) -> str:
         return best
     if is_wide:
         raise InputError(NUL_BYTES)
-    scores = {guess["encoding"] or "cp1252": guess["confidence"] for guess in guesses}
-    return chosen or _only_reading(evidence, scores)
+    western = sum(guess["confidence"] for guess in guesses if guess["encoding"] == "cp1252")
+    if chosen or western * _CLEAR_LEAD >= guesses[0]["confidence"]:
+        return chosen or "cp1252"
+    raise InputError(
+        f"Its text is not UTF-8, and may be {best}, in which it holds "
+        f"{quoted(evidence.split()[0].decode(best or 'cp1252', 'replace'))}. "
+        "Name its encoding with --encoding, or save it as UTF-8."
+    )
 
 
 def _words_beyond_ascii(sample: bytes) -> bytes:
@@ -57,18 +62,3 @@ def _words_beyond_ascii(sample: bytes) -> bytes:
     words = [] if sample.isascii() else re.split(rb"[\0-?]+", sample)
     whole = words[:-1] if len(sample) == _SAMPLE_BYTES else words
     return b"".join(b" %b " % word for word in dict.fromkeys(whole) if not word.isascii())
-
-
-def _only_reading(words: bytes, scores: dict[str, float]) -> str:
-    """The likeliest code page, unless one that gives other text comes close."""
-    weighted = {name: score * _WEIGHTS.get(name, 1) for name, score in scores.items()}
-    best, *others = sorted(weighted, key=weighted.__getitem__, reverse=True)
-    for rival in (name for name in others if weighted[name] * _CLEAR_LEAD > weighted[best]):
-        for word in words.split():
-            one, other = word.decode(best, "replace"), word.decode(rival, "replace")
-            if one != other:
-                raise InputError(
-                    f"Its text reads {quoted(one)} in {best} and {quoted(other)} in {rival}. "
-                    "Name the right one with --encoding, or save it as UTF-8."
-                )
-    return best
