@@ -74,7 +74,7 @@ GROUPS = {
         early("no-mixup", 10, mixup=0),
         early("no-recency", 10, recent_share=0),
         early("no-labels-no-quota", 0, quota=1000, confidence=0.9),
-        early("no-labels-no-fading", 0, tree_half_life=1e9),
+        early("no-labels-no-trees", 0, trees="none"),
     ],
 }
 

@@ -82,9 +82,8 @@ class Recipe(BaseModel):
         False, description="Boosted trees in which no larger value makes a row look cleaner."
     )
     tree_rounds: PositiveInt = Field(100, description="Boosting rounds, or trees in the forest.")
-    tree_rows: PositiveInt = Field(5000, description="Most labeled rows that the trees are fitted on.")
-    tree_half_life: PositiveFloat = Field(
-        12, description="Periods without a new label after which the trees' share has halved."
+    tree_rows: PositiveInt = Field(
+        5000, description="Most labels, and most guesses, that trees are fitted on."
     )
     tree_weight: float = Field(
         0.35,

@@ -65,10 +65,16 @@ def test_the_blend_follows_the_record(dense, quick, crippled, low, high):
     assert low < second.details["tree_weight"] < high
 
 
-def test_stale_trees_fade(dense, quick):
-    rows, truth = dense.rows(60)
-    fresh, stale = (train(dense.lesson(rows, truth, age=age), None, quick(), [], 0) for age in (0, 12))
-    assert stale.details["tree_weight"] == pytest.approx(fresh.details["tree_weight"] / 2, abs=0.001)
+@pytest.mark.parametrize("trees", ["boosted", "forest"])
+def test_the_pseudo_label_arms_trees_learn_from_the_guesses(dense, quick, trees):
+    recipe, (rows, truth) = quick(trees=trees, tree_weight=1), dense.rows(60)
+    trunk = train(dense.lesson(rows, truth), None, recipe, [], 0).trunk
+    disguised, hidden = dense.rows(600, classes=(0, 1))
+    disguised[hidden == 1] = dense.rows(300, classes=(0,))[0] + 3 * (np.arange(14) > 10)
+    lesson = dense.lesson(rows, truth, disguised, is_new=False, teacher=np.eye(2)[hidden])
+    arms = train(lesson, trunk, recipe, ARMS, 1).arms
+    baseline, taught = ((arms[arm].probabilities(disguised).argmax(axis=1) == hidden).mean() for arm in ARMS)
+    assert baseline < 0.6 and taught > 0.9
 
 
 def test_another_shape_of_model_starts_cold(dense, quick):

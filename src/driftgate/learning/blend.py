@@ -48,15 +48,12 @@ def extended_record(
     return np.asarray(record * np.exp(-labels) + losses * -np.expm1(-labels) / labels)
 
 
-def chosen_blend(record: Floats, recipe: Recipe, periods_without_labels: int) -> Blend:
+def chosen_blend(record: Floats, recipe: Recipe) -> Blend:
     """The posterior mean, which starts at the recipe's weight and no sharpening, and follows the record."""
     prior = ((TREE_WEIGHTS[:, None] - recipe.tree_weight) / WEIGHT_SPREAD) ** 2
     prior = prior + (np.log(SHARPNESSES) / SHARPNESS_SPREAD) ** 2
     belief = -record - prior / 2
     belief = np.exp(belief - logsumexp(belief))
     sharpness = np.exp(belief.sum(axis=0) @ np.log(SHARPNESSES))
-    if recipe.tree_weight == 1:
-        return Blend(1.0, float(sharpness))
-    # Trees learn only from labels. While none come they go stale, and would outvote what an arm has learned.
-    fading = 0.5 ** (periods_without_labels / recipe.tree_half_life)
-    return Blend(float(belief.sum(axis=1) @ TREE_WEIGHTS * fading), float(sharpness))
+    weight = 1.0 if recipe.tree_weight == 1 else belief.sum(axis=1) @ TREE_WEIGHTS
+    return Blend(float(weight), float(sharpness))

@@ -9,7 +9,7 @@ from driftgate.learning.lesson import Labeled
 from driftgate.recipe import Recipe
 from driftgate.records import Floats, Integers
 
-FULL_SHARE_FROM = 20
+HALF_SHARE_AT = 80
 RARE_BELOW = 100
 
 
@@ -37,8 +37,8 @@ class Examples:
 
         ages = labeled.ages[rows] - labeled.ages.min()
         later = weights * ~labeled.is_initial[rows] * 0.5 ** (ages / recipe.half_life)
-        # A handful of labels must not fill half of every batch.
-        chances = later * recipe.recent_share / (later.sum() + FULL_SHARE_FROM)
+        # A few dozen hard cases must not fill half of every batch, which raises false alarms.
+        chances = later * recipe.recent_share / (later.sum() + HALF_SHARE_AT)
         chances += weights / weights.sum() * (1 - chances.sum())
         classes = labeled.classes[rows]
         chances *= np.sqrt(1 + RARE_BELOW / np.bincount(classes)[classes])

@@ -44,12 +44,16 @@ def sampled(
     if unlabeled_chances.any():
         rows = np.concatenate([rows, len(chances) + _drawn(unlabeled_chances, shape, rng)], axis=2)
     labeled = (rows[0] < len(chances)) / np.float32(recipe.batch_size)
-    # A few dozen unlabeled rows say little, and would be learned by heart at the full weight.
-    weight = len(unlabeled_chances) / (len(unlabeled_chances) + HALF_WEIGHT_AT)
+    weight = unlabeled_weight(len(unlabeled_chances))
     unlabeled = (rows[0] >= len(chances)) * np.float32(weight / recipe.batch_size)
     for step in range(steps):
         rate = recipe.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 - step / steps)
         yield Step(rows[step], labeled, unlabeled, rate, recipe.beta1)
+
+
+def unlabeled_weight(rows: int) -> float:
+    """A few dozen unlabeled rows say little, and would be learned by heart at the full weight."""
+    return rows / (rows + HALF_WEIGHT_AT)
 
 
 def steps_for(rows: int, most: int) -> int:

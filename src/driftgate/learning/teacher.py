@@ -11,6 +11,9 @@ from driftgate.records import Floats, Integers, Matrix
 
 SMOOTHING = 0.01
 LABELS_TO_HALVE = 50
+UNTAUGHT_SHARE = 0.5
+MOST_DOUBT = 0.25
+LABELS_TO_BELIEVE = 300
 
 
 def refreshed(teacher: Floats, before: Floats, after: Floats) -> Floats:
@@ -34,13 +37,31 @@ def updated_mix(mix: "Floats | None", new_classes: Integers, guessed: Integers, 
     return np.asarray(current + (mix - current) * 0.5 ** (len(new_classes) / LABELS_TO_HALVE))
 
 
-def guesses(teacher: Floats, mix: Floats, recipe: Recipe) -> Matrix:
-    """[rows, classes] -> the same shape: one-hot where a guess is taken, and zeros elsewhere"""
+def guesses(teacher: Floats, mix: Floats, labels: Integers, clean: int | None, recipe: Recipe) -> Matrix:
+    """teacher: [rows, classes] -> the same shape: one-hot where a guess is taken, and zeros elsewhere
+
+    labels: [labeled rows], the classes of those behind the teacher
+    """
     rows, classes = teacher.shape
-    quotas = np.ceil(recipe.quota * mix * rows).astype(np.int64)
     best, confidence = teacher.argmax(axis=1), teacher.max(axis=1)
+    is_sure = confidence >= recipe.confidence
+    quotas = np.ceil(recipe.quota * mix * rows).astype(np.int64)
+    if clean is not None:
+        counts = np.minimum(np.bincount(best[is_sure], minlength=classes), quotas)
+        room = _clean_room(teacher[:, clean], counts.sum() - counts[clean], (labels != clean).sum())
+        quotas[clean] = max(quotas[clean], room)
     taken = np.zeros((rows, classes), np.float32)
     for index, quota in enumerate(quotas):
-        eligible = np.flatnonzero((best == index) & (confidence >= recipe.confidence))
+        eligible = np.flatnonzero((best == index) & is_sure)
         taken[eligible[np.argsort(-confidence[eligible], kind="stable")[:quota]], index] = 1
     return taken
+
+
+def _clean_room(clean_probabilities: Floats, other_guesses: int, other_labels: int) -> int:
+    """When malware grows rare, a fixed quota leaves many clean rows untaught, and false alarms spread among them.
+
+    A teacher that has seen little malware finds little too, and would unlearn the rest. So it must be surer.
+    """
+    doubt = MOST_DOUBT * other_labels / (other_labels + LABELS_TO_BELIEVE)
+    room = len(clean_probabilities) - (1 + UNTAUGHT_SHARE) * other_guesses
+    return int(min(room, (clean_probabilities >= 1 - doubt).sum()))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from driftgate.learning import blend, plans, teacher
+from driftgate.learning import blend, plans, planting, teacher
 from driftgate.learning.examples import Examples
 from driftgate.learning.export import tree_node
 from driftgate.learning.familiarity import Familiarity
@@ -15,10 +15,11 @@ from driftgate.learning.inputs import Inputs, training_device
 from driftgate.learning.lesson import Lesson
 from driftgate.learning.loop import Course, fit
 from driftgate.learning.methods.catalogue import METHODS
+from driftgate.learning.methods.pseudo_label import PseudoLabel
 from driftgate.learning.model import Model, opinions
 from driftgate.learning.network import Network
-from driftgate.learning.planting import plant
 from driftgate.learning.scaling import Scaler
+from driftgate.learning.trees import Trees
 from driftgate.learning.trunk import Trunk
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Floats, Integers, Matrix
@@ -55,12 +56,17 @@ def train(
         [current] = workers.run([cycle.next_trunk])
         trunk = current.pack(recipe)
 
-    chosen = blend.chosen_blend(current.record, recipe, int(lesson.labeled.ages.min()))
-    node = tree_node(current.trees) if current.trees else None
-    networks = workers.run([partial(cycle.finish, current, arm) for arm in arms])
+    chosen = blend.chosen_blend(current.record, recipe)
+    shared = tree_node(current.trees) if current.trees else None
+    finished = workers.run([partial(cycle.finish, current, arm) for arm in arms])
     models = {
-        arm: Model(network, current, chosen, lesson.classes, node)
-        for arm, network in zip(arms, networks, strict=True)
+        arm: Model(
+            replace(current, network=network, trees=trees or current.trees),
+            chosen,
+            lesson.classes,
+            tree_node(trees) if trees else shared,
+        )
+        for arm, (network, trees) in zip(arms, finished, strict=True)
     }
     details = {
         "cold_start": parent is None,
@@ -109,23 +115,37 @@ class _Cycle:
         return Trunk(
             self.scaler,
             network,
-            plant(self.lesson, self.examples, recipe, rng),
+            self._trees(None, rng),
             Familiarity.fit(self.scaled[:known]),
             self._next_record(rng),
             teacher.updated_mix(parent.mix if parent else None, new, guessed, len(self.lesson.classes.names)),
         )
 
-    def finish(self, trunk: Trunk, arm: str) -> Network:
-        """Every arm gets the same seed, and so the same labeled rows in the same order."""
-        recipe, course, method = self.recipe, self.course, None
-        rows_rng, noise_rng = np.random.default_rng([self.seed, 1]).spawn(2)
+    def finish(self, trunk: Trunk, arm: str) -> tuple[Network, Trees | None]:
+        """The arm's networks, and trees of its own if it has guesses for them to learn from.
+
+        Every arm gets the same seed, and so the same labeled rows in the same order.
+        """
+        recipe, course, method, trees = self.recipe, self.course, None, None
+        rows_rng, noise_rng, trees_rng = np.random.default_rng([self.seed, 1]).spawn(3)
         if arm != BASELINE and len(self.unlabeled):
-            if not recipe.epochs:
-                guesses = teacher.guesses(self._teacher(trunk.network), trunk.mix, recipe)
+            if METHODS[arm] is PseudoLabel and not recipe.epochs:
+                labels, clean = self.examples.classes, self.lesson.classes.clean_index
+                guesses = teacher.guesses(self._teacher(trunk.network), trunk.mix, labels, clean, recipe)
                 course = replace(course, guesses=np.pad(guesses, ((len(self.examples.rows), 0), (0, 0))))
+                trees = self._trees(guesses, trees_rng)
             method = METHODS[arm](course, recipe)
         start = self._fresh_network(rows_rng) if recipe.epochs else trunk.network
-        return fit(start, course, self._plan(method is not None, rows_rng), method, recipe, noise_rng)
+        return fit(start, course, self._plan(method is not None, rows_rng), method, recipe, noise_rng), trees
+
+    def _trees(self, guesses: "Matrix | None", rng: np.random.Generator) -> Trees | None:
+        recipe, lesson = self.recipe, self.lesson
+        if recipe.trees == "none":
+            return None
+        sample = planting.of_labels(lesson.labeled.features, self.examples, recipe, rng)
+        if guesses is not None:
+            sample += planting.of_guesses(lesson.unlabeled.features, self.unlabeled, guesses, recipe, rng)
+        return planting.plant(sample, lesson.classes, recipe, rng)
 
     def _teacher(self, network: Network) -> Floats:
         """[distinct unlabeled rows, classes]. At a cold start the trunk's own network has to serve."""
@@ -171,7 +191,7 @@ class _Cycle:
         if not fair.any():
             return self.parent.record
         rows = rng.permutation(np.flatnonzero(fair))[:MOST_ROWS_ON_RECORD]
-        networks, trees = opinions(self.parent, self.parent.network, labeled.features[rows])
+        networks, trees = opinions(self.parent, labeled.features[rows])
         return blend.extended_record(
             self.parent.record, networks, trees, labeled.classes[rows], labeled.trust[rows]
         )
