@@ -141,24 +141,29 @@ def week(folder):
     ours = timed(lambda: (ingest(stream, after), run_cycle(stream), report_html(view_report(stream))), 1)
 
     parts = {"to_sql": timed(lambda: after.to_sql("week", create_engine(f"sqlite:///{folder}/week.db")), 1)}
-    parts["plain PyTorch"] = timed(lambda: plain_arms(after), 1)
+    parts["plain PyTorch"] = timed(lambda: plain_arms(after, folder / "model.pt"), 1)
     files = [folder / name for name in ("before.parquet", "after.parquet", "evidently.html")]
     for frame, file in zip((before, after), files, strict=False):
         frame.drop(columns=KNOWN_COLUMNS).to_parquet(file)
-    report = subprocess.check_output(
-        [PEERS_PYTHON, HERE / "drift_evidently.py", *files], env=os.environ | {"DO_NOT_TRACK": "1"}
-    )
-    parts["Evidently"] = json.loads(report)["seconds"]
+    parts["Evidently"] = peer_seconds("drift_evidently.py", *files)
+    parts["MLflow"] = peer_seconds("register_mlflow.py", folder / "model.pt")
     show("a week, the paper's recipe", ours, sum(parts.values()), " + ".join(parts))
     print("  of the peers': " + ", ".join(f"{name} {seconds:.1f} s" for name, seconds in parts.items()))
 
 
-def plain_arms(frame):
+def peer_seconds(script, *arguments):
+    quiet = {"DO_NOT_TRACK": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+    output = subprocess.check_output([PEERS_PYTHON, HERE / script, *arguments], env=os.environ | quiet)
+    return json.loads(output)["seconds"]
+
+
+def plain_arms(frame, file):
     raw = frame.drop(columns=KNOWN_COLUMNS).to_numpy(np.float32)
     inputs = torch.as_tensor(PCA(128).fit_transform(minmax_scale(raw)))
     labels = torch.as_tensor(pd.factorize(frame["label"])[0])
     for arm in ("supervised", "pseudo-label", "pi-model"):
-        plain_run(inputs, labels, labels >= 0, PRESETS["paper"], arm)
+        network = plain_run(inputs, labels, labels >= 0, PRESETS["paper"], arm)
+    torch.save(network.state_dict(), file)
 
 
 if __name__ == "__main__":
