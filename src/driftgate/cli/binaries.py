@@ -13,8 +13,9 @@ import typer
 from driftgate.binaries.extra import require_extra
 from driftgate.binaries.limits import Limits
 from driftgate.cli.options import STANDARD_OUTPUT, Call, command, instant
-from driftgate.cli.output import counted, note, say
+from driftgate.cli.output import note, say
 from driftgate.errors import DriftgateError, InputError
+from driftgate.phrases import counted
 from driftgate.reports.escaping import one_line
 
 if TYPE_CHECKING:

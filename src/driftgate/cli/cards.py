@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from driftgate.cli.output import counted, percent, plain, show_fields, show_table
+from driftgate.cli.output import percent, plain, show_fields, show_table
+from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.workflows.diff import Diff

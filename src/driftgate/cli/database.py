@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from driftgate.cli.options import Call, command, group
-from driftgate.cli.output import counted
+from driftgate.phrases import counted
 
 commands = typer.Typer()
 db = group("Back up, restore, check and upgrade the home's database.")

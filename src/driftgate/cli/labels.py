@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group
-from driftgate.cli.output import counted, say, show_table
+from driftgate.cli.output import say, show_table
 from driftgate.errors import ConflictError
+from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.store.picks import Offer

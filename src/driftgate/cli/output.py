@@ -43,7 +43,3 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], if_empt
 
 def percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{100 * share:.{digits}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

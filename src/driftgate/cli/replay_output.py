@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from driftgate.cli.output import counted, percent, say, show_table
+from driftgate.cli.output import percent, say, show_table
+from driftgate.phrases import counted
 from driftgate.records import BASELINE, FROZEN, SERVED
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from driftgate.cli.options import Call, ReasonOption, command, group, instant
-from driftgate.cli.output import counted, note, say, show_fields, show_table
+from driftgate.cli.output import note, say, show_fields, show_table
 from driftgate.errors import InputError
+from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.tables.choices import Choices
@@ -79,7 +80,7 @@ def _show_ingested(done: "Ingested") -> None:
 
 
 def _show_layout(done: "Ingested") -> None:
-    from driftgate.tables.names import listed
+    from driftgate.phrases import listed
 
     layout = done.layout
     details = [layout.format, layout.encoding, layout.delimiter and f"delimiter {layout.delimiter!r}"]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from driftgate.cli.options import STANDARD_OUTPUT, Call, command
-from driftgate.cli.output import counted
 from driftgate.errors import InputError
+from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.tables.choices import Choices

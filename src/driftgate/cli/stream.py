@@ -6,8 +6,9 @@ import typer
 
 from driftgate.cli.cards import canary_outlook
 from driftgate.cli.options import Call, CleanLabelOption, command
-from driftgate.cli.output import counted, plain, say, show_fields
+from driftgate.cli.output import plain, say, show_fields
 from driftgate.periods import PeriodUnit
+from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.workflows.cycle.run import CycleResult

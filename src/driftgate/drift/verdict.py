@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
 from driftgate.drift.report import FEWEST_ROWS, Finding, Performance, Signal, Traffic
+from driftgate.phrases import counted
 
 QUEUE = "`driftgate labels queue`"
 
@@ -121,7 +122,3 @@ def _features(traffic: Traffic) -> Finding:
         f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}.",
         f"Check whether the extractor or the source of samples changed. If not, label rows from {QUEUE}.",
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

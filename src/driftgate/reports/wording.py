@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from driftgate.drift.report import Group, Performance, Report, Shift
-from driftgate.drift.verdict import counted
 from driftgate.metrics import Quality
+from driftgate.phrases import counted
 from driftgate.records import Comparison
 
 UNDEFINED = "–"

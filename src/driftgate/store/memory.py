@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from driftgate.records import Floats, Integers, Mask
-from driftgate.store import codec, versions
+from driftgate.store import blocks, codec, versions
 from driftgate.store.database import Transaction
+from driftgate.store.imports import BLOCK_SPAN
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Memory:
     @property
     def learned(self) -> Self:
         return self[~self.is_held_out]
+
+    def readable(self, tx: Transaction) -> Self:
+        """One of each distinct row. A withdrawn sample may still be remembered, but its features are gone."""
+        stored = self[np.isin(self.keys // BLOCK_SPAN, [block.id for block in blocks.find(tx)])]
+        return stored[np.unique(stored.digests, return_index=True)[1]]
 
     def pack(self) -> bytes:
         return codec.pack_arrays(vars(self))

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftgate.errors import InputError
+from driftgate.phrases import quoted
 from driftgate.tables import limits
 from driftgate.tables.choices import DecimalMark, MinusOne
 from driftgate.tables.formulas import SPACES, unescape
-from driftgate.tables.names import quoted
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from driftgate.phrases import quoted
 from driftgate.tables.cells import BLANKS, Column, as_text
 from driftgate.tables.choices import DateOrder
-from driftgate.tables.names import quoted
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)

@@ -5,8 +5,8 @@ import re
 import pyarrow as pa
 
 from driftgate.errors import InputError
+from driftgate.phrases import quoted
 from driftgate.tables.content import Content, blocks_of, spool
-from driftgate.tables.names import quoted
 
 NUL_BYTES = (
     "It holds NUL bytes, so it is damaged or is not a table in a known format. "

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from driftgate.errors import InputError
+from driftgate.phrases import quoted
 from driftgate.tables import limits
 from driftgate.tables.cells import Column
 from driftgate.tables.choices import Choices
@@ -18,7 +19,6 @@ from driftgate.tables.content import Content, check_unpacked
 from driftgate.tables.dialect import FIRST_LINES, LONG_ROW, first_lines, first_rows, sniff
 from driftgate.tables.formulas import SPACES
 from driftgate.tables.grid import Grid, check_width, find_header
-from driftgate.tables.names import quoted
 from driftgate.tables.padding import PaddedError, is_blank, without_padding
 from driftgate.tables.quotes import holds_rows, refuse_stray_quote, stray_quote_problem
 

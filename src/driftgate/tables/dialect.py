@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import islice
 
 from driftgate.errors import InputError
+from driftgate.phrases import quoted
 from driftgate.tables import limits
 from driftgate.tables.content import Content
 from driftgate.tables.decoding import NUL_BYTES
 from driftgate.tables.formulas import SPACES
 from driftgate.tables.grid import HEADER_WITHIN_ROWS
-from driftgate.tables.names import quoted
 
 # Where several fit, the comma comes last: it is also a decimal mark.
 _DELIMITERS = "\t;|,"

@@ -11,10 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed, quoted
 from driftgate.tables import limits
 from driftgate.tables.choices import Choices
 from driftgate.tables.formulas import unescape_name
-from driftgate.tables.names import column_key, listed, quoted
+from driftgate.tables.names import column_key
 
 HEADER_WITHIN_ROWS = 50
 PLAIN_NAMES = ("id", "seen_at", "label")

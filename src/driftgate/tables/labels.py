@@ -6,13 +6,14 @@ from datetime import UTC
 import pyarrow as pa
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed
 from driftgate.records import Label
 from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata
 from driftgate.tables.choices import Choices
 from driftgate.tables.dates import DateReader
 from driftgate.tables.grid import Grid
 from driftgate.tables.layout import find_roles
-from driftgate.tables.names import find_column, listed
+from driftgate.tables.names import find_column
 from driftgate.tables.source import Source, open_grid, reading, source_name
 
 

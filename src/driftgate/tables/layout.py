@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.grid import PLAIN_NAMES, Grid, is_nameless
-from driftgate.tables.names import column_key, find_column, listed
+from driftgate.tables.names import column_key, find_column
 from driftgate.tables.numbers import count_numbers
 
 _JUDGED_ROWS = 100

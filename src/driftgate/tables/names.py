@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed
 
 _SEPARATORS = str.maketrans("", "", " _-")
 
@@ -28,14 +29,3 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
     if len(alike) > 1:
         raise InputError(f"The columns {listed(alike)} could each be {name!r}. Rename or remove one.")
     return alike[0] if alike else None
-
-
-def quoted(value: object) -> str:
-    """A user's text, short enough for a message."""
-    text = str(value)
-    return repr(text if len(text) <= 80 else text[:77] + "...")
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(quoted, names[:5])) + more

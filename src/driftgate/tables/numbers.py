@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftgate.errors import InputError
+from driftgate.phrases import quoted
 from driftgate.records import Floats, Integers
 from driftgate.tables.cells import BLANKS, Column, as_text
 from driftgate.tables.choices import DecimalMark
-from driftgate.tables.names import quoted
 
 _MISSING = sorted(BLANKS | {"none", "-nan"})
 _WORDS = {"true": "1", "false": "0", "−": "-", "∞": "inf"}

@@ -2,8 +2,8 @@
 
 import pyarrow.compute as pc
 
+from driftgate.phrases import quoted
 from driftgate.tables.cells import Column
-from driftgate.tables.names import quoted
 
 
 def refuse_stray_quote(column: Column, position: int, width: int, delimiter: str) -> None:

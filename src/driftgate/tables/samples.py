@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed
 from driftgate.records import Floats
 from driftgate.tables import limits
 from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata
@@ -18,7 +19,6 @@ from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.dates import DateReader, date_in_name
 from driftgate.tables.grid import Grid
 from driftgate.tables.layout import Layout, find_contents, find_roles
-from driftgate.tables.names import listed
 from driftgate.tables.numbers import find_decimal, parse_numbers
 from driftgate.tables.source import Source, open_grid, reading, source_name
 

@@ -10,12 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed
 from driftgate.tables import limits
 from driftgate.tables.cells import from_objects
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, check_unpacked
 from driftgate.tables.grid import HEADER_WITHIN_ROWS, Grid, find_header, names_a_role
-from driftgate.tables.names import find_column, listed
+from driftgate.tables.names import find_column
 
 _CELL_WITH_CONTENT = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["'][^>]{0,200}(?<!/)>""")
 

@@ -13,8 +13,8 @@ from pydantic_core import to_json
 from driftgate.bundle import INPUT, Manifest
 from driftgate.client.scorer import Verdicts
 from driftgate.errors import InputError
+from driftgate.phrases import listed, quoted
 from driftgate.records import Floats
-from driftgate.tables.names import listed, quoted
 
 LENGTH_HEADER = "Inference-Header-Content-Length"
 IDS = "id"

@@ -1,11 +1,11 @@
 """Moves the channels at a person's request, and publishes the result."""
 
 from driftgate.errors import ConflictError, InputError
+from driftgate.phrases import quoted
 from driftgate.records import CANARY, STABLE
 from driftgate.store import history, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.store.history import Event
-from driftgate.tables.names import quoted
 from driftgate.workflows.given import checked_text
 from driftgate.workflows.home import Stream
 from driftgate.workflows.moves import Moves

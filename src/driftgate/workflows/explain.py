@@ -86,7 +86,7 @@ def _nearest(
     reading: Reading, version: int, key: int, row: Matrix, called: str
 ) -> tuple[list[Neighbour], Matrix]:
     """The nearest samples that the version learned from, and the features of the nearest of other classes."""
-    memory = reading.readable_memory(version)
+    memory = reading.memory(version).readable(reading.tx)
     memory = memory[memory.keys != key]
     known = features.read(reading.tx, reading.profile, memory.keys, remembered=True)
     similarity = similarities(row, known) if len(known) else np.zeros(0)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from driftgate.errors import InputError
+from driftgate.phrases import listed
 from driftgate.store import streams
 from driftgate.tables.choices import Choices
-from driftgate.tables.names import find_column, listed
+from driftgate.tables.names import find_column
 from driftgate.tables.samples import Layout, SampleTable, read_samples
 from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream

@@ -13,7 +13,7 @@ from driftgate.store import blocks, labels, samples, streams
 from driftgate.store.database import batches
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
-from driftgate.tables.source import Source
+from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream
 from driftgate.workflows.ingest import choices_of
 from driftgate.workflows.staging import staging
@@ -43,7 +43,7 @@ def import_labels(
     choices: Choices | None = None,
     name: str | None = None,
 ) -> LabelsImported:
-    name = name or (str(table) if isinstance(table, Path) else "the table")
+    name = name or source_name(table)
     with stream.read() as tx:
         choices = choices_of(streams.profile(tx), choices or Choices())
     return add_labels(stream, read_labels(table, choices, name=name), source, name)

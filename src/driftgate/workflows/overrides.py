@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 
 from driftgate.config import duration
 from driftgate.errors import InputError, NotFoundError
+from driftgate.phrases import listed, quoted
 from driftgate.records import Override
 from driftgate.store import history, overrides, samples, streams
 from driftgate.store.database import Transaction
-from driftgate.tables.names import class_key, listed, quoted
+from driftgate.tables.names import class_key
 from driftgate.workflows.given import checked_text, in_utc
 from driftgate.workflows.home import Stream
 from driftgate.workflows.publish import publish

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from driftgate.errors import InputError
+from driftgate.phrases import quoted
 from driftgate.records import SERVED, Floats, Integers
 from driftgate.store import streams, versions
 from driftgate.store.database import Transaction
-from driftgate.tables.names import quoted
 from driftgate.workflows.home import Stream
 
 SHARES = ("accuracy", "macro_f1", "f1", "missed", "false_alarms")

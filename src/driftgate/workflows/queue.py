@@ -13,7 +13,6 @@ from driftgate.recipe import ARMS
 from driftgate.records import SERVED, STABLE, Integers
 from driftgate.store import blocks, features, history, labels, memory, picks, samples, streams, versions
 from driftgate.store.database import Transaction
-from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.picks import Offer
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.home import Stream
@@ -98,10 +97,7 @@ def _candidates(
     values = features.read(tx, profile, keys)
     stored_scores, stored_verdicts = _stored(period_evidence(stream, tx, profile, period), keys, live)
     scores = stored_scores or load_model(tx, live, profile).predict(values)
-    learned = memory.of_version(tx, versions.get(tx, live)).learned
-    learned = learned[np.unique(learned.digests, return_index=True)[1]]
-    # A withdrawn sample may still be in the live version's memory, but its features are gone.
-    learned = learned[np.isin(learned.keys // BLOCK_SPAN, [block.id for block in blocks.find(tx)])]
+    learned = memory.of_version(tx, versions.get(tx, live)).learned.readable(tx)
     return Candidates(
         features=values,
         digests=np.array([sample.digest for sample in pool]),

@@ -7,13 +7,13 @@ from functools import cache
 from typing import Any, get_args
 
 from driftgate.errors import InputError, NotFoundError
+from driftgate.phrases import quoted
 from driftgate.recipe import ARMS
 from driftgate.records import CANARY, STABLE, Decision
 from driftgate.store import history, versions
 from driftgate.store.database import Transaction
 from driftgate.store.history import Event
 from driftgate.store.versions import Annotation, Heading, Version
-from driftgate.tables.names import quoted
 from driftgate.workflows.given import checked_text, in_utc
 from driftgate.workflows.home import Stream
 from driftgate.workflows.quality import Bound, ServedQuality, measure

@@ -10,7 +10,6 @@ from driftgate.errors import VerificationError
 from driftgate.records import Classes, Integers, Matrix
 from driftgate.store import blocks, digests, features, memory, samples, versions
 from driftgate.store.database import Transaction
-from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.memory import Memory
 from driftgate.store.streams import Profile
 from driftgate.workflows.home import Stream
@@ -71,9 +70,3 @@ class Reading:
         except VerificationError:
             # An old version is never replaced, so its damage would otherwise block every later report.
             return Memory(*np.zeros((len(fields(Memory)), 0), np.int64))
-
-    def readable_memory(self, version: int) -> Memory:
-        """One of each distinct row among them, of those whose features are still stored."""
-        learned = self.memory(version)
-        learned = learned[np.isin(learned.keys // BLOCK_SPAN, [block.id for block in blocks.find(self.tx)])]
-        return learned[np.unique(learned.digests, return_index=True)[1]]

@@ -39,9 +39,11 @@ def view_report(stream: Stream, period: str | None = None) -> ReportView:
         else:
             raise NotFoundError("There is no report yet. Ingest some samples, then run `driftgate update`.")
         shown = stream.calendar.parse(report.period)
-        made = versions.all_versions(tx)
+        made = versions.headings(tx)
         decisions = [
-            Decided(version.number, version.arm, version.decision, tuple(version.reasons))
+            Decided(
+                version.number, version.arm, version.decision, tuple(versions.get(tx, version.number).reasons)
+            )
             for version in made
             if version.period == shown
         ]

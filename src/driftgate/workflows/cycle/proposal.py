@@ -13,9 +13,9 @@ from driftgate.gate.decision import Objections, Record, Ruling, in_words, rule
 from driftgate.gate.evidence import Evidence
 from driftgate.gate.giveaway import giveaways
 from driftgate.learning.train import train
+from driftgate.phrases import listed
 from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix
 from driftgate.store import versions
-from driftgate.tables.names import listed
 from driftgate.workers import Workers
 from driftgate.workflows.cycle.card import model_card
 from driftgate.workflows.cycle.examination import Examination
