@@ -3,20 +3,26 @@
     python benchmarks/scale.py [years] [long] [wide]
 
 The rows are synthetic. Each command runs in its own process, as a user's would, and is measured in CPU seconds and
-peak memory. `years` stores all 380 weeks, but takes those between the measured cycles as backfills.
+peak memory. `years` stores all 380 weeks, but takes those between the measured cycles as backfills,
+and neither scores nor reports on weeks 41 to 367.
 """
 
 import sys
 import tempfile
+import time
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from fastapi.testclient import TestClient
 from process_cost import cost_of
 from pyarrow.parquet import ParquetWriter
 
+from driftgate.store import blocks, predictions, reports
+from driftgate.web.app import create_app
 from driftgate.workflows.ingest import ingest
 from driftgate.workflows.setup import init
 from driftgate.workflows.synthetic import SyntheticStream
@@ -42,15 +48,49 @@ def fresh_rows(base, number, week):
     )
 
 
+def skip_scoring(stream):
+    """Every week has all but the same rows, so the unscored ones get copies of the last scored one's predictions."""
+    with stream.write() as tx:
+        unscored = blocks.unscored(tx)
+        last = min(block.period for block in unscored) - 1
+        scored = [predictions.of_block(tx, block.id) for block in blocks.in_periods(tx, last, last)]
+        for block, copied in zip(unscored, cycle(scored)):
+            assert block.rows == len(copied.probabilities)
+            predictions.add(tx, block.id, copied)
+        reports.clear_stale(tx, list(reports.stale(tx)))
+
+
 def years(folder):
     stream, base = init(folder / "home"), BASE.week(0)
     for week in range(1, 381):
         ingest(stream, fresh_rows(base, week, week))
+        if week == 367:
+            skip_scoring(stream)
         if week in (27, 39, 40, 367, 379, 380):
             measure(f"cycle through week {week}", stream.home.path, "update")
         if week in (40, 380):
             for words in (["status"], ["drift", "show"], ["labels", "queue"]):
                 measure(f"{' '.join(words)} at week {week}", stream.home.path, *words)
+            time_pages(stream, week)
+
+
+def time_pages(stream, week):
+    """Each page is asked for twice, and the second is timed, so that no import counts."""
+    client = TestClient(create_app(stream.home, "127.0.0.1"), "http://127.0.0.1")
+    report = stream.calendar.name(stream.calendar.number(START + timedelta(weeks=week)))
+    for page in (
+        "/",
+        "/reports",
+        f"/reports/{report}",
+        "/versions",
+        "/versions/stable",
+        "/history",
+        "/queue",
+    ):
+        for _ in range(2):
+            started = time.process_time()
+            client.get(page).raise_for_status()
+        print(f"{page:<34}{time.process_time() - started:>8.2f} s", flush=True)
 
 
 def long(folder):

@@ -38,7 +38,7 @@ class _Graph:
 
 
 def tree_node(trees: Trees) -> NodeProto:
-    """The slow part of an export, which all arms of a cycle share."""
+    """The slow part of an export, which arms with the same trees share."""
     nodes = np.arange(len(trees.features))
     tree = np.searchsorted(trees.roots, nodes, side="right") - 1
     root, is_leaf = trees.roots[tree], trees.features < 0
