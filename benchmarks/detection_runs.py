@@ -56,7 +56,6 @@ def small(data: str, plan: ReplayPlan) -> list[Run]:
 GROUPS = {
     "headline": [Run(f"budget-{n}", "apigraph", monthly(budget=n), seeds=3) for n in (0, 10, 50, 200)],
     "conditions": [
-        Run("random-50", "apigraph", monthly(budget=50, select="random")),
         Run("few-initial", "apigraph", monthly(budget=10, select="random", initial_labels=0.01), seeds=3),
         Run("delay-3", "apigraph", monthly(budget=50, label_delay=3, until=EARLY_END)),
         # 1,200 labels are 30% of an average month.
@@ -69,6 +68,7 @@ GROUPS = {
     ],
     "streams": [*small("gas_drift", monthly(budget=50)), *small("kronodroid", ReplayPlan("week", budget=10))],
     "ingredients": [
+        Run("no-queue", "apigraph", monthly(budget=10, select="random", until=EARLY_END)),
         early("no-trees", 10, trees="none"),
         early("one-network", 10, members=1),
         early("no-mixup", 10, mixup=0),
