@@ -37,14 +37,14 @@ class Synthetic:
             return (self.rng.random(own.shape) < np.where(own, 0.9, 0.02)).astype(np.float32), truth
         return (self.rng.normal(size=own.shape) + 3 * own).astype(np.float32), truth
 
-    def lesson(self, features, truth, unlabeled=None, *, classes=2, is_new=True, teacher=None, age=0):
+    def lesson(self, features, truth, unlabeled=None, *, classes=2, is_new=True, teacher=None):
         unlabeled = features[:0] if unlabeled is None else unlabeled
         count, others = len(truth), len(unlabeled)
         labeled = Labeled(
             features=features,
             classes=truth,
             trust=np.ones(count),
-            ages=np.full(count, age),
+            ages=np.zeros(count, int),
             is_new=np.broadcast_to(is_new, count),
             is_initial=np.zeros(count, bool),
             digests=np.arange(count),

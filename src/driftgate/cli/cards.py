@@ -1,5 +1,6 @@
 """Versions, their cards and their differences, for people."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from driftgate.cli.output import percent, plain, show_fields, show_table
@@ -9,7 +10,6 @@ if TYPE_CHECKING:
     from driftgate.workflows.diff import Diff
     from driftgate.workflows.quality import ServedQuality
     from driftgate.workflows.registry import VersionInfo, VersionSummary
-    from driftgate.workflows.status import Status
 
 ANCESTORS_SHOWN = 8
 QUALITY = {"accuracy": "accuracy", "f1": "F1", "missed": "missed", "false_alarms": "false alarms"}
@@ -88,9 +88,9 @@ def show_diff(found: "Diff") -> None:
     )
 
 
-def canary_outlook(found: "Status") -> str:
-    if found.canary_due_at:
-        return f"It is due to go live at {plain(found.canary_due_at)} UTC, unless a veto comes."
+def canary_outlook(due_at: datetime | None) -> str:
+    if due_at:
+        return f"It is due to go live at {plain(due_at)} UTC, unless a veto comes."
     return "`driftgate models promote canary` makes it live."
 
 

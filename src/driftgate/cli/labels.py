@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group
+from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import say, show_table
 from driftgate.errors import ConflictError
 from driftgate.phrases import counted
@@ -24,7 +24,6 @@ NONE_LEFT = "No recent sample is left to offer. `--outstanding` repeats those th
 NONE_OUTSTANDING = "No sample is with an analyst."
 
 SourceOption = Annotated[str, typer.Option(help="Who gave the labels, where no `source` column says.")]
-TableOutput = Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")]
 
 
 @command(labels, "import")

@@ -6,8 +6,17 @@ from typing import Annotated, Literal
 import typer
 
 from driftgate.cli.cards import canary_outlook, show_diff, show_list, show_version
-from driftgate.cli.labels import TableOutput, answer_with_labels
-from driftgate.cli.options import STANDARD_OUTPUT, Call, ModelArgument, ReasonOption, command, group, instant
+from driftgate.cli.labels import answer_with_labels
+from driftgate.cli.options import (
+    STANDARD_OUTPUT,
+    Call,
+    ModelArgument,
+    ReasonOption,
+    TableOutput,
+    command,
+    group,
+    instant,
+)
 from driftgate.cli.output import show_table
 from driftgate.records import CANARY, Decision
 
@@ -77,14 +86,15 @@ def promote(
     call: Call, model: ModelArgument, channel: ChannelOption = "stable", reason: ReasonOption = None
 ) -> None:
     """Make a version live, or put it on canary. Forcing a rejected one takes --reason."""
-    from driftgate.workflows import channels
-    from driftgate.workflows.status import status
+    from driftgate.workflows import channels, rollout
 
     stream = call.stream()
     number = channels.promote(stream, model, reason, channel)
     words = f"Version {number} is live."
     if channel == CANARY:
-        words = f"Version {number} is on canary. {canary_outlook(status(stream))}"
+        with stream.read() as tx:
+            trial = rollout.current(stream, tx)
+        words = f"Version {number} is on canary. {canary_outlook(trial.due_at if trial else None)}"
     call.answer({"version": number, "channel": channel}, words)
 
 

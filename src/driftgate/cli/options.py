@@ -35,6 +35,7 @@ ReasonOption = Annotated[str | None, typer.Option(help="Why, for the history.")]
 CleanLabelOption = Annotated[
     str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
 ]
+TableOutput = Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")]
 ModelArgument = Annotated[str, typer.Argument(help="A version's number, `stable`, `canary` or `latest`.")]
 
 

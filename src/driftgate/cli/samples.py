@@ -8,7 +8,7 @@ import typer
 from driftgate.cli.options import Call, ReasonOption, command, group, instant
 from driftgate.cli.output import note, say, show_fields, show_table
 from driftgate.errors import InputError
-from driftgate.phrases import counted
+from driftgate.phrases import counted, listed
 
 if TYPE_CHECKING:
     from driftgate.tables.choices import Choices
@@ -80,8 +80,6 @@ def _show_ingested(done: "Ingested") -> None:
 
 
 def _show_layout(done: "Ingested") -> None:
-    from driftgate.phrases import listed
-
     layout = done.layout
     details = [layout.format, layout.encoding, layout.delimiter and f"delimiter {layout.delimiter!r}"]
     show_fields(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.options import STANDARD_OUTPUT, Call, command
+from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command
 from driftgate.errors import InputError
 from driftgate.phrases import counted
 
@@ -20,9 +20,7 @@ def score(
     call: Call,
     choices: "Choices",
     file: Annotated[Path, typer.Argument(help="A table with the model's features; - for standard input.")],
-    output: Annotated[
-        Path, typer.Option(help="A .csv or .parquet file; - for standard output.")
-    ] = STANDARD_OUTPUT,
+    output: TableOutput = STANDARD_OUTPUT,
     model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
 ) -> None:
     """Score a table, in its order. Stores nothing."""

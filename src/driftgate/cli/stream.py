@@ -6,12 +6,13 @@ import typer
 
 from driftgate.cli.cards import canary_outlook
 from driftgate.cli.options import Call, CleanLabelOption, command
-from driftgate.cli.output import plain, say, show_fields
+from driftgate.cli.output import plain, show_fields
 from driftgate.periods import PeriodUnit
 from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.workflows.cycle.run import CycleResult
+    from driftgate.workflows.rollout import Rollout
     from driftgate.workflows.status import Status
 
 commands = typer.Typer()
@@ -57,22 +58,24 @@ def update(
     ] = False,
 ) -> None:
     """Run a cycle now, on all that has arrived."""
+    from driftgate.workflows import rollout
     from driftgate.workflows.cycle.run import run_cycle
-    from driftgate.workflows.status import status
 
     stream = call.stream()
     result = run_cycle(stream, arm=arm, from_scratch=from_scratch, wait_seconds=3600)
-    call.answer(result, lambda: say(_cycle_in_words(result, status(stream))))
+    with stream.read() as tx:
+        trial = rollout.current(stream, tx)
+    call.answer(result, _cycle_in_words(result, trial))
 
 
-def _cycle_in_words(result: "CycleResult", after: "Status") -> str:
+def _cycle_in_words(result: "CycleResult", trial: "Rollout | None") -> str:
     if result.version is None:
         return result.reasons[0]
     heading = f"Version {result.version} ({result.arm}, through {result.period}) was {result.decision}."
-    if result.version == after.canary:
-        heading += f" It is on canary. {canary_outlook(after)}"
-    elif result.version == after.queued:
-        heading += f" It is queued behind version {after.canary}, which is on canary."
+    if trial and result.version == trial.version:
+        heading += f" It is on canary. {canary_outlook(trial.due_at)}"
+    elif trial and result.version == trial.queued:
+        heading += f" It is queued behind version {trial.version}, which is on canary."
     return "\n  ".join([heading, *result.reasons])
 
 
@@ -94,7 +97,7 @@ def _show_status(found: "Status") -> None:
             "Protected": f"{found.protected:,} clean samples" if found.protected else None,
             "Classes": classes,
             "Live": f"version {found.stable} ({found.stable_arm})" if found.stable else "no version yet",
-            "Canary": found.canary and f"version {found.canary}. {canary_outlook(found)}",
+            "Canary": found.canary and f"version {found.canary}. {canary_outlook(found.canary_due_at)}",
             "Queued": found.queued and f"version {found.queued}, next on canary",
             "False alarms": found.false_alarms,
             "Paused": found.paused

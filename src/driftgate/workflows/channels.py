@@ -6,7 +6,7 @@ from driftgate.records import CANARY, STABLE
 from driftgate.store import history, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.store.history import Event
-from driftgate.workflows.given import checked_text
+from driftgate.workflows.given import checked_text, reason_or_by_hand
 from driftgate.workflows.home import Stream
 from driftgate.workflows.moves import Moves
 from driftgate.workflows.publish import publish
@@ -72,7 +72,7 @@ def rollback(stream: Stream, reason: str | None = None, channel: str = STABLE) -
 
 def set_paused(stream: Stream, paused: bool, reason: str | None = None) -> None:
     """While paused, cycles hold their versions and a canary stays where it is."""
-    reason = checked_text(reason, "reason") or "by hand"
+    reason = reason_or_by_hand(reason)
     with stream.write() as tx:
         Moves(stream, tx, stream.home.actor).set_paused(paused, reason)
 

@@ -19,6 +19,10 @@ def checked_text(text: str | None, what: str, longest: int = LONGEST_TEXT) -> st
     return text
 
 
+def reason_or_by_hand(reason: str | None) -> str:
+    return checked_text(reason, "reason") or "by hand"
+
+
 def in_utc(moment: datetime) -> datetime:
     """A time with no offset is in UTC."""
     try:

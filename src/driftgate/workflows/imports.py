@@ -3,7 +3,7 @@
 from driftgate.errors import ConflictError, NotFoundError
 from driftgate.store import blocks, history, imports, labels, reports, streams, versions
 from driftgate.store.imports import Import
-from driftgate.workflows.given import checked_text
+from driftgate.workflows.given import reason_or_by_hand
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import lease
 from driftgate.workflows.staging import WAIT_SECONDS
@@ -16,7 +16,7 @@ def list_imports(stream: Stream) -> list[Import]:
 
 def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Import:
     """Its samples go, which frees their ids. Its labels stay on record and count no more."""
-    reason = checked_text(reason, "reason") or "by hand"
+    reason = reason_or_by_hand(reason)
     with lease(stream, "ingest", WAIT_SECONDS) as held, held.write() as tx:
         found = next((each for each in imports.finished(tx) if each.id == import_id), None)
         if found is None:

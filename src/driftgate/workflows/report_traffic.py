@@ -102,10 +102,8 @@ def _groups(
 
 def _known(reading: Reading, version: int) -> tuple[Matrix, list[str]]:
     """Some of the labeled samples that the version learned from, the newest for certain, with their classes."""
-    learned, limit = (
-        reading.memory(version).readable(reading.tx),
-        row_limit(len(reading.profile.features)) // 2,
-    )
+    learned = reading.memory(version).readable(reading.tx)
+    limit = row_limit(len(reading.profile.features)) // 2
     learned = learned[np.union1d(np.argsort(learned.keys)[-limit // 4 :], some_of(len(learned), limit))]
     (rows,) = reading.features(learned.keys, remembered=True)
     return rows, [reading.profile.classes[index] for index in learned.classes]

@@ -40,13 +40,8 @@ def view_report(stream: Stream, period: str | None = None) -> ReportView:
             raise NotFoundError("There is no report yet. Ingest some samples, then run `driftgate update`.")
         shown = stream.calendar.parse(report.period)
         made = versions.headings(tx)
-        decisions = [
-            Decided(
-                version.number, version.arm, version.decision, tuple(versions.get(tx, version.number).reasons)
-            )
-            for version in made
-            if version.period == shown
-        ]
+        numbers = [version.number for version in made if version.period == shown]
+        decided = [versions.get(tx, each) for each in numbers[-DECISIONS_SHOWN:]]
         promoted = {event.version for event in history.events(tx, STABLE) if event.action == "promote"}
         summaries = [
             each for each in reports.summaries(tx, shown - TREND_PERIODS + 1) if each.period <= shown
@@ -55,7 +50,8 @@ def view_report(stream: Stream, period: str | None = None) -> ReportView:
         tuple(SUMMARY.validate_python(each.summary) for each in summaries),
         tuple(stream.calendar.name(version.period) for version in made if version.number in promoted),
     )
-    return ReportView(report, revision, written_at, tuple(decisions[-DECISIONS_SHOWN:]), trend)
+    decisions = tuple(Decided(each.number, each.arm, each.decision, tuple(each.reasons)) for each in decided)
+    return ReportView(report, revision, written_at, decisions, trend)
 
 
 def _empty_period(stream: Stream, tx: Transaction, number: int) -> Report:

@@ -7,7 +7,7 @@ from driftgate.binaries.extra import require_extra
 from driftgate.binaries.walking import shown
 from driftgate.errors import InputError, NotFoundError
 from driftgate.store import history, overrides
-from driftgate.workflows.given import checked_text
+from driftgate.workflows.given import reason_or_by_hand
 from driftgate.workflows.home import Stream
 from driftgate.workflows.publish import publish
 
@@ -58,5 +58,4 @@ def _source(file: Path) -> str:
 
 
 def _event(stream: Stream, what: str, reason: str | None) -> history.Event:
-    why = checked_text(reason, "reason") or "by hand"
-    return history.Event(stream.now(), stream.home.actor, "rule", f"{what}: {why}")
+    return history.Event(stream.now(), stream.home.actor, "rule", f"{what}: {reason_or_by_hand(reason)}")
