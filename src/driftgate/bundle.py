@@ -2,17 +2,23 @@
 
 import hashlib
 import io
+import os
 import zipfile
 import zlib
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-import onnxruntime
 from pydantic import BaseModel, ConfigDict
 
 from driftgate.errors import VerificationError
 from driftgate.records import Classes, Floats, Integers, Matrix
+
+# onnxruntime reports to Microsoft unless this is set before it loads, so no other module may import it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # For a program that loaded it before it imported driftgate.
 
 INPUT = "features"
 OUTPUTS = ("probabilities", "prediction", "unfamiliarity")
