@@ -130,8 +130,8 @@ def test_a_date_in_the_name(read, save, name, day):
 
 
 def test_labels_keep_their_spelling_but_numbers_have_one(read):
-    cells = ["101", "007", " cat ", "1", "1.0", "1.000000000000000000e+00", "None", "NA", ""]
-    assert read(column("label", *cells)).labels == ["101", "007", "cat", "1", "1", "1", "None", None, None]
+    cells = ["101", "007", " cat ", "1", "1.0", "1.000000000000000000e+00", "n/a", "?", ""]
+    assert read(column("label", *cells)).labels == ["101", "007", "cat", "1", "1", "1", None, None, None]
     lines = '{"label": 101, "x": 1}\n{"label": "007", "x": 1}\n{"label": 1.0, "x": 1}\n'
     assert read(lines).labels == ["101", "007", "1"]
     assert read(pd.DataFrame({"label": [1.0, None], "x": 1})).labels == ["1", None]

@@ -52,6 +52,12 @@ CHOICE_OPTIONS = {
     "date_order": Annotated[Literal["dmy", "mdy"] | None, _reading("Settles dates such as 03/04/2026.")],
     "decimal": Annotated[Literal[".", ","] | None, _reading("Settles numbers such as 1,234.")],
     "minus_one": Annotated[Literal["class", "unlabeled"] | None, _reading("What the label -1 means.")],
+    "unlabeled": Annotated[
+        list[str] | None, _reading("A label, such as `unknown`, that means unlabeled. May be repeated.")
+    ],
+    "keep_class": Annotated[
+        list[str] | None, _reading("A label, such as `unknown`, that is a real class. May be repeated.")
+    ],
     "encoding": Annotated[str | None, _reading("The text's encoding, such as cp1250.")],
     "sheet": Annotated[str | None, _reading("The sheet of a workbook.")],
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,10 +14,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftgate.errors import InputError
-from driftgate.phrases import quoted
+from driftgate.phrases import listed, quoted
 from driftgate.tables import limits
-from driftgate.tables.choices import DecimalMark, MinusOne
+from driftgate.tables.choices import Choices, DecimalMark, MinusOne
 from driftgate.tables.formulas import SPACES, unescape
+from driftgate.tables.names import class_key, is_placeholder
 
 T = TypeVar("T")
 
@@ -119,9 +121,26 @@ def parse_ids(column: Column, needed: "pa.Array | bool" = True) -> list[str]:
     return list(ids.to_pylist())
 
 
-def parse_labels(column: Column, minus_one: MinusOne | None) -> list[str | None]:
+def parse_labels(column: Column, choices: Choices) -> list[str | None]:
+    """Verdicts that may become classes. As a class, `unknown` would count as malicious, so the user is asked."""
+    labels, kept = parse_verdicts(column, choices), set(map(class_key, choices.keep_class))
+    distinct = {class_key(name): name for name in dict.fromkeys(labels) if name}
+    if doubtful := [name for key, name in distinct.items() if key not in kept and is_placeholder(name)]:
+        flags = " ".join(f"--unlabeled {shlex.quote(name)}" for name in doubtful[:5])
+        others = f" The same goes for {listed(doubtful[1:])}." if doubtful[1:] else ""
+        raise column.refusal(
+            labels.index(doubtful[0]),
+            f"the label is {quoted(doubtful[0])}, which may mean unlabeled or be a class.{others} "
+            f"Say which with {flags} or --keep-class {shlex.quote(doubtful[0])}.",
+        )
+    return labels
+
+
+def parse_verdicts(column: Column, choices: Choices) -> list[str | None]:
     column = Column(column.name, unescape(as_text(column.cells)), column.first_row)
-    names, codes = column.parse_distinct(lambda text: _class_name(text, minus_one))
+    names, codes = column.parse_distinct(lambda text: _class_name(text, choices.minus_one))
+    unlabeled = set(map(class_key, choices.unlabeled))
+    names = [None if name is None or class_key(name) in unlabeled else name for name in names]
     return [names[code] for code in codes.tolist()]
 
 

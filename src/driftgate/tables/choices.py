@@ -23,5 +23,9 @@ class Choices(BaseModel):
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     minus_one: MinusOne | None = None
+    unlabeled: tuple[str, ...] = ()
+    """Labels, such as `unknown`, that mean that the row has none."""
+    keep_class: tuple[str, ...] = ()
+    """Labels that look like those, but are classes."""
     encoding: str | None = None
     sheet: str | None = None

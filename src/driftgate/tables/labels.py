@@ -40,7 +40,7 @@ def _labels(grid: Grid, choices: Choices) -> Iterator[Label]:
     first_row = 0
     for batch in grid.batches(names):
         column = {name: Column(name, batch.column(name), first_row) for name in names}
-        classes = parse_labels(column[roles.label], choices.minus_one)
+        classes = parse_labels(column[roles.label], choices)
         nothing = [None] * len(classes)
         # A row that has no label, such as a closing note, needs no id either.
         ids = parse_ids(column[roles.id], needed=pa.array([label is not None for label in classes]))

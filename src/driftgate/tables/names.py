@@ -1,5 +1,6 @@
 """When two names are the same name. Importing this loads no numerical library."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -7,11 +8,28 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed
 
 _SEPARATORS = str.maketrans("", "", " _-")
+_PLACEHOLDER = re.compile(
+    r"""
+    (un|non|no|not|notyet|to|tobe)
+        (known?|label+(ed)?|class(ified)?|categori[sz]ed|assigned|defined|determined|decided|specified|set|sure
+        |identified|review(ed)?|verified|checked|analy[sz]ed|triaged|rated|tagged|verdict|available|applicable|do)
+    | (pending|awaiting|needs?|in|under|for|missing|unknown)(review|analysis|triage|label+(ing)?|verdict|progress)
+    | pending | tb[acd] | unk | none | nil | na | nan | null | missing | empty | blank | undef | unclear | uncertain
+    | inconclusive | indeterminate | dontknow | skip(ped)? | queued | waiting
+    """,
+    re.VERBOSE,
+)
 
 
 def class_key(name: str) -> str:
     """Equal for `Malware` and `malware `."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def is_placeholder(label: str) -> bool:
+    """Whether it is a usual way to say that a row has no label, such as `unknown`, `T.B.D.` or `??`."""
+    letters = re.sub(r"[\W_]", "", class_key(label))
+    return bool(_PLACEHOLDER.fullmatch(letters) or re.fullmatch(r"[-–—_.?\s]+", label))
 
 
 def column_key(name: str) -> str:

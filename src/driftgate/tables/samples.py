@@ -14,7 +14,7 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed
 from driftgate.records import Floats
 from driftgate.tables import limits
-from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata
+from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata, parse_verdicts
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.dates import DateReader, date_in_name
 from driftgate.tables.grid import Grid
@@ -72,12 +72,12 @@ class SampleTable:
             yield _join(pieces)
 
     def _pieces(self) -> Iterator[Chunk]:
-        layout, minus_one = self.layout, self._choices.minus_one
+        layout, choices = self.layout, self._choices
         roles = [layout.time_column, layout.label_column, layout.incumbent_column]
         time, label, incumbent = roles if self._with_labels else (None, None, None)
         others = [column for column in (layout.id_column, time, label, incumbent, *layout.metadata) if column]
         features = list(self._feature_columns.values())
-        dates = DateReader(self._choices.date_order, lambda: self._grid.batches([str(time)]))
+        dates = DateReader(choices.date_order, lambda: self._grid.batches([str(time)]))
         first_row = 0
         for batch, cells in self._grid.parts(others, features, self._absent_is_zero) if features else ():
             column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}
@@ -85,8 +85,8 @@ class SampleTable:
                 first_row=first_row,
                 ids=parse_ids(column[layout.id_column]) if layout.id_column else None,
                 seen_at=_required_dates(dates, column[time]) if time else None,
-                labels=parse_labels(column[label], minus_one) if label else None,
-                incumbent=parse_labels(column[incumbent], minus_one) if incumbent else None,
+                labels=parse_labels(column[label], choices) if label else None,
+                incumbent=parse_verdicts(column[incumbent], choices) if incumbent else None,
                 values=self._widen(parse_numbers(cells, features, first_row, layout.decimal)),
                 metadata={name: parse_metadata(column[name]) for name in layout.metadata},
             )

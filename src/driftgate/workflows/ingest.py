@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from driftgate.errors import InputError
 from driftgate.phrases import listed
 from driftgate.store import streams
 from driftgate.tables.choices import Choices
-from driftgate.tables.names import find_column
+from driftgate.tables.names import class_key, find_column, is_placeholder
 from driftgate.tables.samples import Layout, SampleTable, read_samples
 from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream
@@ -80,9 +81,28 @@ def ingest(
 
 
 def choices_of(profile: streams.Profile, given: Choices) -> Choices:
-    typed = given.model_dump(exclude_defaults=True)
-    ignore = dict.fromkeys((*profile.choices.get("ignore", ()), *given.ignore))
-    return Choices.model_validate(profile.choices | typed | {"ignore": tuple(ignore)})
+    """How the stream reads a table. A label that is one of its classes already is not asked about."""
+    choices = _laid_over(profile, given)
+    classes = filter(is_placeholder, [*profile.classes, profile.clean_label or ""])
+    return choices.model_copy(update={"keep_class": (*choices.keep_class, *classes)})
+
+
+def choices_to_remember(profile: streams.Profile, given: Choices) -> dict[str, Any]:
+    choices = _laid_over(profile, given)
+    return choices.model_dump(mode="json", exclude_defaults=True, exclude={"encoding", "sheet"})
+
+
+def _laid_over(profile: streams.Profile, given: Choices) -> Choices:
+    known, kept = Choices.model_validate(profile.choices), set(map(class_key, given.keep_class))
+    if both := [name for name in given.unlabeled if class_key(name) in kept]:
+        raise InputError(f"{listed(both)} is given to both --unlabeled and --keep-class. Choose one.")
+    lists = {
+        "ignore": (*known.ignore, *given.ignore),
+        "unlabeled": (*(name for name in known.unlabeled if class_key(name) not in kept), *given.unlabeled),
+        "keep_class": (*known.keep_class, *given.keep_class),
+    }
+    merged = {field: tuple(dict.fromkeys(names)) for field, names in lists.items()}
+    return known.model_copy(update=given.model_dump(exclude_defaults=True) | merged)
 
 
 def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTable:
@@ -104,7 +124,7 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
     _require_columns(staged.name, options, choices, table.layout)
     staged.profile_changes = {
         "features": list(table.layout.features),
-        "choices": choices.model_dump(mode="json", exclude_defaults=True, exclude={"encoding", "sheet"}),
+        "choices": choices_to_remember(profile, options.choices),
         "absent_is_zero": absent_is_zero,
         "extractor": profile.extractor,
     }
