@@ -7,9 +7,15 @@ from weeks import QUICK_TRAINING, week
 from driftgate import api
 from driftgate.client.pulling import pull
 from driftgate.store import versions
+from driftgate.workflows import channels
 from driftgate.workflows.home import SETTINGS_FILE, Home
 from driftgate.workflows.moves import GATE, Moves
 from driftgate.workflows.publish import publish
+
+
+@pytest.fixture(autouse=True)
+def no_wait_for_a_second_click(monkeypatch):
+    monkeypatch.setattr(channels, "DOUBLE_CLICK_SECONDS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """`models`: the registry."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -86,10 +87,11 @@ def promote(
     call: Call, model: ModelArgument, channel: ChannelOption = "stable", reason: ReasonOption = None
 ) -> None:
     """Make a version live, or put it on canary. Forcing a rejected one takes --reason."""
+    asked_at = datetime.now(UTC)  # before the imports, which take longer than the move
     from driftgate.workflows import channels, rollout
 
     stream = call.stream()
-    number = channels.promote(stream, model, reason, channel)
+    number = channels.promote(stream, model, reason, channel, asked_at=asked_at)
     words = f"Version {number} is live."
     if channel == CANARY:
         with stream.read() as tx:
@@ -99,11 +101,19 @@ def promote(
 
 
 @command(models)
-def rollback(call: Call, channel: ChannelOption = "stable", reason: ReasonOption = None) -> None:
+def rollback(
+    call: Call,
+    channel: ChannelOption = "stable",
+    reason: ReasonOption = None,
+    live: Annotated[
+        int | None, typer.Option(help="The version to leave. If another is live, nothing moves.")
+    ] = None,
+) -> None:
     """Return to the version that was live before, end any canary, and pause automatic promotion."""
+    asked_at = datetime.now(UTC)  # before the imports, which take longer than the move
     from driftgate.workflows.channels import rollback
 
-    number = rollback(call.stream(), reason, channel)
+    number = rollback(call.stream(), reason, channel, live=live, asked_at=asked_at)
     call.answer({"version": number, "paused": True}, f"Version {number} is live. {UNTIL_RESUMED}")
 
 

@@ -39,6 +39,10 @@ class Move(Reasoned):
     channel: Literal["stable", "canary"] = "stable"
 
 
+class Rollback(Move):
+    live: int | None = Field(None, description="The version to leave. If another is live, the reply is 409.")
+
+
 class Notes(Given):
     add_tags: tuple[str, ...] = ()
     remove_tags: tuple[str, ...] = ()
@@ -113,10 +117,10 @@ def promote(stream: InStream, model: ModelInPath, move: Move | None = None) -> r
 
 
 @router.post("/rollback")
-def rollback(stream: InStream, move: Move | None = None) -> registry.VersionInfo:
+def rollback(stream: InStream, move: Rollback | None = None) -> registry.VersionInfo:
     """Returns to what was live before, and pauses automatic promotion. Gives the version that is now live."""
-    move = move or Move()
-    return registry.show(stream, channels.rollback(stream, move.reason, move.channel))
+    move = move or Rollback()
+    return registry.show(stream, channels.rollback(stream, move.reason, move.channel, live=move.live))
 
 
 @router.post("/pause")

@@ -58,11 +58,11 @@ def promote(request: Request, stream: PageStream, model: str, reason: Text = "")
 def rollback(
     request: Request, stream: PageStream, live: Annotated[int, Form()], reason: Text = ""
 ) -> Response:
-    """live: what the page showed, so that a double click or an old page rolls nothing further back."""
-    if (now := registry.number_of(stream)) != live:
-        notice = f"Nothing was rolled back, since version {now} is live by now, and not {live}."
-    else:
-        notice = f"Rolled back: version {channels.rollback(stream, _required(reason))} is live."
+    """live: what the page showed, so that an old page rolls nothing further back."""
+    try:
+        notice = f"Rolled back: version {channels.rollback(stream, _required(reason), live=live)} is live."
+    except channels.MovedError as error:
+        notice = str(error)
     return done(request, notice, address(stream, "/versions"))
 
 
