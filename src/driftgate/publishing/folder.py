@@ -36,6 +36,9 @@ class PublishedFolder:
             write_atomically(path, content)
         return TargetFile(path.stat().st_size, {"sha256": target.sha256}, target.name)
 
+    def has_targets(self, listing: Listing) -> bool:
+        return all(path.is_file() for path in self._digests(listing))
+
     def damaged_targets(self, listing: Listing) -> list[Path]:
         return [path for path, digest in self._digests(listing).items() if not _has_digest(path, digest)]
 

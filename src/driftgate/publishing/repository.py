@@ -11,6 +11,7 @@ from tuf.api.metadata import Root, TargetFile
 
 from driftgate.errors import ConflictError, DriftgateError, InputError, VerificationError
 from driftgate.publishing import keyring
+from driftgate.publishing.availability import REPAIR
 from driftgate.publishing.files import make_folder
 from driftgate.publishing.folder import PublishedFolder
 from driftgate.publishing.keyring import ROLES, ROOT, ROOT_RENEWAL_MARGIN, Keyring
@@ -21,7 +22,6 @@ from driftgate.publishing.targets import list_targets
 LIFETIME = timedelta(days=14)
 RENEW_AFTER = timedelta(hours=1)
 LOCK_WAIT_SECONDS = 120
-REPAIR = "Run `driftgate publish`."
 
 
 class Repository:
@@ -87,9 +87,11 @@ class Repository:
         """When clients will start to refuse the repository. None if they could not read it now."""
         try:
             root = self._root()
-            return min(root.expires, read_listing(self._metadata, root).expires_at)
-        except DriftgateError:
+            listing = read_listing(self._metadata, root)
+            is_whole = self._folder.has_targets(listing) and not self._keyring.unpublished_roots()
+        except (DriftgateError, OSError):
             return None
+        return min(root.expires, listing.expires_at) if is_whole else None
 
     def check(self, now: datetime | None = None) -> list[str]:
         """What is wrong with the keys and the folder, each with its fix. Expiry is judged at `now`."""

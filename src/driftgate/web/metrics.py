@@ -74,12 +74,11 @@ class _State(Collector):
             families = []
         yield GaugeMetricFamily("driftgate_database_up", "1 if the database answers.", bool(families))
         yield from families
-        if self._home.published.joinpath("metadata").exists():
-            yield GaugeMetricFamily(
-                "driftgate_metadata_expiry_timestamp_seconds",
-                "When clients start to refuse what is published; 0 if they cannot read it now.",
-                _seconds(repository(self._home).expires_at()),
-            )
+        yield GaugeMetricFamily(
+            "driftgate_metadata_expiry_timestamp_seconds",
+            "When clients start to refuse what is published; 0 if they cannot read it now.",
+            _seconds(repository(self._home).expires_at()),
+        )
 
     def _of_streams(self) -> list[Metric]:
         families = {

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from driftgate.publishing.availability import why_unavailable
 from driftgate.records import STABLE
 from driftgate.store import blocks, history, imports, jobs, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.workflows import rollout
 from driftgate.workflows.cycle.intake import take
-from driftgate.workflows.home import Stream
+from driftgate.workflows.home import Stream, real_time
 from driftgate.workflows.leases import is_held
 
 
@@ -99,6 +100,9 @@ def _failures(stream: Stream, all_jobs: list[jobs.Job]) -> list[Failure]:
     # Looked at directly, since a full disk keeps the failures that it causes from being stored.
     if shutil.disk_usage(stream.home.path).free < 2**20:
         found.append(Failure("disk", f"The disk of {stream.home.path} is full. Free some space.", 1, None))
+    # So is the published folder, since without a daemon no job runs that could fail.
+    if reason := why_unavailable(stream.home.published, real_time()):
+        found.append(Failure(jobs.PUBLISH, reason, 1, None))
     return found
 
 

@@ -1,0 +1,52 @@
+"""`status` and the expiry metric both tell when clients cannot pull."""
+
+import shutil
+from datetime import timedelta
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from driftgate.web.metrics import Metrics
+from driftgate.workflows import publish
+from driftgate.workflows.home import real_time
+
+
+def expiry_metric(home):
+    families = {each.name: each for each in text_string_to_metric_families(Metrics(home).text().decode())}
+    return families["driftgate_metadata_expiry_timestamp_seconds"].samples[0].value
+
+
+def test_expired_metadata_shows(stream, cli, monkeypatch):
+    then = real_time() - timedelta(days=15)
+    with monkeypatch.context() as patch:
+        patch.setattr(publish, "real_time", lambda: then)
+        publish.publish(stream.home)
+    assert f"expired on {then + timedelta(days=14):%Y-%m-%d}" in " ".join(cli("status").out.split())
+    assert 0 < expiry_metric(stream.home) < real_time().timestamp()
+
+    cli("publish")
+    assert cli("status", "--json").json["failures"] == []
+    assert expiry_metric(stream.home) > real_time().timestamp()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        shutil.rmtree,
+        lambda published: shutil.rmtree(published / "metadata"),
+        lambda published: shutil.rmtree(published / "targets"),
+        lambda published: (published / "metadata/1.root.json").unlink(),
+        lambda published: (published / "metadata/timestamp.json").write_text("[]"),
+        lambda published: next(published.glob("metadata/*.targets.json")).write_text("{}"),
+    ],
+    ids=["all", "metadata", "targets", "root", "timestamp", "list of targets"],
+)
+def test_a_missing_or_damaged_repository_shows(stream, cli, damage):
+    damage(stream.home.published)
+    (failure,) = cli("status", "--json").json["failures"]
+    assert "Clients cannot pull" in failure["error"]
+    assert expiry_metric(stream.home) == 0
+
+    cli("publish")
+    assert cli("status", "--json").json["failures"] == []
+    assert expiry_metric(stream.home) > real_time().timestamp()
