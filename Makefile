@@ -1,12 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TORCH := $(shell grep '^torch==' constraints.txt)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: install demo test lint bench
 
 install: .venv/installed
 
+# On Linux, torch's default build brings several GB of CUDA libraries. The CPU build comes from pip's own
+# sources if they have it, as a mirror may, and otherwise from PyTorch's index.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps '$(TORCH)+cpu' 2>/dev/null || \
+		$(BIN)/pip install --quiet --no-deps --index-url $(TORCH_INDEX) '$(TORCH)'
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -14,14 +14,14 @@ services:
       - 127.0.0.1:8000:8000
     volumes:
       - home:/var/lib/driftgate
+      # A large input is unpacked and staged in /tmp, so that must be on disk.
+      - tmp:/tmp
     depends_on:
       postgres:
         condition: service_healthy
     restart: unless-stopped
     stop_grace_period: 1m
     read_only: true
-    tmpfs:
-      - /tmp
     cap_drop:
       - ALL
     security_opt:
@@ -43,4 +43,5 @@ services:
 
 volumes:
   home:
+  tmp:
   database:

@@ -16,3 +16,7 @@ def listed(names: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def install_extra(name: str) -> str:
+    return f"Install the `{name}` extra: in your clone of driftgate, run `pip install -c constraints.txt '.[{name}]'`."

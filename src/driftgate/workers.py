@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from driftgate.errors import DriftgateError, InputError
+from driftgate.phrases import install_extra
 
 Result = TypeVar("Result")
 CONNECT_SECONDS = 10
@@ -47,7 +48,7 @@ def _on_cluster(scheduler: str, tasks: Sequence[Callable[[], Result]]) -> Iterat
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
-        raise InputError("`dask_scheduler` is set, but Dask is missing. Install the `dask` extra.") from None
+        raise InputError(f"`dask_scheduler` is set, but Dask is missing. {install_extra('dask')}") from None
     try:
         with (
             warnings.catch_warnings(),

@@ -88,4 +88,4 @@ def test_without_the_extra_the_commands_say_how_to_get_it(cli, stream, tmp_path,
     monkeypatch.setitem(sys.modules, "lief", None)
     for command, code in ((["extract"], 1), (["scan"], 2), (["rules", "add"], 1)):
         ran = cli(*command, tmp_path)
-        assert ran.code == code and "pip install 'driftgate[binaries]'" in ran.err
+        assert ran.code == code and "pip install -c constraints.txt '.[binaries]'" in ran.err

@@ -3,8 +3,9 @@
 from importlib.util import find_spec
 
 from driftgate.errors import InputError
+from driftgate.phrases import install_extra
 
 
 def require_extra() -> None:
     if not all(find_spec(name) for name in ("capstone", "lief", "yara_x")):
-        raise InputError("This needs the `binaries` extra. Install it: pip install 'driftgate[binaries]'")
+        raise InputError(f"The libraries that read executables are missing. {install_extra('binaries')}")

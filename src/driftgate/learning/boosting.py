@@ -1,12 +1,20 @@
 """Fits LightGBM, and reads its trees into flat arrays."""
 
-import lightgbm
 import numpy as np
 from scipy import sparse
 
+from driftgate.errors import DriftgateError
 from driftgate.learning.scaling import SPARSE_BELOW, off_centre
 from driftgate.learning.trees import ABSENT_CLASS_SCORE, Trees, rounded_down
 from driftgate.records import Floats, Integers, Matrix
+
+try:
+    import lightgbm
+except OSError as error:  # its wheel does not bring the OpenMP runtime that it is linked to
+    raise DriftgateError(
+        f"LightGBM cannot be loaded: {error}. It needs the system's OpenMP library. Install the package "
+        "libgomp1 on Debian or Ubuntu, libgomp on Fedora or Red Hat, or libomp on macOS."
+    ) from error
 
 MOST_TREES = 1500
 FEWEST_ROUNDS = 15

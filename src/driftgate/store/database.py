@@ -17,6 +17,7 @@ from sqlalchemy.exc import (
 )
 
 from driftgate.errors import DriftgateError, InputError
+from driftgate.phrases import install_extra
 
 BUSY_SECONDS = 30
 STALLED_SECONDS = 60
@@ -90,7 +91,7 @@ class Database:
             ) from None
         except ImportError as error:
             raise InputError(
-                f"The database driver {error.name} is missing. Install the `postgres` extra."
+                f"The database driver {error.name} is missing. {install_extra('postgres')}"
             ) from error
         if self.is_sqlite:
             pragmas = SQLITE_PRAGMAS if is_backup else (*SQLITE_PRAGMAS, "journal_mode=WAL")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from driftgate.errors import InputError
+from driftgate.phrases import install_extra
 from driftgate.records import Integers, Matrix
 
 NEIGHBOURS = 5
@@ -13,7 +14,7 @@ def oversampled(raw: Matrix, labels: Integers, seed: int) -> tuple[Matrix, Integ
     try:
         from imblearn.over_sampling import ADASYN
     except ImportError:
-        raise InputError("This study needs imbalanced-learn: `pip install 'driftgate[studies]'`.") from None
+        raise InputError(f"This study needs imbalanced-learn. {install_extra('studies')}") from None
 
     counts, parts = np.bincount(labels), [(raw, labels)]
     for label in np.flatnonzero((counts > NEIGHBOURS) & (counts < counts.max())):
