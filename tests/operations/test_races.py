@@ -9,14 +9,17 @@ from datetime import timedelta
 
 import pytest
 from fastapi.testclient import TestClient
-from weeks import with_settings
+from weeks import week, with_settings
 
 from driftgate import api
 from driftgate.errors import ConflictError, DriftgateError
 from driftgate.store import versions
 from driftgate.web.app import create_app
-from driftgate.workflows import channels, registry, tokens
+from driftgate.workflows import backup, channels, registry, tokens
+from driftgate.workflows.ingest import ingest
 from driftgate.workflows.moves import GATE, Moves
+from driftgate.workflows.setup import init
+from driftgate.workflows.staging import staging
 
 
 def at_once(*calls):
@@ -78,3 +81,29 @@ def test_promoting_the_canary_twice_at_once_spares_the_next_in_line(trained):
     admit(stream, 2, 3)
     assert at_once(*[lambda: channels.promote(stream, "canary")] * 2) == [2, 2]
     assert registry.number_of(stream, "canary") == 3
+
+
+def test_a_token_made_several_times_at_once_is_made_once(stream):
+    made = at_once(*[lambda: tokens.create(stream.home, "ada", "read")] * 4)
+    assert sorted(type(each).__name__ for each in made) == ["ConflictError"] * 3 + ["str"]
+
+
+def test_inits_at_once_make_one_home(tmp_path, database_url):
+    made = at_once(*[lambda: init(tmp_path / "home", database=database_url)] * 4)
+    assert [stream.id for stream in made] == [1] * 4
+    assert (tmp_path / "home" / "driftgate.db").exists() == (database_url is None)
+    for stream in made:
+        stream.home.database.close()
+
+
+def test_the_period_does_not_change_under_an_import(stream):
+    with staging(stream, "slow file"), pytest.raises(ConflictError, match="Another ingest is running"):
+        init(stream.home.path, period="day")
+    init(stream.home.path, period="day").home.database.close()
+    with pytest.raises(ConflictError, match="was changed meanwhile"):
+        ingest(stream, week(0))
+
+
+def test_backups_at_once_do_not_replace_each_other(stream, tmp_path):
+    made = at_once(*[lambda: backup.back_up(stream.home, tmp_path / "saved")] * 2)
+    assert sum(isinstance(each, ConflictError) for each in made) == 1

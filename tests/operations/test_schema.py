@@ -23,7 +23,7 @@ def test_each_side_of_a_mismatch_is_told_what_to_upgrade(stream, cli):
     def at(revision):
         with stream.home.database.connect(write=True) as connection:
             connection.execute(
-                text("UPDATE alembic_version SET version_num = :revision"), {"revision": revision}
+                text("UPDATE driftgate_revision SET version_num = :revision"), {"revision": revision}
             )
 
     assert cli("db", "upgrade", "--json").json == {"before": schema.REVISION, "after": schema.REVISION}

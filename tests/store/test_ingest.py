@@ -3,10 +3,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 from databases import database_url  # noqa: F401
+from sqlalchemy import select
 from weeks import FEATURES, week
 
 from driftgate.errors import InputError
-from driftgate.store import features, samples, streams
+from driftgate.store import blocks, features, samples, schema, streams
 from driftgate.tables import limits
 from driftgate.tables.choices import Choices
 from driftgate.workflows.imports import list_imports, withdraw
@@ -127,3 +128,14 @@ def test_streams_share_nothing(stream):
     ingest(other, week(0, rows=10).assign(f0=5, label="x"))
     assert (status(other).samples, status(other).classes, status(other).last_period) == (10, ["x"], "2025-01")
     assert (status(stream).samples, status(stream).classes) == (200, ["clean", "malware"])
+
+
+def test_a_memory_too_large_for_one_value_is_read_partly_from_its_blocks(stream, monkeypatch):
+    ingest(stream, week(0))
+    monkeypatch.setattr(features, "MOST_REMEMBERED_BYTES", 3000)
+    with stream.write() as tx:
+        profile, keys = streams.profile(tx), features.keys_of(blocks.find(tx))[::-1]
+        values = features.read(tx, profile, keys)
+        features.remember(tx, keys, values)
+        assert 0 < len(tx.connection.scalar(select(schema.remembered_features.c.features))) <= 3000
+        assert np.array_equal(features.read(tx, profile, keys, remembered=True), values)

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, LargeBinary, MetaData, Table, Text, inspect
 
 from driftgate.errors import InputError, NotFoundError
-from driftgate.store import copying, integrity
+from driftgate.store import copying, integrity, migrate
 from driftgate.store.database import DamagedError, Database
 
 home_files = Table(
@@ -21,6 +21,9 @@ home_files = Table(
 def write(source: Connection, files: dict[str, bytes], path: Path) -> None:
     with closing(Database(path, is_backup=True)) as backup, backup.alter() as target:
         copying.copy(source, target)
+        if (name := migrate.revision_table(source)) != migrate.REVISION_TABLE:
+            # A backup from before an upgrade is the way back, so the older release must be able to read it.
+            target.exec_driver_sql(f"ALTER TABLE {migrate.REVISION_TABLE} RENAME TO {name}")
         home_files.create(target)
         for name, content in files.items():
             target.execute(home_files.insert(), {"name": name, "content": content})

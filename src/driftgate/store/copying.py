@@ -5,14 +5,13 @@ from sqlalchemy import Connection, LargeBinary, MetaData, Table, func, inspect, 
 from driftgate.store import migrate, schema
 from driftgate.store.bulk import insert_many
 
-OURS = {*schema.metadata.tables, "alembic_version"}
 ROWS_AT_ONCE = 5000
 BULKY_ROWS_AT_ONCE = 4
 
 
 def has_content(connection: Connection) -> bool:
     """Whether anything was ever stored, beyond what `init` makes."""
-    present = set(inspect(connection).get_table_names())
+    present = migrate.own_tables(connection) & set(inspect(connection).get_table_names())
     worth_keeping = (
         table for table in (schema.imports, schema.history, schema.tokens) if table.name in present
     )
@@ -20,20 +19,20 @@ def has_content(connection: Connection) -> bool:
 
 
 def copy(source: Connection, target: Connection) -> None:
-    """target: from Database.alter. Whatever it held is replaced, and no job in it is held."""
+    """target: from Database.alter. Whatever it held of ours is replaced, and no job in it is held."""
     _tables(target).drop_all(target)
     migrate.upgrade_to(target, migrate.revision(source) or "")
     originals, copies = _tables(source), _tables(target)
     for table in copies.sorted_tables:
-        if table.name != "alembic_version":
+        if table.name != migrate.REVISION_TABLE:
             _copy_rows(source, originals.tables[table.name], target, table)
             _set_counter(target, table, _counter(source, originals.tables[table.name]))
     target.execute(copies.tables["jobs"].update().values(holder=None))
 
 
 def _tables(connection: Connection) -> MetaData:
-    found = MetaData()
-    found.reflect(connection, only=lambda name, _: name in OURS)
+    found, ours = MetaData(), migrate.own_tables(connection)
+    found.reflect(connection, only=lambda name, _: name in ours)
     return found
 
 

@@ -1,12 +1,12 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, ColumnElement, Connection, Table, create_engine, event, make_url
+from sqlalchemy import URL, ColumnElement, Connection, LargeBinary, Table, create_engine, event, make_url
 from sqlalchemy.exc import (
     ArgumentError,
     DataError,
@@ -30,7 +30,10 @@ POSTGRES_ARGUMENTS = {
     "keepalives_interval": 10,
     "tcp_user_timeout": 60_000,
     "client_encoding": "utf8",
+    # A pooler such as pgbouncer may give each transaction another session, which lacks what was prepared.
+    "prepare_threshold": None,
 }
+LOCK_HOME = "SELECT pg_advisory_xact_lock(hashtext('driftgate'))"
 INSUFFICIENT_PRIVILEGE = "42501"
 Item = TypeVar("Item")
 
@@ -95,30 +98,31 @@ class Database:
             ) from error
         if self.is_sqlite:
             pragmas = SQLITE_PRAGMAS if is_backup else (*SQLITE_PRAGMAS, "journal_mode=WAL")
+            event.listen(self.engine, "do_connect", lambda *_: _create_privately(self.file))
             event.listen(self.engine, "connect", lambda connection, _: _configure_sqlite(connection, pragmas))
+        else:
+            event.listen(self.engine, "before_cursor_execute", _read_bytes_as_binary, named=True)
 
-    @contextmanager
-    def connect(self, *, write: bool) -> Iterator[Connection]:
-        """One transaction. A reader sees one snapshot throughout."""
-        with _explained(), self.engine.connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-            else:
-                connection.execution_options(isolation_level="READ COMMITTED" if write else "REPEATABLE READ")
-            yield connection
-            connection.commit()
+    @property
+    def file(self) -> Path:
+        """Of an SQLite database."""
+        return Path(self.engine.url.database or "")
+
+    @property
+    def files(self) -> list[Path]:
+        """An SQLite database's file and those of its log, where they exist."""
+        parts = (Path(f"{self.file}{suffix}") for suffix in ("", "-wal", "-shm"))
+        return [part for part in parts if self.is_sqlite and part.exists()]
+
+    def connect(self, *, write: bool) -> AbstractContextManager[Connection]:
+        """One transaction on what streams share. A reader sees one snapshot throughout, and writers take turns."""
+        return self._begin(LOCK_HOME if write else None)
 
     @contextmanager
     def transaction(self, stream_id: int, *, write: bool) -> Iterator[Transaction]:
         """Writers of a stream take turns, so what one reads still holds when it commits."""
-        with self.connect(write=write) as connection:
-            if write and not self.is_sqlite:
-                # The server ends a writer that was paused or cut off, or it would keep its turn for good.
-                connection.exec_driver_sql(
-                    f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s';"
-                    f"SET LOCAL idle_in_transaction_session_timeout = '{STALLED_SECONDS}s';"
-                    f"SELECT FROM streams WHERE id = {stream_id:d} FOR UPDATE"
-                )
+        lock = f"SELECT FROM streams WHERE id = {stream_id:d} FOR UPDATE"
+        with self._begin(lock if write else None) as connection:
             yield Transaction(connection, stream_id)
 
     @contextmanager
@@ -131,12 +135,54 @@ class Database:
                 connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
-                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('driftgate'))")
+                connection.exec_driver_sql(f"{_time_limits(connection)}{LOCK_HOME}")
             yield connection
             connection.commit()
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _begin(self, lock: str | None) -> Iterator[Connection]:
+        """lock: the statement with which a writer waits for its turn on PostgreSQL. None for a reader."""
+        with _explained(), self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if lock else "BEGIN")
+            elif lock:
+                connection.execution_options(isolation_level="READ COMMITTED")
+                # The server ends a writer that was paused or cut off, or it would keep its turn for good.
+                connection.exec_driver_sql(_time_limits(connection, STALLED_SECONDS, BUSY_SECONDS) + lock)
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.exec_driver_sql(_time_limits(connection))
+            yield connection
+            connection.commit()
+
+
+def _time_limits(connection: Connection, idle_seconds: int = 0, lock_seconds: int = 0) -> str:
+    """Ours, for this transaction alone, in place of the server's. 0 is no limit.
+
+    A backup or a report keeps its snapshot while it computes, which limits made for short requests would end.
+    """
+    seconds = {"idle_in_transaction_session": idle_seconds, "lock": lock_seconds, "statement": 0}
+    if (connection.dialect.server_version_info or ()) >= (17,):
+        seconds["transaction"] = 0
+    return "".join(f"SET LOCAL {name}_timeout = '{limit}s';" for name, limit in seconds.items())
+
+
+def _read_bytes_as_binary(cursor: Any, context: Any, **_: Any) -> None:
+    """As text, bytes take twice the room, so a value over 512 MB would pass PostgreSQL's limit of 1 GB."""
+    from psycopg.pq import Format
+
+    columns = getattr(context.invoked_statement, "selected_columns", ())
+    if any(isinstance(column.type, LargeBinary) for column in columns):
+        cursor.format = Format.BINARY
+
+
+def _create_privately(file: Path) -> None:
+    """SQLite would follow the umask. It gives the files of its log this one's mode, and names any other fault."""
+    with suppress(OSError):
+        file.touch(0o600, exist_ok=False)
 
 
 def _configure_sqlite(connection: Any, pragmas: Sequence[str]) -> None:

@@ -18,6 +18,7 @@ from driftgate.store.schema import block_contents, blocks, remembered_features, 
 from driftgate.store.streams import Profile
 
 CELLS_PER_BLOCK = 2_000_000
+MOST_REMEMBERED_BYTES = 900_000_000  # neither database holds a value over 1 GB
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,11 @@ def metadata(tx: Transaction, key: int) -> dict[str, str | None]:
 
 
 def remember(tx: Transaction, keys: Integers, features: Matrix) -> None:
-    tx.replace(
-        remembered_features, {}, keys=codec.pack_arrays({"keys": keys}), features=codec.pack_matrix(features)
-    )
+    """Copies as many of the rows as fit. `read` takes the others from their blocks."""
+    rows = len(keys)
+    while len(packed := codec.pack_matrix(features[:rows])) > MOST_REMEMBERED_BYTES:
+        rows //= 2
+    tx.replace(remembered_features, {}, keys=codec.pack_arrays({"keys": keys[:rows]}), features=packed)
 
 
 def _remembered(tx: Transaction) -> tuple[Integers, bytes] | None:

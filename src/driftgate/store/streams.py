@@ -46,6 +46,10 @@ def create(connection: Connection, name: str, period_unit: PeriodUnit, clean_lab
     connection.execute(streams.insert().values(name=name, period_unit=period_unit, **vars(empty)))
 
 
+def period_unit(tx: Transaction) -> PeriodUnit:
+    return next(key.period_unit for key in all_streams(tx.connection) if key.id == tx.stream_id)
+
+
 def profile(tx: Transaction) -> Profile:
     columns = [streams.c[name] for name in Profile.__dataclass_fields__]
     return Profile(*tx.connection.execute(select(*columns).where(streams.c.id == tx.stream_id)).one())

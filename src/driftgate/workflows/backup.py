@@ -9,14 +9,16 @@ from pathlib import Path
 import tomlkit
 from sqlalchemy import Connection
 
-from driftgate.config import Settings, commented_settings, load_settings
+from driftgate.config import Settings, load_settings
 from driftgate.errors import ConflictError, InputError, NotFoundError
 from driftgate.publishing.files import read_if_present, write_atomically
 from driftgate.store import backups, copying, migrate
 from driftgate.store.database import DamagedError, Database
 from driftgate.store.schema import REVISION
 from driftgate.workflows.home import SETTINGS_FILE, Home, database_of, real_time
+from driftgate.workflows.permissions import make_private
 from driftgate.workflows.publish import publish
+from driftgate.workflows.setup import setting_up, write_settings
 
 FIRST_ROOT = "1.root.json"
 
@@ -34,43 +36,44 @@ def back_up(home: Home, path: Path, *, with_secrets: bool = True) -> Path:
     """path: a new file, or a folder for one. The secrets are the signing keys and the settings."""
     if path.is_dir():
         path /= f"driftgate-{real_time():%Y%m%dT%H%M%SZ}.backup"
+    taken = ConflictError(f"{path} exists, and is left as it is. Name a new file, or a folder.")
     if path.exists():
-        raise ConflictError(f"{path} exists, and is left as it is. Name a new file, or a folder.")
+        raise taken
     if not path.parent.is_dir():
         raise NotFoundError(f"There is no folder {path.parent}. Make it first.")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         partial = Path(folder, "backup")
-        partial.touch(0o600)
         with home.database.connect(write=False) as source:
-            if migrate.revision(source) is None:
-                raise ConflictError("The database is empty, so there is nothing to back up.")
+            migrate.require_any(source)
             backups.write(source, _secrets(home) if with_secrets else {}, partial)
-        partial.rename(path)
+        try:
+            path.touch(0o600, exist_ok=False)  # the name may have been taken while the copy was made
+        except FileExistsError:
+            raise taken from None
+        partial.replace(path)
     return path
 
 
 def restore(backup: Path, path: Path, *, database: str | None = None, replace: bool = False) -> Restored:
     """Makes the home if there is none. One that exists keeps its own settings."""
-    is_new = not (path / SETTINGS_FILE).exists()
-    if database and not is_new:
-        raise InputError(
-            f"{path} already has a database. Use another --home, or edit `database` in {SETTINGS_FILE}."
-        )
     chosen = {"database": database} if database else {}
-    with backups.read(backup) as (source, files):
-        path.mkdir(parents=True, exist_ok=True)
+    with backups.read(backup) as (source, files), setting_up(path):
+        is_new = not (path / SETTINGS_FILE).exists()
+        if database and not is_new:
+            raise InputError(
+                f"{path} already has a database. Use another --home, or edit `database` in {SETTINGS_FILE}."
+            )
         settings = Settings.model_validate(chosen) if database else load_settings(path / SETTINGS_FILE)
         with closing(database_of(path, settings)) as target:
-            set_aside = _load(source, target, replace=replace)
-    if is_new:
-        saved = tomllib.loads(files.get(SETTINGS_FILE, b"").decode())
-        write_atomically(path / SETTINGS_FILE, commented_settings(**saved | chosen).encode(), private=True)
+            set_aside = _load(source, target, replace=replace, is_own=not database)
+        if is_new:
+            write_settings(path, tomllib.loads(files.get(SETTINGS_FILE, b"").decode()) | chosen)
     home = Home.open(path)
     with closing(home.database):
         keys = {Path(name).name: content for name, content in files.items() if name != SETTINGS_FILE}
         set_aside += _restore_keys(home, keys)
         has_new_keys = not (home.keys / FIRST_ROOT).exists()
-        home.inbox.mkdir(exist_ok=True)
+        home.inbox.mkdir(0o700, exist_ok=True)
         publish(home, force=True)  # or clients that saw a later state would stay on it
         return Restored(home.path, [stream.name for stream in home.streams()], has_new_keys, set_aside)
 
@@ -78,10 +81,9 @@ def restore(backup: Path, path: Path, *, database: str | None = None, replace: b
 def upgrade(home: Home) -> str:
     """Returns the revision that the database was at."""
     with home.database.connect(write=False) as connection:
-        before = migrate.revision(connection)
-    if before is None:
-        raise ConflictError("The database is empty. Run `driftgate init`, or `driftgate db restore`.")
+        before = migrate.require_any(connection)
     migrate.upgrade(home.database)
+    home.keep_private()
     return before
 
 
@@ -94,10 +96,11 @@ def _secrets(home: Home) -> dict[str, bytes]:
     }
 
 
-def _load(source: Connection, target: Database, *, replace: bool) -> list[Path]:
-    """In one transaction. Returns what it set aside: an SQLite file too damaged to be emptied."""
+def _load(source: Connection, target: Database, *, replace: bool, is_own: bool) -> list[Path]:
+    """In one transaction. Returns what it set aside: the home's own SQLite file, if too damaged to be emptied."""
     try:
         with target.alter() as connection:
+            migrate.refuse_foreign(connection)
             if not replace and copying.has_content(connection):
                 raise ConflictError(
                     "This home's database is in use, and is left as it is. Restore into a new --home, "
@@ -106,11 +109,16 @@ def _load(source: Connection, target: Database, *, replace: bool) -> list[Path]:
             copying.copy(source, connection)
             migrate.upgrade_to(connection, REVISION)
     except DamagedError:
+        if not is_own:
+            raise ConflictError(
+                f"{target.file} is no sound database, and is left as it is. Give --database another file."
+            ) from None
         if not replace:
             raise
         target.close()
-        parts = (Path(f"{target.engine.url.database}{suffix}") for suffix in ("", "-wal", "-shm"))
-        return [_set_aside(part) for part in parts if part.exists()] + _load(source, target, replace=False)
+        set_aside = [_set_aside(part) for part in target.files]
+        make_private(set_aside)
+        return set_aside + _load(source, target, replace=False, is_own=True)
     return []
 
 

@@ -17,6 +17,7 @@ from driftgate.records import Classes
 from driftgate.store import migrate, streams
 from driftgate.store.database import Database, Transaction
 from driftgate.tables.names import class_key
+from driftgate.workflows.permissions import make_private
 
 SETTINGS_FILE = "driftgate.toml"
 DEFAULT_STREAM = "default"
@@ -52,7 +53,12 @@ class Home:
         home = cls(path, settings, database_of(path, settings))
         if check_schema:
             migrate.require_current(home.database)
+            home.keep_private()
         return home
+
+    def keep_private(self) -> None:
+        """Only once the database is known to be ours."""
+        make_private([*self.database.files, self.path / SETTINGS_FILE, self.keys, self.inbox])
 
     @property
     def inbox(self) -> Path:
@@ -83,9 +89,11 @@ class Home:
         return found[name]
 
     def add_stream(self, name: str, period_unit: PeriodUnit, clean_label: str | None) -> "Stream":
+        """One that exists is left as it is."""
         check_stream_name(name)
         with self.database.connect(write=True) as connection:
-            streams.create(connection, name, period_unit, clean_label)
+            if name not in (key.name for key in streams.all_streams(connection)):
+                streams.create(connection, name, period_unit, clean_label)
         return self.stream(name)
 
 

@@ -1,12 +1,17 @@
 """Makes a home, or another stream in one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
 
 from driftgate.config import Settings, commented_settings
 from driftgate.errors import ConflictError
 from driftgate.periods import PeriodUnit
+from driftgate.publishing.files import write_atomically
 from driftgate.store import blocks, migrate, streams
 from driftgate.workflows.home import (
     DEFAULT_STREAM,
@@ -16,6 +21,8 @@ from driftgate.workflows.home import (
     check_stream_name,
     database_of,
 )
+from driftgate.workflows.leases import lease
+from driftgate.workflows.permissions import make_home_folder
 from driftgate.workflows.publish import publish
 
 NOT_IN_SCRATCH = ("database", "webhook_url", "webhook_secret", "approval", "canary_for", "keep_unlabeled")
@@ -32,23 +39,36 @@ def init(
     """Safe to repeat: it changes only what is asked for, and refuses what would misread stored samples."""
     check_stream_name(name)
     if not (path / SETTINGS_FILE).exists():
-        _write_settings(path, database)
-    home = Home.open(path, check_schema=False)
-    stored_url = home.settings.database.get_secret_value() if home.settings.database else None
-    if database and database != stored_url:
-        raise ConflictError(
-            f"{path} already has a database. Use another --home, or edit `database` in {SETTINGS_FILE}."
-        )
-    with home.database.connect(write=False) as connection:
-        is_empty = migrate.revision(connection) is None
-    (migrate.upgrade if is_empty else migrate.require_current)(home.database)
-    if name in (stream.name for stream in home.streams()):
-        _adjust(home.stream(name), period, clean_label)
-    else:
-        home.add_stream(name, period or "week", clean_label)
-    home.inbox.mkdir(exist_ok=True)
+        _try_database(path, database)
+    with setting_up(path):
+        if not (path / SETTINGS_FILE).exists():
+            write_settings(path, {"database": database} if database else {})
+        home = Home.open(path, check_schema=False)
+        stored_url = home.settings.database.get_secret_value() if home.settings.database else None
+        if database and database != stored_url:
+            raise ConflictError(
+                f"{path} already has a database. Use another --home, or edit `database` in {SETTINGS_FILE}."
+            )
+        with home.database.connect(write=False) as connection:
+            is_empty = migrate.revision(connection) is None
+        (migrate.upgrade if is_empty else migrate.require_current)(home.database)
+    _adjust(home.add_stream(name, period or "week", clean_label), period, clean_label)
+    home.inbox.mkdir(0o700, exist_ok=True)
+    home.keep_private()
     publish(home)
     return home.stream(name)
+
+
+@contextmanager
+def setting_up(path: Path) -> Iterator[None]:
+    """Makes the home's folder. Those who would make its settings or its database take turns."""
+    make_home_folder(path)
+    with FileLock(path / ".setup.lock", mode=0o600):
+        yield
+
+
+def write_settings(path: Path, chosen: dict[str, Any]) -> None:
+    write_atomically(path / SETTINGS_FILE, commented_settings(**chosen).encode(), private=True)
 
 
 def scratch_stream(
@@ -59,35 +79,32 @@ def scratch_stream(
         raise ConflictError(f"{path} is in use, and is left as it is. Name a new or empty folder.")
     unattended = {name: Settings.model_fields[name].default for name in NOT_IN_SCRATCH}
     settings = settings.model_copy(update=unattended)
-    (path / "inbox").mkdir(parents=True)
-    chosen = settings.model_dump(exclude_defaults=True)
-    (path / SETTINGS_FILE).write_text(commented_settings(**chosen), "utf-8")
+    make_home_folder(path)
+    (path / "inbox").mkdir(0o700)
+    write_settings(path, settings.model_dump(exclude_defaults=True))
     home = Home(path.resolve(), settings, database_of(path.resolve(), settings), now)
     migrate.upgrade(home.database)
     return home.add_stream(DEFAULT_STREAM, period, clean_label)
 
 
-def _write_settings(path: Path, database: str | None) -> None:
-    chosen = {"database": database} if database else {}
-    if database:
-        # A URL that does not work must not be left behind in a settings file.
-        trial = database_of(path, Settings.model_validate(chosen))
-        with trial.connect(write=False):
-            pass
-        trial.close()
-    path.mkdir(parents=True, exist_ok=True)
-    (path / SETTINGS_FILE).touch(0o600)  # it may hold the database's password
-    (path / SETTINGS_FILE).write_text(commented_settings(**chosen), "utf-8")
+def _try_database(path: Path, url: str | None) -> None:
+    """A URL that does not work must not be left behind in a settings file."""
+    if url:
+        trial = database_of(path, Settings.model_validate({"database": url}))
+        with closing(trial), trial.connect(write=False) as connection:
+            migrate.refuse_foreign(connection)
 
 
 def _adjust(stream: Stream, period: PeriodUnit | None, clean_label: str | None) -> None:
-    with stream.write() as tx:
-        if period and period != stream.calendar.unit:
+    if period and period != stream.calendar.unit:
+        # Under the lease, since an import that is under way has rows that are not yet visible.
+        with lease(stream, "ingest", 0) as held, held.write() as tx:
             if blocks.find(tx):
                 raise ConflictError(
                     f"The stream {stream.name!r} already holds samples by {stream.calendar.unit}. "
                     "Make another with --stream."
                 )
             streams.change(tx, period_unit=period)
-        if clean_label:
+    if clean_label:
+        with stream.write() as tx:
             streams.change(tx, clean_label=clean_label)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from driftgate.errors import DriftgateError, InputError
+from driftgate.errors import ConflictError, DriftgateError, InputError
 from driftgate.records import Label
 from driftgate.store import imports, labels, reports, streams
 from driftgate.store.database import Transaction
@@ -114,6 +114,10 @@ class Staging:
 def staging(stream: Stream, name: str) -> Iterator[Staging]:
     with lease(stream, "ingest", WAIT_SECONDS) as held:
         with held.write() as tx:
+            if streams.period_unit(tx) != stream.calendar.unit:
+                raise ConflictError(
+                    f"The period of the stream {stream.name!r} was changed meanwhile. Connect again, and retry."
+                )
             imports.discard_staged(tx)
             staged = Staging(
                 held, imports.begin(tx, name, stream.home.actor, stream.now()), name, streams.profile(tx)
