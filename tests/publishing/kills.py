@@ -14,6 +14,7 @@ ACTIONS = {
     "first": lambda site: site.release(1),
     "promote": lambda site: site.release(2),
     "rotate targets": lambda site: site.repository.rotate("targets", datetime.now(UTC)),
+    "recover": lambda site: site.repository.recover(datetime.now(UTC), past=2),
     "rotate root": lambda site: site.repository.rotate("root", datetime.now(UTC)),
 }
 

@@ -1,4 +1,4 @@
-"""`publish`, `pull` and `keys rotate`."""
+"""`publish`, `pull`, `keys rotate` and `keys recover`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ from driftgate.cli.options import Call, command, group
 commands = typer.Typer()
 keys = group("Look after the keys that sign what is published.")
 commands.add_typer(keys, name="keys")
+RootKeyOption = Annotated[Path | None, typer.Option(help="The root key's file, if it is kept offline.")]
 
 
 @command(commands)
@@ -50,7 +51,7 @@ def pull(
 def rotate(
     call: Call,
     role: Annotated[str, typer.Argument(help="`root`, `targets`, `snapshot` or `timestamp`.")],
-    root_key: Annotated[Path | None, typer.Option(help="The root key's file, if it is kept offline.")] = None,
+    root_key: RootKeyOption = None,
 ) -> None:
     """Replace a key that is lost, leaked or old. Clients follow with no action."""
     from driftgate.workflows.keys import rotate
@@ -58,3 +59,23 @@ def rotate(
     home = call.home()
     key = rotate(home, role, root_key)
     call.answer({"role": role, "key": key}, f"The new {role} key is {key}. Back up {home.keys} again.")
+
+
+@command(keys)
+def recover(
+    call: Call,
+    past: Annotated[
+        int | None, typer.Option(min=1, help="The newest root that a client has. Its message names it.")
+    ] = None,
+    root_key: RootKeyOption = None,
+) -> None:
+    """Win back clients that refuse updates after a restore or a wrong clock."""
+    from driftgate.workflows.keys import recover
+
+    home = call.home()
+    version = recover(home, past, root_key)
+    call.answer(
+        {"root_version": version},
+        f"The targets, snapshot and timestamp keys are new, as of root {version}. Clients follow at their next "
+        f"pull. Update any mirror, and back up {home.keys} again.",
+    )

@@ -10,7 +10,7 @@ from pathlib import Path
 from tuf.api.metadata import TargetFile
 
 from driftgate.errors import VerificationError
-from driftgate.publishing.files import read_if_present, write_atomically
+from driftgate.publishing.files import PUBLIC_FILE, PUBLIC_FOLDER, read_if_present, set_mode, write_public
 from driftgate.publishing.metadata import Listing
 from driftgate.publishing.targets import Target, stored_name
 
@@ -20,6 +20,7 @@ PRUNABLE = re.compile(r"\d+\.(targets|snapshot)\.json|[0-9a-f]{64}\..+")
 
 class PublishedFolder:
     def __init__(self, path: Path) -> None:
+        self._top = path
         self.metadata = path / "metadata"
         self._targets = path / "targets"
         self._seal = path / ".seal"
@@ -33,8 +34,17 @@ class PublishedFolder:
                     f"The stored bundle for {target.name} is corrupt, so nothing was published. "
                     "Run `driftgate models rollback`, or restore the database from a backup."
                 )
-            write_atomically(path, content)
+            write_public(path, content)
         return TargetFile(path.stat().st_size, {"sha256": target.sha256}, target.name)
+
+    def open_to_all(self) -> None:
+        """Mends the modes of what was copied here, or written by an earlier release."""
+        files = [path for path in self._files() if path.is_file()]
+        for path in files:
+            set_mode(path, PUBLIC_FILE)
+        above = {folder for path in files for folder in path.parents if folder.is_relative_to(self._top)}
+        for folder in above | {self._top}:
+            set_mode(folder, PUBLIC_FOLDER)
 
     def has_targets(self, listing: Listing) -> bool:
         return all(path.is_file() for path in self._digests(listing))
@@ -55,7 +65,7 @@ class PublishedFolder:
                 path.unlink()
 
     def seal(self, root_version: int, targets: Sequence[Target]) -> None:
-        write_atomically(self._seal, _of_state(root_version, targets) + self._of_files())
+        write_public(self._seal, _of_state(root_version, targets) + self._of_files())
 
     def is_sealed(self, root_version: int, targets: Sequence[Target]) -> bool:
         """Whether the state and every file are as at the last `seal`. Reads no bundle.

@@ -1,7 +1,7 @@
 """The private keys, and the chain of roots that tells clients which keys to trust."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from tuf.api.exceptions import RepositoryError
 from tuf.api.metadata import Metadata, Root
 
 from driftgate.errors import ConflictError, InputError
-from driftgate.publishing.files import read_if_present, write_atomically, write_if_different
+from driftgate.publishing.files import read_if_present, write_atomically, write_if_different, write_public
 from driftgate.publishing.metadata import ONLINE_ROLES, sign
 
 ROOT = "root"
@@ -70,7 +70,8 @@ class Keyring:
         for root in self.roots():
             name, content = _root_name(root.signed.version), root.to_bytes()
             write_if_different(self.folder / name, content, private=True)
-            write_if_different(self._metadata / name, content)
+            if read_if_present(self._metadata / name) != content:
+                write_public(self._metadata / name, content)
 
     def unpublished_roots(self) -> list[Path]:
         chain = {self._metadata / _root_name(root.signed.version): root for root in self.roots()}
@@ -87,10 +88,10 @@ class Keyring:
         expected = self.key_path(root, role)
         if path is None and not expected.exists():
             raise ConflictError(
-                f"The root key is offline. Pass --root-key with the file {expected.name}."
+                f"The root key is not in {self.folder}. Pass --root-key with the file {expected.name}."
                 if role == ROOT
                 else f"The {role} key {expected} is missing. Restore it from a backup, or replace it with "
-                f"`driftgate keys rotate {role}`."
+                f"`driftgate keys rotate {role}`. If several are missing, `driftgate keys recover` replaces all."
             )
         signer = _load_key(path or expected)
         if signer.public_key.keyid not in root.roles[role].keyids:
@@ -102,10 +103,14 @@ class Keyring:
             path.unlink()
 
 
-def successor(root: Root, now: datetime) -> Root:
+def successor(root: Root, now: datetime, new_keys: Mapping[str, CryptoSigner]) -> Root:
+    """new_keys: by the role whose key each replaces."""
     following = copy.deepcopy(root)
     following.version += 1
     following.expires = now + ROOT_LIFETIME
+    for role, signer in new_keys.items():
+        following.revoke_key(root.roles[role].keyids[0], role)
+        following.add_key(signer.public_key, role)
     return following
 
 

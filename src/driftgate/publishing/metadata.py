@@ -11,7 +11,7 @@ from tuf.api.exceptions import RepositoryError
 from tuf.api.metadata import Metadata, MetaFile, Root, Snapshot, TargetFile, Targets, Timestamp
 
 from driftgate.errors import VerificationError
-from driftgate.publishing.files import write_atomically
+from driftgate.publishing.files import write_public
 
 ONLINE_ROLES = ("targets", "snapshot", "timestamp")
 TIMESTAMP = "timestamp.json"
@@ -57,7 +57,7 @@ def write_listing(folder: Path, listing: Listing, signers: Mapping[str, Sequence
     for name, content in zip(
         (*listing.versioned_names, TIMESTAMP), (targets, snapshot, timestamp), strict=True
     ):
-        write_atomically(folder / name, content)
+        write_public(folder / name, content)
 
 
 def read_listing(folder: Path, root: Root) -> Listing:

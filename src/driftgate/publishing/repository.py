@@ -1,6 +1,6 @@
 """Makes a folder of static files say what the database says, signed, in a way that can be repeated."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -22,6 +22,10 @@ from driftgate.publishing.targets import list_targets
 LIFETIME = timedelta(days=14)
 RENEW_AFTER = timedelta(hours=1)
 LOCK_WAIT_SECONDS = 120
+LOST_ROOTS = 8
+"""How many rotations a restore is taken to have undone, unless a client says how many."""
+MOST_ROOTS = 250
+"""A client follows a chain of at most 256."""
 
 
 class Repository:
@@ -74,14 +78,35 @@ class Repository:
             root_signer = self._keyring.signer(root, ROOT, root_key)
             folder = root_key.parent if root_key and role == ROOT else self._keyring.folder
             signer = keyring.new_key(role, folder)
-            following = keyring.successor(root, now)
-            following.revoke_key(root.roles[role].keyids[0], role)
-            following.add_key(signer.public_key, role)
+            following = keyring.successor(root, now, {role: signer})
             if role != ROOT:
-                self._countersign(root, role, signer, now)
+                self._countersign(root, {role: signer}, now)
             self._keyring.add_root(following, [root_signer, signer] if role == ROOT else [root_signer])
             self._keyring.drop_retired(following, role)
             return folder / keyring.key_name(role, signer.public_key.keyid)
+
+    def recover(self, now: datetime, past: int | None = None, root_key: Path | None = None) -> int:
+        """Win back clients that have seen a later state than this one. Returns the new root's version.
+
+        New online keys make a client forget the version numbers that it has seen. It learns of them only from
+        a root that follows its own, so roots are added until they are beyond `past`, the newest that one has.
+        """
+        with self._locked():
+            root = self._root()
+            root_signer = self._keyring.signer(root, ROOT, root_key)
+            last = 1 + (root.version + LOST_ROOTS if past is None else max(root.version, past))
+            if last > MOST_ROOTS:
+                raise InputError(
+                    f"Clients cannot follow a chain of {last} roots. Give --past the number from a client's message."
+                )
+            signers = {role: keyring.new_key(role, self._keyring.folder) for role in ONLINE_ROLES}
+            self._countersign(root, signers, now)
+            while root.version < last:
+                root = keyring.successor(root, now, signers)
+                self._keyring.add_root(root, [root_signer])
+            for role in ONLINE_ROLES:
+                self._keyring.drop_retired(root, role)
+            return root.version
 
     def expires_at(self) -> datetime | None:
         """When clients will start to refuse the repository. None if they could not read it now."""
@@ -106,7 +131,9 @@ class Repository:
     def _locked(self) -> Iterator[None]:
         try:
             make_folder(self._published)
-            with FileLock(self._published / ".lock", timeout=LOCK_WAIT_SECONDS):
+            # Whoever could open the lock could hold it.
+            with FileLock(self._published / ".lock", timeout=LOCK_WAIT_SECONDS, mode=0o600):
+                self._folder.open_to_all()
                 yield
         except Timeout as error:
             raise ConflictError(
@@ -125,7 +152,7 @@ class Repository:
     def _renewed_root(self, now: datetime) -> Root:
         root = self._root()
         if root.expires - now < ROOT_RENEWAL_MARGIN and self._keyring.key_path(root, ROOT).exists():
-            root = keyring.successor(root, now)
+            root = keyring.successor(root, now, {})
             self._keyring.add_root(root, [self._keyring.signer(root, ROOT)])
         return root
 
@@ -144,7 +171,7 @@ class Repository:
         age = now - (listing.expires_at - self._lifetime)
         return abs(age) < min(RENEW_AFTER, self._lifetime / 4)
 
-    def _countersign(self, root: Root, role: str, new: Signer, now: datetime) -> None:
+    def _countersign(self, root: Root, new: Mapping[str, Signer], now: datetime) -> None:
         """Sign with the old key and the new, so the folder is valid before and after the root changes."""
         listing = self._listing(root)
         signers: dict[str, list[Signer]] = {name: [] for name in ONLINE_ROLES}
@@ -153,7 +180,8 @@ class Repository:
                 signers[name].append(self._keyring.signer(root, name))
             except DriftgateError:
                 continue  # A lost key is one reason to rotate.
-        signers[role].append(new)
+        for role, signer in new.items():
+            signers[role].append(signer)
         if listing and all(signers.values()):
             following = self._new_listing(listing.targets, now)
             self._folder.start_grace(listing, following, now)

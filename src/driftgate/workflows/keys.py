@@ -1,4 +1,4 @@
-"""Replaces a signing key."""
+"""Replaces signing keys."""
 
 from pathlib import Path
 
@@ -11,10 +11,7 @@ from driftgate.workflows.publish import publish, repository
 def rotate(home: Home, role: str, root_key: Path | None = None) -> Path:
     """Gives the new key's file."""
     key = repository(home).rotate(role, real_time(), root_key)
-    event = history.Event(home.now(), home.actor, "rotate", f"Replaced the {role} key by {key.name}")
-    for stream in home.streams():  # The keys sign for them all.
-        with stream.write() as tx:
-            history.add(tx, event)
+    _record(home, f"Replaced the {role} key by {key.name}")
     try:
         publish(home, force=True)
     except ConflictError as error:  # as when a second key is lost too
@@ -22,3 +19,18 @@ def rotate(home: Home, role: str, root_key: Path | None = None) -> Path:
             f"The {role} key was replaced by {key}, but nothing is published yet. {error}"
         ) from error
     return key
+
+
+def recover(home: Home, past: int | None = None, root_key: Path | None = None) -> int:
+    """For clients that refuse a restored home. Gives the new root's version."""
+    version = repository(home).recover(real_time(), past, root_key)
+    _record(home, f"Replaced the targets, snapshot and timestamp keys, as of root {version}")
+    publish(home, force=True)
+    return version
+
+
+def _record(home: Home, what: str) -> None:
+    event = history.Event(home.now(), home.actor, "rotate", what)
+    for stream in home.streams():  # The keys sign for them all.
+        with stream.write() as tx:
+            history.add(tx, event)
