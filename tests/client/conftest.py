@@ -1,6 +1,8 @@
 import threading
+from base64 import b64encode
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 from publishing.publisher import Publisher
@@ -10,7 +12,11 @@ class Handler(SimpleHTTPRequestHandler):
     def do_GET(self):
         authorization = self.headers["Authorization"]
         self.server.requests.append((self.path, authorization))
-        if self.server.token and authorization != f"Bearer {self.server.token}":
+        if self.server.login:  # It is a proxy, which answers for any site.
+            self.path = urlsplit(self.path).path
+        if self.server.login and self.headers["Proxy-Authorization"] != self.server.login:
+            self.send_error(407)
+        elif self.server.token and authorization != f"Bearer {self.server.token}":
             self.send_error(401)
         elif self.server.redirect:
             self.send_response(302)
@@ -24,9 +30,10 @@ class Handler(SimpleHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, folder, token=None, redirect=None):
+    def __init__(self, folder, token=None, redirect=None, login=None):
         super().__init__(("127.0.0.1", 0), partial(Handler, directory=folder))
         self.token, self.redirect, self.requests = token, redirect, []
+        self.login = login and f"Basic {b64encode(login.encode()).decode()}"
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 

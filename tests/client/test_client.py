@@ -76,6 +76,10 @@ def test_the_manuals_client_runs_without_torch_or_a_database(site):
     assert run_without(["torch", "sqlalchemy"], code, site.folder) == "1 ['clean', 'malware']\n"
 
 
+def test_the_manuals_bare_consumer_turns_telemetry_off_in_time():
+    assert 'os.environ["ORT_DISABLE_TELEMETRY"] = "1"' in WITHOUT_DRIFTGATE.partition("import onnxruntime")[0]
+
+
 @pytest.mark.parametrize(("sample_id", "expected"), [("ours", "clean"), ("lapsed", "malware")])
 def test_the_manuals_bare_consumer_agrees_with_the_client(site, serve, sample_id, expected):
     lapsed = Override("lapsed", "clean", "for a day", datetime(2020, 1, 1, tzinfo=UTC))

@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 from pydantic import ValidationError
 from tuf.api import exceptions as tuf_errors
-from tuf.api.metadata import TargetFile
+from tuf.api.metadata import Metadata, Root, TargetFile
 from tuf.ngclient import FetcherInterface, Updater
 
 from driftgate.bundle import Bundle, sha256
@@ -33,6 +33,11 @@ from driftgate.records import CANARY, STABLE
 
 LOCK_WAIT_SECONDS = 600
 UNCHANGED = "What was installed before stays."
+FIXES: dict[int, str] = {
+    HTTPStatus.UNAUTHORIZED: "Give a token that has the read scope.",
+    HTTPStatus.FORBIDDEN: "Give a token that has the read scope, or check that the web server may read the files.",
+    HTTPStatus.PROXY_AUTHENTICATION_REQUIRED: "Check the user and the password in `http_proxy`.",
+}
 
 
 class UnreachableError(DriftgateError):
@@ -55,10 +60,9 @@ def pull(
     With no `channel`, a hash of `client_id` (by default the host's name) chooses canary or stable.
     """
     folder = stream_folder(into, stream)
-    fetcher = open_source(source, token)
     bootstrap = _read_root(Path(root))
     trust = folder.parent / ".trust"
-    with _explained(source, root):
+    with open_source(source, token) as fetcher, _explained(source, root, trust):
         make_folder(trust)
         with FileLock(trust / "lock", timeout=LOCK_WAIT_SECONDS):
             remote = _Remote(fetcher, trust, bootstrap, root)
@@ -170,7 +174,7 @@ def _read_root(root: Path) -> bytes:
 
 
 @contextmanager
-def _explained(source: str | Path, root: str | Path) -> Iterator[None]:
+def _explained(source: str | Path, root: str | Path, trust: Path) -> Iterator[None]:
     try:
         yield
     except (
@@ -179,13 +183,13 @@ def _explained(source: str | Path, root: str | Path) -> Iterator[None]:
         ValidationError,
         VerificationError,
     ) as error:
-        raise VerificationError(f"Refused {source}. {_why_refused(error, root)} {UNCHANGED}") from error
+        raise VerificationError(
+            f"Refused {source}. {_why_refused(error, root, trust)} {UNCHANGED}"
+        ) from error
     except tuf_errors.DownloadError as error:
-        status = getattr(error, "status_code", None)
-        fix = (
-            "Give a token that has the read scope."
-            if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-            else "Check that the source can be reached and holds metadata/ and targets/."
+        fix = FIXES.get(
+            getattr(error, "status_code", 0),
+            "Check that the source can be reached, also through any proxy, and holds metadata/ and targets/.",
         )
         raise UnreachableError(f"Cannot read {source}: {error}. {fix} {UNCHANGED}") from error
     except OSError as error:
@@ -194,7 +198,7 @@ def _explained(source: str | Path, root: str | Path) -> Iterator[None]:
         ) from error
 
 
-def _why_refused(error: Exception, root: str | Path) -> str:
+def _why_refused(error: Exception, root: str | Path, trust: Path) -> str:
     republish = "Run `driftgate publish` on the server and update any mirror."
     match error:
         case VerificationError():
@@ -202,8 +206,35 @@ def _why_refused(error: Exception, root: str | Path) -> str:
         case tuf_errors.ExpiredMetadataError():
             return f"Its metadata has expired ({error}), or this machine's clock is wrong. {republish}"
         case tuf_errors.BadVersionNumberError():
-            return f"Its metadata is older than what this client has seen ({error}). {republish}"
+            return (
+                f"Its metadata is older than what this client has seen ({error}). {republish} If it is still "
+                f"refused, the server's clock was once ahead: run {_recover_command(trust)} there."
+            )
         case tuf_errors.UnsignedMetadataError():
-            return f"It is not signed by the keys that {root} trusts ({error}). Check that this is its root."
+            return (
+                f"It is not signed by the keys that {root} trusts ({error}). Check that this is its root. "
+                f"{_after_lost_rotation(trust)}"
+            )
         case _:
             return f"A file is not the one that was signed, or is malformed ({error}). {republish}"
+
+
+def _recover_command(trust: Path) -> str:
+    newest = max((root.version for root in _trusted_roots(trust)), default=1)
+    return f"`driftgate keys recover --past {newest}`"
+
+
+def _after_lost_rotation(trust: Path) -> str:
+    advice = f"If the server was restored from before a key rotation, run {_recover_command(trust)} there."
+    if len({tuple(root.roles["root"].keyids) for root in _trusted_roots(trust)}) > 1:
+        advice += (
+            " If its backup is older than the root key too, that cannot reach this client. Once the server's "
+            f"operator has confirmed this, delete {trust}."
+        )
+    return advice
+
+
+def _trusted_roots(trust: Path) -> Iterator[Root]:
+    for path in trust.glob("root_history/*.root.json"):
+        with suppress(OSError, tuf_errors.RepositoryError):
+            yield Metadata[Root].from_bytes(path.read_bytes()).signed

@@ -44,7 +44,7 @@ class Client:
             raise InputError("refresh_seconds must be above 0, or None for no refresh in the background.")
         self.last_error: DriftgateError | None = None
         """Why the latest pull failed. None if it did not."""
-        self._pull = partial(
+        self._pull_once = partial(
             pull, source, root, into, stream=stream, channel=channel, client_id=client_id, token=token
         )
         self._refreshing = threading.Lock()
@@ -102,6 +102,14 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _pull(self) -> Installed:
+        try:
+            return self._pull_once()
+        except DriftgateError:
+            raise
+        except Exception as error:  # Whatever went wrong, the installed version can still score.
+            raise DriftgateError(f"The pull failed and will be tried again: {error!r}") from error
 
     def _first(self, into: str | Path, stream: str) -> Installed:
         try:
