@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: The daemon cannot read its database. Its log has the cause.
 
+      - alert: DriftgateSchedulerStalled
+        expr: driftgate_scheduler_up == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The daemon answers, but its jobs have stalled. Restart it.
+
       - alert: DriftgateMetadataExpiring
         expr: driftgate_metadata_expiry_timestamp_seconds - time() < 7 * 86400
         for: 15m

@@ -161,3 +161,23 @@ def test_a_failure_to_publish_shows_as_that_and_heals(timed, clock):
     upkeep.tick()
     assert status(timed).failures == []
     assert list(home.published.glob("targets/default/*stable.json"))
+
+
+@pytest.mark.parametrize("step", [timedelta(minutes=10), timedelta(hours=2), timedelta(days=365)], ids=str)
+def test_no_retry_rest_or_slot_waits_for_a_clock_that_stepped_back(timed, clock, step):
+    stream = with_settings(timed, keep_unlabeled=26)
+    work(stream, "retention")
+    record_failure(stream, "inbox", "It broke.")
+    assert due_jobs(stream, set()) == []
+    served = clock.now
+    clock.now -= step
+    assert due_jobs(stream, set()) == ["inbox", "retention"]
+    assert schedule.is_due("10s", served, clock.now)
+    assert schedule.is_due("* * * * *", served, clock.now)
+
+
+def test_a_first_version_does_not_wait_for_a_clock_that_stepped_back(stream):
+    ingest(stream, week(0))
+    with stream.write() as tx:
+        jobs.change(tx, "cycle", slot=stream.now(), started_at=stream.now() + timedelta(hours=2))
+    assert "cycle" in due_jobs(stream, set())

@@ -1,14 +1,17 @@
 import base64
 import socket
 import threading
+import time
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from daemon.running import eventually
 from pydantic import SecretStr
 from standardwebhooks.webhooks import Webhook
 from weeks import with_settings
 
+from driftgate.daemon import webhook
 from driftgate.daemon.webhook import Announcer
 from driftgate.errors import InputError
 from driftgate.store import alarms
@@ -17,26 +20,32 @@ from driftgate.workflows.status import status
 SECRET = "whsec_" + base64.b64encode(b"a secret of at least 24 bytes").decode()
 
 
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
 @pytest.fixture
 def receiver():
-    """Answers with `status`, and keeps each request in `got`."""
+    """Answers with `status` after `seconds`, and keeps each request in `got`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.got.append((self.rfile.read(int(self.headers["content-length"])), dict(self.headers)))
+            time.sleep(server.seconds)
             self.send_response(server.status)
             self.end_headers()
 
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.got, server.status = [], 204
+    server.got, server.status, server.seconds = [], 204, 0
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
     yield server
     server.shutdown()
     server.server_close()
 
 
-def announcer(stream, port, secret=SECRET):
-    url = SecretStr(f"http://127.0.0.1:{port}/hidden-path")
+def announcer(stream, port, secret=SECRET, user=""):
+    url = SecretStr(f"http://{user}127.0.0.1:{port}/hidden-path")
     return Announcer(with_settings(stream, webhook_url=url, webhook_secret=secret and SecretStr(secret)).home)
 
 
@@ -98,3 +107,64 @@ def test_a_webhook_that_is_set_later_gets_no_old_alarms(timed, clock, receiver, 
 def test_a_webhook_needs_a_secret(timed, receiver):
     with pytest.raises(InputError, match="needs a `webhook_secret`"):
         announcer(timed, receiver.server_port, secret=None)
+
+
+def undelivered(stream):
+    with stream.read() as tx:
+        return alarms.undelivered(tx)
+
+
+@pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
+def test_a_slow_receiver_gets_its_alarm_once_and_with_the_urls_credentials(stream, receiver, start_daemon):
+    ring(stream, "outbreak")
+    receiver.seconds = 6
+    url = f"http://ops:s3cret%2F@127.0.0.1:{receiver.server_port}/hidden-path"
+    daemon = start_daemon(webhook_url=url, webhook_secret=SECRET)
+    eventually(lambda: not undelivered(stream) or status(stream).failures)
+    ((_, headers),) = receiver.got
+    assert headers["Authorization"] == f"Basic {base64.b64encode(b'ops:s3cret/').decode()}"
+    assert status(stream).failures == []
+    assert not any(word in daemon.log_file.read_text() for word in ("s3cret", "hidden-path"))
+
+
+def test_a_receiver_that_never_answers_is_given_up_on(timed, monkeypatch):
+    monkeypatch.setattr(webhook, "REPLY_SECONDS", 0.1)
+    ring(timed, "outbreak")
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        announcer(timed, mute.getsockname()[1]).tick()
+    assert "did not answer" in status(timed).failures[0].error
+
+
+def test_the_webhook_goes_through_the_proxy(timed, receiver, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", f"me:s3cret@127.0.0.1:{receiver.server_port}")
+    ring(timed, "outbreak")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        announcer(timed, deaf.getsockname()[1]).tick()
+    assert receiver.got[0][1]["Proxy-Authorization"] == f"Basic {base64.b64encode(b'me:s3cret').decode()}"
+
+
+def test_a_malformed_url_is_refused_without_its_password(timed):
+    with pytest.raises(InputError, match="percent-encode") as caught:
+        announcer(timed, 1, user="ops:s3cret/x@")
+    assert "s3cret" not in str(caught.value)
+
+
+def test_a_retry_does_not_wait_for_a_clock_that_stepped_back(timed, clock, receiver):
+    daemon = announcer(timed, receiver.server_port)
+    ring(timed, "outbreak")
+    receiver.status = 503
+    daemon.tick()
+    receiver.status = 204
+    clock.now -= timedelta(hours=2)
+    daemon.tick()
+    assert undelivered(timed) == []
+
+
+def test_a_daemon_that_is_stopping_starts_no_request(timed, receiver):
+    daemon = announcer(timed, receiver.server_port)
+    ring(timed, "outbreak")
+    daemon.stop()
+    daemon.tick()
+    assert (receiver.got, len(undelivered(timed))) == ([], 1)

@@ -3,12 +3,11 @@
 from datetime import timedelta
 
 from driftgate.daemon import inbox, schedule
-from driftgate.daemon.failures import is_waiting
 from driftgate.store import imports, jobs, reports, versions
 from driftgate.store.database import Transaction
 from driftgate.store.jobs import CYCLE, INBOX, REPORT, RETENTION, Job
 from driftgate.workflows.cycle.intake import take
-from driftgate.workflows.home import Stream
+from driftgate.workflows.home import Stream, real_time
 from driftgate.workflows.leases import is_held
 from driftgate.workflows.status import what_is_missing
 
@@ -26,7 +25,7 @@ def due_jobs(stream: Stream, running: set[str], *, has_room: bool = True) -> lis
         stored = {job.kind: job for job in jobs.all_jobs(tx)}
         job = {kind: stored.get(kind, Job(kind)) for kind in (CYCLE, INBOX, REPORT, RETENTION)}
         busy = running | {kind for kind in job if is_held(job[kind])}
-        free = {kind for kind in job if kind not in busy and not is_waiting(job[kind], now)}
+        free = {kind for kind in job if kind not in busy and not schedule.awaits_retry(job[kind], now)}
         # Files that were dropped together go into one cycle.
         may_cycle = has_room and CYCLE in free and INBOX not in busy
         is_slot = may_cycle and schedule.is_due(stream.settings.schedule, job[CYCLE].slot, now)
@@ -58,20 +57,22 @@ def _cycle_is_due(stream: Stream, tx: Transaction, job: Job, *, is_slot: bool) -
 
 def _awaits_first_version(tx: Transaction, job: Job) -> bool:
     """A stream with no model does not wait for the schedule: each import may be the one that it lacked."""
-    return not versions.newest_number(tx) and any(
-        job.started_at is None or each.at > job.started_at for each in imports.unconsumed(tx)
-    )
+    if versions.newest_number(tx):
+        return False
+    started, now = job.started_at, real_time()
+    if started is None or schedule.is_ahead(started, now):
+        return bool(imports.unconsumed(tx))
+    return any(started < each.at and not schedule.is_ahead(each.at, now) for each in imports.unconsumed(tx))
 
 
 def _report_is_due(stream: Stream, tx: Transaction, job: Job) -> bool:
     """A trickle of samples is reported on once a minute, or as often as the schedule if that is oftener."""
     last, now = job.succeeded_at, stream.now()
-    has_rested = (
-        last is None or now - last >= REPORT_EVERY or schedule.is_due(stream.settings.schedule, last, now)
-    )
+    is_slot = schedule.is_due(stream.settings.schedule, last, now)
+    has_rested = is_slot or schedule.has_passed(REPORT_EVERY, last, now)
     return bool(job.error or (has_rested and reports.stale(tx)))
 
 
 def _retention_is_due(stream: Stream, job: Job) -> bool:
-    has_rested = job.succeeded_at is None or stream.now() - job.succeeded_at >= RETENTION_EVERY
+    has_rested = schedule.has_passed(RETENTION_EVERY, job.succeeded_at, stream.now())
     return bool(job.error or (stream.settings.keep_unlabeled and has_rested))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 FIELDS = ("stream", "job", "file", "period", "kind", "version", "url")
 QUIET = (
     "apscheduler",  # warns of each tick that a slow one displaces
-    "urllib3",  # its warnings quote the webhook's URL
+    "httpx",  # quotes the webhook's URL
 )
 
 

@@ -3,24 +3,23 @@
 import logging
 import signal
 import socket
-from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC
 
 import uvicorn
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from driftgate.daemon.children import Children
-from driftgate.daemon.failures import logged
+from driftgate.daemon.connections import TimedProtocol
 from driftgate.daemon.logs import configure_logs
+from driftgate.daemon.ticker import Tick, Ticker
 from driftgate.daemon.upkeep import Upkeep
 from driftgate.daemon.webhook import Announcer
 from driftgate.errors import InputError
 from driftgate.web.app import create_app
-from driftgate.workflows.home import Home, real_time
+from driftgate.workflows.home import Home
 
 TICK_SECONDS = 1.0
 TICKS_PER_UPKEEP = 5
+LONGEST_TICK_SECONDS = 600
 GRACE_SECONDS = 10
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,19 @@ def serve(home: Home, host: str, port: int) -> None:
     children, announcer, upkeep = Children(home), Announcer(home), Upkeep(home)
     listener = _listen(host, port)
     configure_logs()
+    ticker = Ticker(
+        [
+            Tick(children.tick, TICK_SECONDS, LONGEST_TICK_SECONDS),
+            Tick(upkeep.tick, TICKS_PER_UPKEEP * TICK_SECONDS, LONGEST_TICK_SECONDS),
+            Tick(announcer.tick, TICK_SECONDS),  # a slow receiver is no reason to restart the daemon
+        ]
+    )
+    app = create_app(home, host)
+    app.state.service.is_stalled = ticker.is_stalled
     config = uvicorn.Config(
-        create_app(home, host),
+        app,
+        http=TimedProtocol,
+        ws="none",
         log_config=None,
         access_log=False,
         server_header=False,
@@ -43,27 +53,19 @@ def serve(home: Home, host: str, port: int) -> None:
         # Uvicorn raises the signal again as it ends, which would otherwise cut the rest short.
         signal.signal(number, server.handle_exit)
 
-    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
-    # Apart, so that a slow webhook or a locked repository holds up nothing else.
-    for tick, ticks in ((children.tick, 1), (announcer.tick, 1), (upkeep.tick, TICKS_PER_UPKEEP)):
-        scheduler.add_job(_run, "interval", [tick], seconds=ticks * TICK_SECONDS, next_run_time=real_time())
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     log.info(
         "Serving %s at %s, on the schedule %s.", home.path, url, home.settings.schedule, extra={"url": url}
     )
-    scheduler.start()
+    ticker.start()
     try:
         server.run([listener])
     finally:
-        scheduler.shutdown()
+        announcer.stop()
+        ticker.stop()
         children.end()
         home.database.close()
     log.info("Stopped.")
-
-
-def _run(tick: Callable[[], None]) -> None:
-    with logged():
-        tick()
 
 
 def _listen(host: str, port: int) -> socket.socket:

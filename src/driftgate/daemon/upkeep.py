@@ -3,7 +3,8 @@
 import logging
 
 from driftgate.daemon import inbox
-from driftgate.daemon.failures import cause_of, is_waiting, logged, record_failure
+from driftgate.daemon.failures import cause_of, logged, record_failure
+from driftgate.daemon.schedule import awaits_retry
 from driftgate.store import alarms, imports, jobs
 from driftgate.store.jobs import PUBLISH
 from driftgate.workflows.home import Home, Stream
@@ -34,7 +35,7 @@ class Upkeep:
         for stream in streams:
             with stream.read() as tx:
                 states.append(jobs.get(tx, PUBLISH))
-        if any(is_waiting(job, self.home.now()) for job in states):
+        if any(awaits_retry(job, self.home.now()) for job in states):
             return
         try:
             changed = publish(self.home)

@@ -2,20 +2,24 @@
 
 import json
 import logging
+import threading
 from datetime import timedelta
 
-import urllib3
+import httpx
 from standardwebhooks.webhooks import Webhook
 
+from driftgate.client.http import REQUEST_ERRORS, http_client
 from driftgate.config import Settings
-from driftgate.daemon.failures import delay, is_waiting, logged, record_failure
+from driftgate.daemon.failures import delay, logged, record_failure
+from driftgate.daemon.schedule import awaits_retry, is_pending
 from driftgate.errors import DriftgateError, InputError
 from driftgate.store import alarms, jobs
 from driftgate.store.alarms import Alarm
 from driftgate.store.jobs import WEBHOOK
 from driftgate.workflows.home import Home, Stream, real_time
 
-TIMEOUT_SECONDS = 5
+CONNECT_SECONDS = 10
+REPLY_SECONDS = 30  # Standard Webhooks advises 15 to 30
 log = logging.getLogger(__name__)
 
 
@@ -23,9 +27,14 @@ class Receiver:
     """The URL is a secret too, as chat services' are, so no message quotes it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._url = settings.webhook_url.get_secret_value() if settings.webhook_url else ""
-        if not self._url.startswith(("https://", "http://")):
-            raise InputError("`webhook_url` must start with https:// or http://.")
+        try:
+            self._url = httpx.URL(settings.webhook_url.get_secret_value() if settings.webhook_url else "")
+        except (httpx.InvalidURL, UnicodeError):
+            raise InputError(
+                "`webhook_url` is not a valid URL. If its password has / ? or # in it, percent-encode them."
+            ) from None
+        if self._url.scheme not in ("https", "http") or not self._url.raw_host:
+            raise InputError("`webhook_url` must start with https:// or http://, and name a host.")
         secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
         try:
             self._signer = Webhook(secret)
@@ -48,16 +57,22 @@ class Receiver:
             "webhook-signature": self._signer.sign(message_id, now, body),
         }
         try:
-            with urllib3.PoolManager(timeout=TIMEOUT_SECONDS, retries=False) as pool:
-                reply = pool.request("POST", self._url, body=body, headers=headers, preload_content=False)
-                reply.close()
-        except urllib3.exceptions.HTTPError as error:
+            with (
+                http_client(self._url, httpx.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)) as client,
+                client.stream("POST", self._url, content=body, headers=headers) as reply,
+            ):
+                pass  # only the status is read
+        except httpx.ReadTimeout:
             raise DriftgateError(
-                f"The webhook could not be reached ({type(error).__name__}). Check `webhook_url`."
+                f"The webhook did not answer within {REPLY_SECONDS} seconds. Check the receiver."
             ) from None
-        if not 200 <= reply.status < 300:
+        except REQUEST_ERRORS as error:
             raise DriftgateError(
-                f"The webhook answered {reply.status}. Check the receiver and `webhook_secret`."
+                f"The webhook could not be reached ({type(error).__name__}). Check `webhook_url`, and any proxy."
+            ) from None
+        if not reply.is_success:
+            raise DriftgateError(
+                f"The webhook answered {reply.status_code}. Check the receiver, `webhook_url` and `webhook_secret`."
             )
 
 
@@ -65,6 +80,11 @@ class Announcer:
     def __init__(self, home: Home) -> None:
         self.home = home
         self.receiver = Receiver(home.settings) if home.settings.webhook_url else None
+        self._stopped = threading.Event()
+
+    def stop(self) -> None:
+        """Lets the request under way end, and starts no other."""
+        self._stopped.set()
 
     def tick(self) -> None:
         for stream in self.home.streams():
@@ -74,9 +94,11 @@ class Announcer:
     def _announce(self, stream: Stream) -> None:
         with stream.read() as tx:
             waiting, job = alarms.undelivered(tx), jobs.get(tx, WEBHOOK)
-        is_down = self.receiver is not None and is_waiting(job, stream.now())
+        is_down = self.receiver is not None and awaits_retry(job, stream.now())
         for alarm in waiting:
-            is_due = not is_down and (alarm.retry_at is None or alarm.retry_at <= stream.now())
+            if self._stopped.is_set():
+                return
+            is_due = not is_down and not is_pending(alarm.retry_at, _wait_after(alarm.attempts), stream.now())
             if not (is_due or not alarm.attempts) or not _claim(stream, alarm):
                 continue
             if not alarm.attempts:
@@ -105,6 +127,10 @@ class Announcer:
 
 def _claim(stream: Stream, alarm: Alarm) -> bool:
     """False if another daemon was quicker. The next try is set beforehand, in case this one never returns."""
-    retry_at = stream.now() + timedelta(seconds=TIMEOUT_SECONDS) + delay(alarm.attempts + 1)
     with stream.write() as tx:
-        return alarms.claim(tx, alarm, retry_at)
+        return alarms.claim(tx, alarm, stream.now() + _wait_after(alarm.attempts + 1))
+
+
+def _wait_after(attempts: int) -> timedelta:
+    """Longer than a request may take, so that no other daemon repeats one that is under way."""
+    return timedelta(seconds=CONNECT_SECONDS + REPLY_SECONDS) + delay(max(attempts, 1))

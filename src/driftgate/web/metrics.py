@@ -1,7 +1,7 @@
 """Prometheus metrics. The state of the streams is read at each scrape, so any process's doing shows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 import prometheus_client as prometheus
@@ -48,6 +48,10 @@ class Metrics:
         self._scored = prometheus.Counter(
             "driftgate_scored_rows", "Rows scored over HTTP.", ["stream", "prediction"], registry=registry
         )
+
+    def watch_scheduler(self, is_up: Callable[[], bool]) -> None:
+        meaning = "1 unless the scheduler that starts the jobs has stalled."
+        prometheus.Gauge("driftgate_scheduler_up", meaning, registry=self._registry).set_function(is_up)
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests.labels(method, route, status).inc()

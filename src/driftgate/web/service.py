@@ -1,5 +1,7 @@
 """What the routes of one server share."""
 
+from collections.abc import Callable
+
 from starlette.requests import Request
 
 from driftgate.store.tokens import Token
@@ -17,7 +19,10 @@ class Service:
         self.home = home
         self.hosts = Hosts(host, home.settings.allowed_hosts)
         self.sessions = Sessions()
+        self.is_stalled: Callable[[], bool] = lambda: False
+        """Whether the scheduler has stalled. The daemon sets it."""
         self.metrics = Metrics(home)
+        self.metrics.watch_scheduler(lambda: not self.is_stalled())
         self.models = Recent[tuple[str, str], Served](
             lambda key, before: serve(home.stream(key[0]), key[1], before)
         )

@@ -11,12 +11,14 @@ from driftgate.web.service import service_of
 router = api_router("service", prefix="")
 
 
-@router.get("/healthz")
-@router.get("/v2/health/live")
+@router.get("/healthz", response_model=dict[str, bool], responses={503: {"model": dict[str, bool]}})
+@router.get("/v2/health/live", response_model=dict[str, bool], responses={503: {"model": dict[str, bool]}})
 @needs(None)
-async def live() -> dict[str, bool]:
-    """Whether the server answers."""
-    return {"live": True}
+async def live(request: Request) -> Response:
+    """Whether the server answers and its scheduler is running. If not, restart the daemon."""
+    if service_of(request).is_stalled():
+        return json_reply({"live": False}, 503)
+    return json_reply({"live": True})
 
 
 @router.get("/readyz", response_model=dict[str, bool], responses={503: {"model": dict[str, bool]}})
