@@ -8,7 +8,7 @@ import pytest
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
-from driftgate.tables.writing import write_table
+from driftgate.tables.writing import table_output, write_table
 
 
 def test_formulas_stay_text_and_ids_match_when_the_file_comes_back(tmp_path):
@@ -41,10 +41,11 @@ def test_a_failure_leaves_the_old_file(tmp_path, name):
         yield {"a": [1]}
         raise InputError("bad row")
 
-    (path := tmp_path / name).write_text("old")
+    write_table(table_output(path := tmp_path / name, "scores"), [{"a": [0]}])
+    old = path.read_bytes()
     with pytest.raises(InputError, match="bad row"):
-        write_table(path, failing())
-    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+        write_table(table_output(path, "scores"), failing())
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], old)
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,6 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def save_model(model: LineModel, path: Path) -> None:
-    path.write_bytes(MODEL.dump_json(model))
-
-
 def load_model(path: Path) -> LineModel:
     try:
         return MODEL.validate_json(path.read_bytes())

@@ -49,5 +49,7 @@ def show(
 
 
 def write_page(path: Path, page: str) -> None:
-    path.write_text(page, "utf-8")
+    from driftgate.tables.outputs import Output
+
+    Output(path, "page").write(page.encode())
     note(f"Wrote {path}.")

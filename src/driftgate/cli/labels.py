@@ -1,5 +1,7 @@
 """`labels import`, `set`, `export` and `queue`."""
 
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,12 +9,12 @@ import typer
 
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import say, show_table
-from driftgate.errors import ConflictError
 from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.store.picks import Offer
     from driftgate.tables.choices import Choices
+    from driftgate.tables.outputs import Output
     from driftgate.workflows.home import Stream
     from driftgate.workflows.labels import LabelsImported
 
@@ -65,7 +67,9 @@ def export(
     """Write each sample's winning label, in the form that `labels import` takes."""
     from driftgate.workflows.labels import export_labels
 
-    answer_with_labels(call, list(export_labels(call.stream())), file or output)
+    stream = call.stream()
+    table = _label_table(stream, file or output)
+    answer_with_labels(call, list(export_labels(stream)), table)
 
 
 @command(labels)
@@ -85,16 +89,17 @@ def queue(
     """Say which samples to label next. None is offered twice while an analyst has it."""
     from driftgate.tables.writing import write_table
     from driftgate.workflows import queue
+    from driftgate.workflows.label_files import delivering
 
     stream = call.stream()
-    if output and output != STANDARD_OUTPUT:
-        _spare_unimported(stream, output)
-        write_table(output, [_to_fill_in([])])  # a path that cannot be written must not use up the offers
+    table = output and _label_table(stream, output)
     offers = queue.outstanding(stream) if outstanding else queue.offer(stream, count, select)
+    if table and output != STANDARD_OUTPUT:
+        with nullcontext() if outstanding else delivering(stream, offers):
+            write_table(table, [_to_fill_in(offers)])
     if output == STANDARD_OUTPUT:
         call.answer(offers, lambda: write_table(output, [_to_fill_in(offers)]))
     elif output and offers:
-        write_table(output, [_to_fill_in(offers)])
         then = f"Fill in `label`, then run `driftgate labels import {output}`."
         call.answer(offers, f"Wrote {counted(len(offers), 'sample')} to {output}. {then}")
     else:
@@ -103,11 +108,11 @@ def queue(
         call.answer(offers, lambda: show_table(("id", "reason"), rows, nothing))
 
 
-def answer_with_labels(call: Call, batches: list[dict[str, list[Any]]], output: Path) -> None:
+def answer_with_labels(call: Call, batches: list[dict[str, list[Any]]], output: "Output | Path") -> None:
     """On standard output, the table itself is the answer."""
     from driftgate.tables.writing import write_table
 
-    if output == STANDARD_OUTPUT:
+    if isinstance(output, Path):
         rows = (
             dict(zip(batch, row, strict=True))
             for batch in batches
@@ -117,7 +122,8 @@ def answer_with_labels(call: Call, batches: list[dict[str, list[Any]]], output: 
     else:
         write_table(output, batches)
         count = sum(len(batch["id"]) for batch in batches)
-        call.answer({"labels": count, "output": output}, f"Wrote {counted(count, 'label')} to {output}.")
+        words = f"Wrote {counted(count, 'label')} to {output.path}."
+        call.answer({"labels": count, "output": output.path}, words)
 
 
 def _to_fill_in(offers: list["Offer"]) -> dict[str, list[Any]]:
@@ -128,15 +134,12 @@ def _to_fill_in(offers: list["Offer"]) -> dict[str, list[Any]]:
     }
 
 
-def _spare_unimported(stream: "Stream", output: Path) -> None:
-    """Last week's file has the same name, and may hold the only copy of an analyst's work."""
-    from driftgate.workflows.labels import count_unimported
+def _label_table(stream: "Stream", path: Path) -> "Output | Path":
+    """Last week's file has the same name. It may be replaced once all that an analyst put in it is stored."""
+    from driftgate.tables.writing import table_output
+    from driftgate.workflows.label_files import unsaved_work
 
-    if output.is_file() and (count := count_unimported(stream, output)):
-        raise ConflictError(
-            f"{output} has {counted(count, 'label')} that nobody has imported, and is left as it is. "
-            f"Run `driftgate labels import {output}`, or give --output another name."
-        )
+    return table_output(path, "labels", partial(unsaved_work, stream))
 
 
 def _show_imported(done: "LabelsImported") -> None:

@@ -173,11 +173,12 @@ def labels(
     output: TableOutput = STANDARD_OUTPUT,
 ) -> None:
     """Write the ids and labels that a version was trained on."""
+    from driftgate.tables.writing import table_output
     from driftgate.workflows.contents import remembered_labels
 
     found = remembered_labels(call.stream(), model)
     columns = {name: [getattr(each, name) for each in found] for name in vars(found[0])}
-    answer_with_labels(call, [columns], output)
+    answer_with_labels(call, [columns], table_output(output, "memory"))
 
 
 @command(models)

@@ -22,13 +22,14 @@ def learn(
     output: Annotated[Path, typer.Option(help="Where to write the model, as JSON.")],
 ) -> None:
     """Count the pairs in clean text, and set the thresholds that best part it from gibberish."""
-    from driftgate.binaries.line_files import read_lines, save_model
+    from driftgate.binaries.line_files import MODEL, read_lines
     from driftgate.binaries.lines import LineModel, points
+    from driftgate.tables.outputs import Output
 
     if output.resolve() in (clean.resolve(), gibberish.resolve()):
         raise InputError(f"--output would overwrite {output}. Name another file.")
     model = LineModel.learn(read_lines(clean), read_lines(gibberish))
-    save_model(model, output)
+    Output(output, "pairs").write(MODEL.dump_json(model))
     whole, window = points(model.whole_limit), points(model.window_limit)
     call.answer(
         {"output": output, "pairs": len(model.pairs), "whole": whole, "worst_window": window},

@@ -48,11 +48,15 @@ def replay(
     keep: Annotated[Path | None, typer.Option(help="Leave the replay's home in this new folder.")] = None,
 ) -> None:
     """Run a historical table through the production code, with the home's settings but never its data."""
-    from driftgate.tables.writing import write_table
+    from driftgate.tables.outputs import Output
+    from driftgate.tables.writing import table_output, write_table
     from driftgate.workflows.replay.run import ReplayPlan, replay
 
     _quiet_alarms()
     _check_outputs(file, {"--predictions": predictions, "--revealed": revealed, "--html": html})
+    predictions_table = predictions and table_output(predictions, "predictions")
+    revealed_table = revealed and table_output(revealed, "revealed")
+    page = html and Output(html, "page")
     settings = call.settings()
     settings = settings if seed is None else settings.model_copy(update={"seed": seed})
     plan = ReplayPlan(
@@ -65,12 +69,12 @@ def replay(
             advance(steps, steps + so_far.steps[-1].periods_left, step_line(so_far))
 
         done = replay(file, plan, settings, on_step)
-    if predictions:
-        write_table(predictions, done.predictions())
-    if revealed:
-        write_table(revealed, [done.revealed])
-    if html:
-        html.write_text(summary_page(done, file.name), "utf-8")
+    if predictions_table:
+        write_table(predictions_table, done.predictions())
+    if revealed_table:
+        write_table(revealed_table, [done.revealed])
+    if page:
+        page.write(summary_page(done, file.name).encode(errors="replace"))
     call.answer(summary_json(done), lambda: show_summary(done))
 
 
@@ -116,6 +120,9 @@ def _quiet_alarms() -> None:
 
 def _check_outputs(source: Path, outputs: dict[str, Path | None]) -> None:
     """Before the replay, and not minutes later."""
+    named = [path.resolve() for path in outputs.values() if path]
+    if len(set(named)) < len(named):
+        raise InputError("Two of the outputs are the same file. Give each its own.")
     for flag, path in outputs.items():
         if path and not path.parent.is_dir():
             raise InputError(f"{flag} is in the folder {path.parent}, which does not exist.")

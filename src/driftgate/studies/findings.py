@@ -9,7 +9,8 @@ from jinja2 import PackageLoader
 
 from driftgate.reports.charts import Chart
 from driftgate.reports.pages import environment
-from driftgate.tables.writing import write_table
+from driftgate.tables.outputs import Output
+from driftgate.tables.writing import table_output, write_table
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class Findings:
         files = {self.name: self.results} | {
             f"{self.name}-{name}": rows for name, rows in self.details.items()
         }
+        # All are checked before any is written, so that the folder never holds parts of two runs.
+        tables = {name: table_output(output / f"{name}.csv", "study") for name in files}
+        page = Output(output / f"{self.name}.html", "page")
         for name, rows in files.items():
-            write_table(output / f"{name}.csv", [dict(rows.items())])
+            write_table(tables[name], [dict(rows.items())])
         template = environment(PackageLoader("driftgate.studies")).get_template("study.html")
-        page = output / f"{self.name}.html"
-        page.write_text(template.render(findings=self, files=files), "utf-8")
-        return page
+        page.write(template.render(findings=self, files=files).encode())
+        return page.path

@@ -1,8 +1,7 @@
-"""Writes a table as CSV or Parquet, a batch at a time. A file appears whole or not at all."""
+"""Writes a table as CSV or Parquet, a batch at a time."""
 
-import secrets
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -13,33 +12,34 @@ from pyarrow import csv as arrow_csv
 
 from driftgate.errors import InputError
 from driftgate.tables.formulas import escape
+from driftgate.tables.outputs import Kind, Output
 from driftgate.tables.source import STANDARD_STREAM
 
 
-def write_table(path: Path, batches: Iterable[Mapping[str, Any]]) -> None:
-    """Each batch maps the same column names to sequences or arrays. A batch with no rows gives the header."""
+def table_output(
+    path: Path, kind: Kind | None = None, find_work: Callable[[Path], str | None] | None = None
+) -> Output | Path:
+    """Where `write_table` may write, checked before the work begins."""
     if path == STANDARD_STREAM:
+        return path
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path}: Tables are written as CSV or Parquet. End the name in .csv or .parquet.")
+    return Output(path, kind, find_work)
+
+
+def write_table(to: Output | Path, batches: Iterable[Mapping[str, Any]]) -> None:
+    """Each batch maps the same column names to sequences or arrays. A batch with no rows gives the header.
+
+    to: from `table_output`, or the path of a new file
+    """
+    output = table_output(to) if isinstance(to, Path) else to
+    if isinstance(output, Path):
         sys.stdout.flush()
         _write_csv(sys.stdout.buffer, _tables(batches))
         sys.stdout.buffer.flush()
         return
-    suffix = path.suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise InputError(f"{path}: Tables are written as CSV or Parquet. End the name in .csv or .parquet.")
-    if path.is_dir():
-        raise InputError(f"{path}: It is a folder. Name a file.")
-    # Hidden, so that an inbox leaves it alone.
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        file = partial.open("xb")
-    except OSError as error:
-        raise InputError(f"{path}: It cannot be written ({error.strerror}). Check its folder.") from None
-    try:
-        with file:
-            (_write_csv if suffix == ".csv" else _write_parquet)(file, _tables(batches))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with output.open() as file:
+        (_write_csv if output.path.suffix.lower() == ".csv" else _write_parquet)(file, _tables(batches))
 
 
 def _tables(batches: Iterable[Mapping[str, Any]]) -> Iterator[pa.Table]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from driftgate.errors import InputError
-from driftgate.publishing.files import write_atomically
 from driftgate.records import STABLE
 from driftgate.store import memory, samples, streams, versions
+from driftgate.tables.outputs import Output
 from driftgate.workflows.home import Stream
 from driftgate.workflows.registry import ModelName, resolve
 
@@ -44,13 +44,15 @@ def export(stream: Stream, model: ModelName = STABLE, output: Path | None = None
     version, packed = packed_bundle(stream, model)
     output = output or Path(f"{stream.name}-{version.number}.zip")
     if output.suffix.lower() == ".zip":
-        write_atomically(output, packed)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        Output(output, "bundle").write(packed)
     elif output.is_file() or (output.suffix.lower() == ".onnx" and not output.is_dir()):
         raise InputError(f"{output} cannot take a bundle, which is two files. Name a .zip file or a folder.")
     else:
+        output.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-            for name in archive.namelist():
-                write_atomically(output / name, archive.read(name))
+            for file in [Output(output / name, "bundle") for name in archive.namelist()]:
+                file.write(archive.read(file.path.name))
     return Exported(version.number, output, version.bundle)
 
 

@@ -18,7 +18,7 @@ from driftgate.binaries.walking import shown
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
-from driftgate.tables.writing import write_table
+from driftgate.tables.writing import table_output, write_table
 
 BATCH = 2000
 
@@ -54,12 +54,12 @@ def extract(paths: Sequence[Path], output: Path, options: ExtractOptions) -> Ext
     for path in paths:
         if not os.path.lexists(path):
             raise InputError(f"There is no file or folder {path}. Check the path.")
-    rows = _Rows(options)
+    table, rows = table_output(output, "features"), _Rows(options)
     # The table may be written into a folder that is being read.
     found = (
         each for each in inspect(paths, options.limits, jobs=options.jobs) if not _is_own(each.path, output)
     )
-    write_table(output, rows.batches(found))
+    write_table(table, rows.batches(found))
     return rows.summary
 
 

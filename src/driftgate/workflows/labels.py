@@ -1,10 +1,8 @@
 """Takes labels in, and gives them back."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from driftgate.errors import InputError, NotFoundError
@@ -47,15 +45,6 @@ def import_labels(
     with stream.read() as tx:
         choices = choices_of(streams.profile(tx), choices or Choices())
     return add_labels(stream, read_labels(table, choices, name=name), source, name)
-
-
-def count_unimported(stream: Stream, file: Path) -> int:
-    """How many samples have a label in this file and none on record. 0 if it is no table of labels."""
-    given: set[str] = set()
-    with suppress(InputError):
-        given = {label.sample_id for label in read_labels(file, Choices())}
-    with stream.read() as tx:
-        return len(given - labels.history(tx, list(given)).keys())
 
 
 def set_label(stream: Stream, sample_id: str, name: str, source: str = ANALYST) -> LabelsImported:

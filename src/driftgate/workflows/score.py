@@ -11,7 +11,7 @@ from driftgate.records import STABLE
 from driftgate.store import overrides, streams, versions
 from driftgate.tables.choices import Choices
 from driftgate.tables.source import Source
-from driftgate.tables.writing import write_table
+from driftgate.tables.writing import table_output, write_table
 from driftgate.workflows.home import Stream
 from driftgate.workflows.ingest import choices_of
 from driftgate.workflows.models import load_bundle
@@ -45,7 +45,7 @@ def score(
             counts.update(verdicts.predictions)
             yield verdicts.columns()
 
-    write_table(output, batches())
+    write_table(table_output(output, "scores"), batches())
     return Scored(counts.total(), scorer.version, dict(counts.most_common()), output)
 
 
