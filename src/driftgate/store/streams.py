@@ -1,6 +1,7 @@
 """Streams: their features, classes and the way that their files are read."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -29,11 +30,21 @@ class Profile:
     extractor: str | None
     acknowledged_features: list[str]
     labeled: int
+    retired_classes: list[str] = field(default_factory=list)
+    """Those whose labels have all been withdrawn or corrected. They keep their places in `classes`."""
+
+    @property
+    def labeled_classes(self) -> list[str]:
+        """The classes to show, to offer and to learn."""
+        return [name for name in self.classes if name not in self.retired_classes]
 
     @property
     def absent(self) -> float:
         """The value of a feature in rows from before it was added."""
         return 0.0 if self.absent_is_zero else float("nan")
+
+
+_COLUMNS = [streams.c[name] for name in Profile.__dataclass_fields__ if name != "retired_classes"]
 
 
 def all_streams(connection: Connection) -> list[StreamKey]:
@@ -43,7 +54,8 @@ def all_streams(connection: Connection) -> list[StreamKey]:
 
 def create(connection: Connection, name: str, period_unit: PeriodUnit, clean_label: str | None) -> None:
     empty = Profile([], [], clean_label, {}, False, None, [], 0)
-    connection.execute(streams.insert().values(name=name, period_unit=period_unit, **vars(empty)))
+    values = {column.name: getattr(empty, column.name) for column in _COLUMNS}
+    connection.execute(streams.insert().values(name=name, period_unit=period_unit, **values))
 
 
 def period_unit(tx: Transaction) -> PeriodUnit:
@@ -51,8 +63,17 @@ def period_unit(tx: Transaction) -> PeriodUnit:
 
 
 def profile(tx: Transaction) -> Profile:
-    columns = [streams.c[name] for name in Profile.__dataclass_fields__]
-    return Profile(*tx.connection.execute(select(*columns).where(streams.c.id == tx.stream_id)).one())
+    values = tx.connection.execute(select(*_COLUMNS).where(streams.c.id == tx.stream_id)).one()._asdict()
+    stored = values.pop("classes")
+    return Profile(
+        **values,
+        classes=[each if isinstance(each, str) else each["retired"] for each in stored],
+        retired_classes=[each["retired"] for each in stored if not isinstance(each, str)],
+    )
+
+
+def set_classes(tx: Transaction, names: Sequence[str], retired: Collection[str]) -> None:
+    change(tx, classes=[{"retired": name} if name in retired else name for name in names])
 
 
 def change(tx: Transaction, **values: Any) -> None:

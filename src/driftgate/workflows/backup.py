@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from driftgate.config import Settings, load_settings
 from driftgate.errors import ConflictError, InputError, NotFoundError
 from driftgate.publishing.files import read_if_present, write_atomically
-from driftgate.store import backups, copying, migrate
+from driftgate.store import backups, classes, copying, migrate
 from driftgate.store.database import DamagedError, Database
 from driftgate.store.schema import REVISION
 from driftgate.workflows.home import SETTINGS_FILE, Home, database_of, real_time
@@ -74,6 +74,7 @@ def restore(backup: Path, path: Path, *, database: str | None = None, replace: b
         set_aside += _restore_keys(home, keys)
         has_new_keys = not (home.keys / FIRST_ROOT).exists()
         home.inbox.mkdir(0o700, exist_ok=True)
+        _recount_classes(home)
         publish(home, force=True)  # or clients that saw a later state would stay on it
         return Restored(home.path, [stream.name for stream in home.streams()], has_new_keys, set_aside)
 
@@ -84,7 +85,15 @@ def upgrade(home: Home) -> str:
         before = migrate.require_any(connection)
     migrate.upgrade(home.database)
     home.keep_private()
+    _recount_classes(home)
     return before
+
+
+def _recount_classes(home: Home) -> None:
+    """An older release did not note which classes had lost their labels."""
+    for stream in home.streams():
+        with stream.write() as tx:
+            classes.recount(tx, home.settings.trust)
 
 
 def _secrets(home: Home) -> dict[str, bytes]:

@@ -118,15 +118,20 @@ class Stream:
         return self.home.database.transaction(self.id, write=True)
 
     def classes(self, profile: streams.Profile) -> Classes:
-        return class_roles(profile.classes, profile.clean_label, self.settings.grey_classes)
+        return class_roles(
+            profile.classes, profile.clean_label, self.settings.grey_classes, profile.retired_classes
+        )
 
 
 def clean_keys(clean_label: str | None) -> tuple[str, ...]:
     return (class_key(clean_label),) if clean_label else CLEAN_NAMES
 
 
-def class_roles(names: Sequence[str], clean_label: str | None, grey_names: Sequence[str]) -> Classes:
-    clean = next((name for name in names if class_key(name) in clean_keys(clean_label)), None)
+def class_roles(
+    names: Sequence[str], clean_label: str | None, grey_names: Sequence[str], retired: Sequence[str] = ()
+) -> Classes:
+    labeled = (name for name in names if name not in retired)
+    clean = next((name for name in labeled if class_key(name) in clean_keys(clean_label)), None)
     grey_keys = set(map(class_key, grey_names))
     return Classes(
         tuple(names), clean, tuple(name for name in names if name != clean and class_key(name) in grey_keys)

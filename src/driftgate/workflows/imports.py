@@ -1,7 +1,7 @@
 """Lists imports, and takes back a mistaken one."""
 
 from driftgate.errors import ConflictError, NotFoundError
-from driftgate.store import blocks, history, imports, labels, reports, streams, versions
+from driftgate.store import blocks, classes, history, imports, labels, reports, streams, versions
 from driftgate.store.imports import Import
 from driftgate.workflows.given import reason_or_by_hand
 from driftgate.workflows.home import Stream
@@ -35,6 +35,7 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
             reports.drop(tx, period)
         reports.mark_stale(tx, touched & remaining)
         streams.change(tx, labeled=labels.count_labeled(tx))
+        classes.recount(tx, stream.settings.trust)
         if not newest and all(each.state == "withdrawn" for each in imports.finished(tx)):
             # The stream is as new, so a first file that was misread leaves no columns or classes behind.
             streams.change(tx, features=[], classes=[], choices={}, absent_is_zero=False, extractor=None)

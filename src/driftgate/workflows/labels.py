@@ -84,7 +84,7 @@ def add_labels(
         rows=len(given),
         **vars(staged.labels),
         waiting=waiting,
-        new_classes=sorted(set(staged.classes.values()) - set(staged.profile.classes)),
+        new_classes=staged.new_classes,
     )
 
 

@@ -68,7 +68,7 @@ def remove_override(stream: Stream, sample_id: str, reason: str | None = None) -
 
 
 def _class_named(tx: Transaction, name: str) -> str:
-    classes = streams.profile(tx).classes
+    classes = streams.profile(tx).labeled_classes
     for known in classes:
         if class_key(known) == class_key(name):
             return known

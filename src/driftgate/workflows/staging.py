@@ -7,7 +7,7 @@ from typing import Any
 
 from driftgate.errors import ConflictError, DriftgateError, InputError
 from driftgate.records import Label
-from driftgate.store import imports, labels, reports, streams
+from driftgate.store import classes, imports, labels, reports, streams
 from driftgate.store.database import Transaction
 from driftgate.store.labels import StoredLabel
 from driftgate.tables.names import class_key
@@ -40,9 +40,18 @@ class Staging:
     samples: int = 0
     newly_labeled: int = 0
     labels: LabelCounts = field(default_factory=LabelCounts)
+    given_classes: set[str] = field(default_factory=set)
+    """Those of the labels that it stores."""
+    corrected_classes: set[str] = field(default_factory=set)
+    """Those that lost a label to it."""
 
     def __post_init__(self) -> None:
         self.classes = {class_key(name): name for name in self.profile.classes}
+
+    @property
+    def new_classes(self) -> list[str]:
+        """Sorted, so that the order of a file's rows does not decide the order of a model's outputs."""
+        return sorted(self.given_classes - set(self.profile.labeled_classes))
 
     def add_labels(
         self, tx: Transaction, given: Sequence[Label], earlier: dict[str, list[StoredLabel]]
@@ -60,9 +69,12 @@ class Staging:
                     continue
                 best = max(history, key=lambda old: labels.rank(old, trust))
                 wins = labels.rank(stored, trust) >= labels.rank(best, trust)
-                self.labels.corrected += best.name != name and wins
+                if best.name != name and wins:
+                    self.labels.corrected += 1
+                    self.corrected_classes.add(best.name)
                 self.labels.outranked += best.name != name and not wins
             history.append(stored)
+            self.given_classes.add(name)
             added.append(replace(label, name=name, source=source, known_at=stored.known_at))
         labels.add(tx, self.import_id, added)
         self.labels.new += len(added)
@@ -89,25 +101,8 @@ class Staging:
                 raise InputError(
                     f"{self.name} brings the stream past {MAX_CLASSES} classes. Check --label-column."
                 )
-            cleans = clean_keys(self.profile.clean_label)
-            clean = next((known for known_key, known in self.classes.items() if known_key in cleans), None)
-            if clean and key in cleans:
-                raise InputError(
-                    f"{self.name} has the label {name!r}, but this stream's clean class is {clean!r}. Use one "
-                    "name for both, or say which is clean with `driftgate init --clean-label`."
-                )
-            self._refuse_mistyped(name, key)
             self.classes[key] = name
         return self.classes[key]
-
-    def _refuse_mistyped(self, name: str, key: str) -> None:
-        """As a class of its own, `benign.` would count as malicious."""
-        for known_key, known in self.classes.items():
-            if known_key.strip(PUNCTUATION) == key.strip(PUNCTUATION):
-                raise InputError(
-                    f"{self.name}: the labels {name!r} and {known!r} differ only in punctuation. "
-                    "Write one class in one way, or give two classes names of their own."
-                )
 
 
 @contextmanager
@@ -138,8 +133,43 @@ def _finish(tx: Transaction, staged: Staging) -> None:
         imports.discard_staged(tx)
         return
     imports.change(tx, staged.import_id, state="visible", samples=staged.samples, labels=staged.labels.new)
-    # Sorted, so that the order of a file's rows does not decide the order of a model's outputs.
-    classes = staged.profile.classes + sorted(set(staged.classes.values()) - set(staged.profile.classes))
+    _settle_classes(tx, staged)
     labeled = staged.profile.labeled + staged.newly_labeled
-    streams.change(tx, classes=classes, labeled=labeled, **staged.profile_changes)
+    streams.change(tx, labeled=labeled, **staged.profile_changes)
     reports.mark_stale(tx, staged.periods)
+
+
+def _settle_classes(tx: Transaction, staged: Staging) -> None:
+    """New names are checked last, since this very import may correct the class that one would clash with."""
+    before, new = staged.profile, staged.new_classes
+    if not (new or staged.corrected_classes):
+        return
+    names = list(dict.fromkeys([*before.classes, *new]))
+    streams.set_classes(tx, names, before.retired_classes)
+    after = classes.recount(tx, staged.lease.stream.settings.trust, {*new, *staged.corrected_classes})
+    accepted = [name for name in after.labeled_classes if name not in new]
+    for name in new:
+        _refuse_second_clean(staged, name, accepted)
+        _refuse_mistyped(staged, name, accepted)
+        accepted.append(name)
+
+
+def _refuse_second_clean(staged: Staging, name: str, accepted: list[str]) -> None:
+    cleans = clean_keys(staged.profile.clean_label)
+    if class_key(name) in cleans and (clean := [each for each in accepted if class_key(each) in cleans]):
+        raise InputError(
+            f"{staged.name} has the label {name!r}, but this stream's clean class is {clean[0]!r}. Use one "
+            "name for both, or say which is clean with `driftgate init --clean-label`."
+        )
+
+
+def _refuse_mistyped(staged: Staging, name: str, accepted: list[str]) -> None:
+    """As a class of its own, `benign.` would count as malicious. It may be corrected to `benign` bit by bit."""
+    key = class_key(name)
+    for known in accepted:
+        is_correction = known in staged.corrected_classes and key == key.strip(PUNCTUATION)
+        if class_key(known).strip(PUNCTUATION) == key.strip(PUNCTUATION) and not is_correction:
+            raise InputError(
+                f"{staged.name}: the labels {name!r} and {known!r} differ only in punctuation. "
+                "Write one class in one way, or give two classes names of their own."
+            )
