@@ -1,5 +1,6 @@
 """What a tick decides, on a clock of the test's own. The jobs run in this process."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -181,3 +182,11 @@ def test_a_first_version_does_not_wait_for_a_clock_that_stepped_back(stream):
     with stream.write() as tx:
         jobs.change(tx, "cycle", slot=stream.now(), started_at=stream.now() + timedelta(hours=2))
     assert "cycle" in due_jobs(stream, set())
+
+
+def test_the_daemon_does_not_replace_lost_keys_that_clients_trust(stream):
+    for folder in (stream.home.keys, stream.home.published):
+        shutil.rmtree(folder)
+    Upkeep(stream.home).tick()
+    assert "keys are lost" in status(stream).failures[0].error
+    assert not stream.home.keys.exists()

@@ -1,4 +1,4 @@
-"""A web server of another user can read what is published, and nothing else."""
+"""A web server of another user can read what is published."""
 
 import os
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from publishing.publisher import Publisher
 
 
 def modes(folder):
-    paths = [folder, *(path for path in folder.rglob("*") if path.name != ".lock")]
+    paths = [folder, *folder.rglob("*")]
     return {(path.is_dir(), path.stat().st_mode & 0o777) for path in paths}
 
 
@@ -23,7 +23,6 @@ def test_the_umask_decides_nothing(tmp_path, umask):
         os.umask(before)
     assert modes(site.published) == {(True, 0o755), (False, 0o644)}
     assert modes(site.keys) == {(True, 0o700), (False, 0o600)}
-    assert (site.published / ".lock").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_folder_that_was_closed_to_others_is_opened(tmp_path):

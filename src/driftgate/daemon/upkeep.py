@@ -38,7 +38,8 @@ class Upkeep:
         if any(awaits_retry(job, self.home.now()) for job in states):
             return
         try:
-            changed = publish(self.home)
+            # New keys would look like a repair, while every client refused them.
+            changed = publish(self.home, may_make_keys=False)
         except Exception as error:
             cause = cause_of(error)
             for stream in streams:

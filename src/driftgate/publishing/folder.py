@@ -23,6 +23,7 @@ class PublishedFolder:
         self._top = path
         self.metadata = path / "metadata"
         self._targets = path / "targets"
+        self.lock = path / ".lock"
         self._seal = path / ".seal"
 
     def place(self, target: Target) -> TargetFile:
@@ -39,7 +40,7 @@ class PublishedFolder:
 
     def open_to_all(self) -> None:
         """Mends the modes of what was copied here, or written by an earlier release."""
-        files = [path for path in self._files() if path.is_file()]
+        files = [path for path in (self.lock, *self._files()) if path.is_file()]
         for path in files:
             set_mode(path, PUBLIC_FILE)
         above = {folder for path in files for folder in path.parents if folder.is_relative_to(self._top)}

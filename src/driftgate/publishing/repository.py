@@ -43,6 +43,7 @@ class Repository:
         now: datetime,
         *,
         force: bool = False,
+        may_make_keys: bool = True,
     ) -> bool:
         """Publish the state, repair the folder and renew its signatures. Says whether anything changed.
 
@@ -51,7 +52,7 @@ class Repository:
         with self._locked():
             # Read under the lock, or a slow publisher could put an old state over a newer one.
             targets = list_targets(read_state(), load_bundle)
-            if self._keyring.is_unused():
+            if may_make_keys and self._keyring.is_unused():
                 self._keyring.create(now)
             root = self._renewed_root(now)
             signers = {role: [self._keyring.signer(root, role)] for role in ONLINE_ROLES}
@@ -131,8 +132,7 @@ class Repository:
     def _locked(self) -> Iterator[None]:
         try:
             make_folder(self._published)
-            # Whoever could open the lock could hold it.
-            with FileLock(self._published / ".lock", timeout=LOCK_WAIT_SECONDS, mode=0o600):
+            with FileLock(self._folder.lock, timeout=LOCK_WAIT_SECONDS):
                 self._folder.open_to_all()
                 yield
         except Timeout as error:

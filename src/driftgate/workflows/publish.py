@@ -11,7 +11,7 @@ def repository(home: Home) -> Repository:
     return Repository(home.published, home.keys)
 
 
-def publish(home: Home, *, force: bool = False) -> bool:
+def publish(home: Home, *, force: bool = False, may_make_keys: bool = True) -> bool:
     """Whether anything changed. `force` signs anew even if nothing did."""
 
     def load_bundle(digest: str) -> bytes:
@@ -20,7 +20,11 @@ def publish(home: Home, *, force: bool = False) -> bool:
 
     # Clients check expiry against real time, also after a replay with a simulated clock.
     return repository(home).publish(
-        lambda: [_release(stream) for stream in home.streams()], load_bundle, real_time(), force=force
+        lambda: [_release(stream) for stream in home.streams()],
+        load_bundle,
+        real_time(),
+        force=force,
+        may_make_keys=may_make_keys,
     )
 
 
