@@ -50,3 +50,10 @@ def test_a_missing_or_damaged_repository_shows(stream, cli, damage):
     cli("publish")
     assert cli("status", "--json").json["failures"] == []
     assert expiry_metric(stream.home) > real_time().timestamp()
+
+
+def test_lost_keys_change_the_advice(stream, cli):
+    for folder in (stream.home.keys, stream.home.published):
+        shutil.rmtree(folder)
+    assert f"Restore {stream.home.keys}" in cli("status", "--json").json["failures"][0]["error"]
+    assert "The keys are new" in " ".join(cli("publish").out.split())

@@ -19,8 +19,10 @@ def publish(call: Call) -> None:
     from driftgate.workflows.publish import publish
 
     home = call.home()
+    had_keys = any(home.keys.glob("*.root.json"))
     publish(home, force=True)
-    call.answer({"path": home.published}, f"Published in {home.published}.")
+    new_keys = "" if had_keys else " The keys are new, so give every client the new metadata/1.root.json."
+    call.answer({"path": home.published}, f"Published in {home.published}.{new_keys}")
 
 
 @command(commands)

@@ -11,16 +11,24 @@ from driftgate.publishing.targets import stored_name
 REPAIR = "Run `driftgate publish`."
 
 
-def why_unavailable(published: Path, now: datetime) -> str | None:
+def why_unavailable(published: Path, keys: Path, now: datetime) -> str | None:
+    """The cause and its fix."""
+    fix = (
+        REPAIR
+        if any(keys.glob("*.root.json"))
+        else f"Restore {keys} from a backup, then run `driftgate publish`."
+    )
     try:
         expires_at = _expiry(published)
     except OSError as error:
         path = error.filename if published.exists() else published
-        return f"Clients cannot pull updates, because {path} is missing or unreadable. {REPAIR}"
+        return f"Clients cannot pull updates, because {path} is missing or unreadable. {fix}"
     except (LookupError, TypeError, ValueError):
-        return f"Clients cannot pull updates, because the metadata in {published} is damaged. {REPAIR}"
+        return f"Clients cannot pull updates, because the metadata in {published} is damaged. {fix}"
     if expires_at <= now:
-        return f"Clients refuse updates, because the published metadata expired on {expires_at:%Y-%m-%d}. {REPAIR}"
+        return (
+            f"Clients refuse updates, because the published metadata expired on {expires_at:%Y-%m-%d}. {fix}"
+        )
     return None
 
 

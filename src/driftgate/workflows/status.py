@@ -101,7 +101,7 @@ def _failures(stream: Stream, all_jobs: list[jobs.Job]) -> list[Failure]:
     if shutil.disk_usage(stream.home.path).free < 2**20:
         found.append(Failure("disk", f"The disk of {stream.home.path} is full. Free some space.", 1, None))
     # So is the published folder, since without a daemon no job runs that could fail.
-    if reason := why_unavailable(stream.home.published, real_time()):
+    if reason := why_unavailable(stream.home.published, stream.home.keys, real_time()):
         found.append(Failure(jobs.PUBLISH, reason, 1, None))
     return found
 
