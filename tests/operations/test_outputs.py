@@ -8,6 +8,7 @@ import pytest
 from weeks import week
 
 from driftgate.errors import ConflictError
+from driftgate.studies.findings import Findings
 from driftgate.tables import writing
 from driftgate.tables.outputs import Output
 from driftgate.workflows import queue
@@ -83,6 +84,19 @@ def test_every_command_replaces_its_own_output_and_nothing_else(
 def test_long_work_is_refused_before_it_begins(command, is_refused, tmp_path):
     (file := tmp_path / "mine.csv").write_text("id,label\na,clean\n")
     assert is_refused(file, *command.split(), file)
+
+
+def test_a_study_writes_none_of_its_files_if_one_was_edited(tmp_path):
+    def write(score):
+        rows = pd.DataFrame({"score": [score]})
+        Findings("moons", "", "", rows, [], details={"runs": rows}).write(tmp_path)
+
+    write(1)
+    write(2)
+    (tmp_path / "moons-runs.csv").write_text("score,remark\n2,odd\n")
+    with pytest.raises(ConflictError, match=r"moons-runs\.csv is left as it is"):
+        write(3)
+    assert (tmp_path / "moons.csv").read_text() == "score\n2\n"
 
 
 def test_a_file_that_is_saved_during_the_work_is_spared(tmp_path):
