@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from driftgate.daemon.failures import record_failure
 from driftgate.web.metrics import Metrics
 from driftgate.workflows import publish
 from driftgate.workflows.home import real_time
@@ -57,3 +58,9 @@ def test_lost_keys_change_the_advice(stream, cli):
         shutil.rmtree(folder)
     assert f"Restore {stream.home.keys}" in cli("status", "--json").json["failures"][0]["error"]
     assert "The keys are new" in " ".join(cli("publish").out.split())
+
+
+def test_publishing_by_hand_ends_the_daemons_failure(stream, cli):
+    record_failure(stream, "publish", "The disk was full.")
+    cli("publish")
+    assert cli("status", "--json").json["failures"] == []

@@ -3,7 +3,7 @@
 from driftgate.publishing.release import ChannelRelease, StreamRelease
 from driftgate.publishing.repository import Repository
 from driftgate.records import CANARY, STABLE
-from driftgate.store import history, overrides, versions
+from driftgate.store import history, jobs, overrides, versions
 from driftgate.workflows.home import Home, Stream, real_time
 
 
@@ -19,13 +19,24 @@ def publish(home: Home, *, force: bool = False, may_make_keys: bool = True) -> b
             return versions.artifact(connection, digest)
 
     # Clients check expiry against real time, also after a replay with a simulated clock.
-    return repository(home).publish(
+    changed = repository(home).publish(
         lambda: [_release(stream) for stream in home.streams()],
         load_bundle,
         real_time(),
         force=force,
         may_make_keys=may_make_keys,
     )
+    if force:
+        _clear_failures(home)
+    return changed
+
+
+def _clear_failures(home: Home) -> None:
+    """The daemon's next try, which would do this too, may be an hour away."""
+    for stream in home.streams():
+        with stream.write() as tx:
+            if jobs.get(tx, jobs.PUBLISH).error:
+                jobs.succeed(tx, jobs.PUBLISH, stream.now())
 
 
 def _release(stream: Stream) -> StreamRelease:
