@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from driftgate.errors import VerificationError
 from driftgate.records import Classes, Floats, Integers, Matrix
@@ -23,7 +23,15 @@ onnxruntime.disable_telemetry_events()  # For a program that loaded it before it
 INPUT = "features"
 OUTPUTS = ("probabilities", "prediction", "unfamiliarity")
 CELLS_PER_RUN = 1_000_000
+ROWS_PER_RUN = 4096
+"""A run holds every layer's output for all of its rows, however few features they have."""
 MAX_UNPACKED_BYTES = 2**31
+LEAST_UNPACKED_BYTES = 64 * 2**20
+MOST_RATIO = 25
+"""A member may unpack to this many times the bundle's size, or to the bytes above if that is more."""
+MOST_MANIFEST_VALUES = 1_000_000
+"""Or one for every five bytes of the bundle. Each takes hundreds of bytes while it is checked."""
+_UNREADABLE = "This is not a bundle that this release can read"
 
 
 class Manifest(BaseModel):
@@ -72,15 +80,39 @@ class Bundle:
     def unpack(cls, packed: bytes) -> Self:
         try:
             with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise VerificationError("The bundle unpacks to more than 2 GB.")
-                manifest = Manifest.model_validate_json(archive.read("manifest.json"))
-                model = archive.read("model.onnx")
-        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
-            raise VerificationError(f"This is not a bundle that this release can read: {error}") from error
+                manifest = _manifest(_member(archive, "manifest.json", len(packed)), len(packed))
+                model = _member(archive, "model.onnx", len(packed))
+        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError) as error:
+            raise VerificationError(f"{_UNREADABLE}: {error}") from error
         if sha256(model) != manifest.model_sha256:
             raise VerificationError("The bundle's model does not match the digest in its manifest.")
         return cls(manifest, model)
+
+
+def _member(archive: zipfile.ZipFile, name: str, packed_bytes: int) -> bytes:
+    member = archive.getinfo(name)
+    limit = min(max(LEAST_UNPACKED_BYTES, MOST_RATIO * packed_bytes), MAX_UNPACKED_BYTES)
+    # zipfile unpacks other methods without any bound, as it does if `read` is given no size.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise VerificationError(f"{_UNREADABLE}: {name} is compressed with another method than deflate.")
+    if member.file_size > limit:
+        raise VerificationError(f"The bundle's {name} unpacks to more than {limit // 2**20:,} MB.")
+    with archive.open(member) as content:
+        return content.read(member.file_size)
+
+
+def _manifest(text: bytes, packed_bytes: int) -> Manifest:
+    if sum(map(text.count, b",[{")) > max(MOST_MANIFEST_VALUES, packed_bytes // 5):
+        raise VerificationError(f"{_UNREADABLE}: its manifest holds too many values.")
+    try:
+        return Manifest.model_validate_json(text)
+    except ValidationError as error:
+        # Its text lists every fault, and quotes the input for each.
+        faults = error.errors(include_input=False) if error.error_count() < 100 else []
+        said = [f"{'.'.join(map(str, fault['loc']))[:80] or 'the text'}: {fault['msg']}" for fault in faults]
+        raise VerificationError(
+            f"{_UNREADABLE}. In its manifest, {said[0] if said else 'much is wrong'}."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -108,7 +140,7 @@ class Predictor:
 
     def predict(self, features: Floats) -> Scores:
         """features: [rows, features], raw, in the manifest's order, with NaN for a missing value."""
-        step = max(1, CELLS_PER_RUN // features.shape[1])
+        step = min(ROWS_PER_RUN, max(1, CELLS_PER_RUN // features.shape[1]))
         runs = [
             self._session.run(
                 OUTPUTS, {INPUT: np.ascontiguousarray(features[start : start + step], np.float32)}

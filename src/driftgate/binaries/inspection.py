@@ -85,7 +85,7 @@ class _Reader:
             found["problem"] = (
                 f"took over {self._limits.seconds:g} s: raise --max-seconds"
                 if self.close() == -signal.SIGALRM
-                else f"crashed the reader: malformed, or needs over {self._limits.memory_mb} MB of memory"
+                else "crashed the reader: malformed, or needs more memory than --max-memory allows"
             )
         return Inspection(path, **found)
 

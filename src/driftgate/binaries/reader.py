@@ -29,9 +29,7 @@ MB = 2**20
 def serve() -> None:
     setup = json.loads(sys.stdin.readline())
     limits, scanner = Limits(**setup["limits"]), yara_x.Scanner(compile_rules(setup["rules"]))
-    # This counts memory that can be written, not the gigabytes of addresses that yara-x reserves.
-    _lower(resource.RLIMIT_DATA, limits.memory_mb * MB)
-    _lower(resource.RLIMIT_CORE, 0)
+    _cap(resource.RLIMIT_CORE, 0)
     # The alarm's default action ends the process, even in native code that never returns.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     print("{}", flush=True)
@@ -47,7 +45,11 @@ def serve() -> None:
 
 
 def _findings(path: Path, limits: Limits, scanner: yara_x.Scanner) -> Iterator[dict[str, Any]]:
+    memory_mb = limits.memory_mb
     try:
+        memory_mb = limits.memory_mb_for(path.stat().st_size)
+        # This counts memory that can be written, not the gigabytes of addresses that yara-x reserves.
+        _cap(resource.RLIMIT_DATA, memory_mb * MB)
         content = _read(path, limits)
         yield {"sha256": hashlib.sha256(content).hexdigest()}
         yield {
@@ -61,7 +63,7 @@ def _findings(path: Path, limits: Limits, scanner: yara_x.Scanner) -> Iterator[d
     except OSError as error:
         yield {"problem": "link loop" if error.errno == errno.ELOOP else f"unreadable: {error.strerror}"}
     except MemoryError:
-        yield {"problem": f"needs over {limits.memory_mb} MB of memory: raise --max-memory"}
+        yield {"problem": f"needs over {memory_mb} MB of memory: raise --max-memory"}
     except Exception as error:  # Parsers raise whatever a malformed file leads them to.
         yield {"problem": f"malformed: {error}"}
 
@@ -80,9 +82,9 @@ def _read(path: Path, limits: Limits) -> bytes:
     return content
 
 
-def _lower(limit: int, to: int) -> None:
-    soft, hard = resource.getrlimit(limit)
-    resource.setrlimit(limit, (to if soft == resource.RLIM_INFINITY else min(soft, to), hard))
+def _cap(limit: int, to: int) -> None:
+    hard = resource.getrlimit(limit)[1]
+    resource.setrlimit(limit, (to if hard == resource.RLIM_INFINITY else min(hard, to), hard))
 
 
 if __name__ == "__main__":
