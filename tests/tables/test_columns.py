@@ -82,6 +82,7 @@ def test_what_comes_a_million_rows_in_is_still_noticed(read, save):
 @pytest.mark.parametrize("form", ["frame", "parquet", "jsonl"])
 def test_chunks_are_bounded_and_in_order(read, monkeypatch, form):
     monkeypatch.setattr(limits, "CHUNK_CELLS", 400)
+    monkeypatch.setattr(limits, "LEAST_CHUNK_ROWS", 1)
     frame = pd.DataFrame({"id": range(500), "a": range(500), "b": 0.5})
     forms = {
         "frame": frame,

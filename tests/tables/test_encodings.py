@@ -1,8 +1,9 @@
-"""Text in a code page is read as it was written, or the user is asked."""
+"""Text in a code page is read as Windows-1252, which is said, unless the user names another."""
 
 import pytest
 
 from driftgate.errors import InputError
+from driftgate.tables import decoding
 
 WORDS = {
     "cp1250": ["złośliwy", "Wrocław", "Gdańsk"],
@@ -22,22 +23,37 @@ def table(vendors):
 )
 def test_windows_1252_needs_no_flag(read, words, plain_rows):
     vendors = ["Acme"] * plain_rows + words
-    assert read(table(vendors).encode("cp1252")).metadata == {"vendor": vendors}
+    found = read(table(vendors).encode("cp1252"))
+    assert found.metadata == {"vendor": vendors}
+    assert found.layout.assumed_word == words[0].split()[0]
 
 
 @pytest.mark.parametrize("encoding", WORDS)
-def test_another_code_page_is_named_and_asked_for(read, encoding):
+def test_another_code_page_is_read_when_it_is_named(read, encoding):
     vendors = ["Acme"] * 5000 + WORDS[encoding]
-    content = table(vendors).encode(encoding)
-    with pytest.raises(InputError, match=f"may be {encoding}.*{WORDS[encoding][0]}.*--encoding"):
-        read(content)
-    assert read(content, encoding=encoding).metadata == {"vendor": vendors}
+    found = read(table(vendors).encode(encoding), encoding=encoding)
+    assert (found.metadata, found.layout.assumed_word) == ({"vendor": vendors}, None)
 
 
-def test_a_sample_that_ends_inside_a_character_is_still_utf8(read):
-    notes = ["語" * 1000] * 400
-    for shift in ("", "0"):
+def test_the_summary_shows_a_word_only_where_a_code_page_was_assumed(stream, cli, save):
+    text = table(["Acme", "Wrocław"])
+    for flags in ([], ["--dry-run"]):
+        said = " ".join(cli("ingest", save(text.encode("cp1250")), *flags).out.split())
+        assert "read as Windows-1252, as in 'Wroc³aw'" in said and "--encoding" in said
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32-le"):
+        ran = cli("ingest", save(text.encode(encoding)))
+        assert ran.code == 0 and "1252" not in ran.out
+
+
+def test_a_window_that_ends_inside_a_character_is_still_utf8(read, monkeypatch):
+    monkeypatch.setattr(decoding, "EXAMINED_BYTES", 1000)
+    notes = ["語" * 100] * 10
+    for shift in ("", "0", "00"):
         assert read(f"x{shift},note\n" + "".join(f"1,{note}\n" for note in notes)).metadata == {"note": notes}
+
+
+def test_control_characters_do_not_make_text_binary(read):
+    assert read("x,note\n1,\x1b[31mréd\n\x1a").metadata == {"note": ["\x1b[31mréd"]}
 
 
 def test_a_chosen_encoding_does_not_garble_a_later_unicode_file(read):
@@ -48,8 +64,10 @@ def test_a_chosen_encoding_does_not_garble_a_later_unicode_file(read):
         read("x\n1\n", encoding="klingon")
 
 
-def test_an_encoding_that_shows_late_is_refused_and_can_be_named(read):
-    content = ("x,note\n" + f"1,{'plain ' * 20}\n" * 10_000 + "2,café\n").encode("cp1252")
+def test_an_accent_beyond_what_is_examined_is_refused_and_can_be_named(read, monkeypatch):
+    content = ("x,note\n" + f"1,{'plain ' * 20}\n" * 100 + "2,café\n").encode("cp1252")
+    assert read(content).metadata["note"][-1] == "café"
+    monkeypatch.setattr(decoding, "EXAMINED_BYTES", 1000)
     with pytest.raises(InputError, match="--encoding"):
         read(content)
     assert read(content, encoding="cp1252").metadata["note"][-1] == "café"

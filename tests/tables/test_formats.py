@@ -1,8 +1,10 @@
 """One table, saved in every way, reads the same; what cannot be read says why."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
 import sys
 import tempfile
 from datetime import datetime
@@ -13,6 +15,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+import zstandard
 
 from driftgate.errors import InputError
 from driftgate.tables import limits
@@ -120,7 +123,12 @@ BROKEN = {
     "cut short": gzip.compress(CLEAN.encode())[:-12],
     "damaged or cut short": FRAME.to_parquet()[:-30],
     "not a whole xlsx": workbook(samples=CELLS)[:-30],
+    "It is damaged": workbook(samples=CELLS)[:-6] + b"\xff\xff\xff\x7f\0\0",  # where its directory begins
     "not a table": b"MZ\x90\x00" + bytes(range(256)) * 8,
+    "compressed with bzip2, which is not read": bz2.compress(CLEAN.encode()),
+    "compressed with xz": lzma.compress(CLEAN.encode()),
+    "compressed with zstd": zstandard.compress(CLEAN.encode()),
+    "gzipped twice": gzip.compress(gzip.compress(CLEAN.encode())),
     "Line 3 is not valid JSON": JSON_LINES[:-9],
     "row 4 is not a JSON object": JSON_LINES + "[1]\n",
     "header has 7 cells but data row 2 has 6": CLEAN.replace("512,,", "512,"),
@@ -197,8 +205,9 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     with pytest.raises(InputError, match="50,000 rows and 702 columns"):
         read(saved.getvalue())
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(limits, "UNISOLATED_BYTES", 2**30)  # So that it is read in this process.
     with pytest.raises(InputError, match="limit of 1 MB"):
-        read(gzip.compress(b"x,y\n" + b"1,2\n" * 500_000, 1))
+        read("x,y\n" + "1,2\n" * 500_000)
 
 
 def test_a_published_file_reads_as_pandas_reads_it(read, data_dir):

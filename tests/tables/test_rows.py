@@ -50,6 +50,7 @@ def test_a_quote_inside_a_cell_is_text(read):
 @pytest.mark.parametrize("blank", [" \n", "\t \r\n", "\u00a0\r", ",\n", " " * 150 + "\n"], ids=range(5))
 def test_long_runs_of_blank_lines_are_not_skipped_one_by_one(read, monkeypatch, blank):
     monkeypatch.setattr(limits, "ROW_BYTES", 2**12)  # So that rows are given out before the run is met.
+    monkeypatch.setattr(limits, "UNISOLATED_BYTES", 2**30)  # So that it is read in this process.
     looked_at, is_blank = [], delimited.is_blank
     monkeypatch.setattr(delimited, "is_blank", lambda *line: looked_at.append(line) or is_blank(*line))
     rows = [f'r{n},{n},"a\n \nb"\n' for n in range(900)]

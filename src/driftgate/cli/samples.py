@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from driftgate.tables.choices import Choices
     from driftgate.workflows.ingest import Ingested
 
+MOST_NAMES = 30
 commands = typer.Typer()
 imports = group("List imports, and withdraw a mistaken one.")
 commands.add_typer(imports, name="imports")
@@ -76,7 +77,14 @@ def _show_ingested(done: "Ingested") -> None:
     if done.outranked:
         say(f"  {counted(done.outranked, 'label')} kept on record, but outranked by a more trusted source.")
     if done.layout.metadata:
-        say(f"  Text, kept as metadata: {', '.join(done.layout.metadata)}.")
+        say(f"  Text, kept as metadata: {_names(done.layout.metadata)}.")
+    if done.assumption:
+        say(f"  {done.assumption}")
+
+
+def _names(columns: tuple[str, ...]) -> str:
+    more = f" and {len(columns) - MOST_NAMES:,} more" if len(columns) > MOST_NAMES else ""
+    return ", ".join(columns[:MOST_NAMES]) + more
 
 
 def _show_layout(done: "Ingested") -> None:
@@ -88,6 +96,7 @@ def _show_layout(done: "Ingested") -> None:
             "Format": ", ".join(
                 filter(None, [*details, layout.decimal and f"decimal mark {layout.decimal!r}"])
             ),
+            "Text": done.assumption,
             "Rows": f"{done.rows:,}: {done.new:,} new, {done.labeled:,} labeled",
             "Ids": layout.id_column or "made from the rows",
             "Times": layout.time_column or "--seen-at, a date in the file's name, or now",
@@ -95,8 +104,8 @@ def _show_layout(done: "Ingested") -> None:
             "Labels": layout.label_column or "none",
             "Incumbent": layout.incumbent_column,
             "Features": f"{len(layout.features):,}: {listed(layout.features)}",
-            "Metadata": ", ".join(layout.metadata),
-            "Ignored": ", ".join(layout.ignored),
+            "Metadata": _names(layout.metadata),
+            "Ignored": _names(layout.ignored),
         }
     )
 

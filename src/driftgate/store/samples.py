@@ -43,6 +43,14 @@ def by_id(tx: Transaction, ids: Sequence[str], *, staged_too: bool = False) -> d
     return {row[1]: Sample._make(row) for rows in found for row in rows}
 
 
+def ids_in_imports(tx: Transaction, found: dict[str, Sample], import_ids: Sequence[int]) -> set[str]:
+    """Those of the samples that came with one of these imports."""
+    if not import_ids:
+        return set()
+    block_ids = set(tx.connection.scalars(select(blocks.c.id).where(blocks.c.import_id.in_(import_ids))))
+    return {name for name, sample in found.items() if sample.key // BLOCK_SPAN in block_ids}
+
+
 def by_key(tx: Transaction, keys: Sequence[int]) -> dict[int, Sample]:
     query = _SAMPLES.where(samples.c.key.in_(bindparam("keys", expanding=True)))
     found = (tx.connection.execute(query, {"keys": batch}).all() for batch in batches(keys))

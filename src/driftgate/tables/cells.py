@@ -66,6 +66,9 @@ class Column:
 
 def from_objects(values: Iterable[object], decimal: DecimalMark | None) -> pa.Array:
     """A typed column where the values agree on a type, and text otherwise."""
+    if isinstance(values, list) and list in set(map(type, values)):
+        # As a struct, a list of objects would get a cell for every key in every object.
+        return pa.array([_spell(value, decimal) for value in values], pa.string())
     try:
         cells = pa.array(values, from_pandas=True)
         # Arrow gives a list of dates the first one's type and zone, and pandas' periods only a number.
@@ -87,10 +90,23 @@ def _spell(value: object, decimal: DecimalMark | None = None) -> str:
     return "" if repr(value) in ("None", "<NA>", "NaT") else str(value)
 
 
+def decoded(cells: pa.Array) -> pa.Array:
+    """Without a dictionary, in which one long text can stand for any number of cells."""
+    if not isinstance(cells, pa.DictionaryArray):
+        return cells
+    if cells.type.value_type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+        lengths = pc.binary_length(cells.dictionary).take(cells.indices)
+        if (pc.sum(lengths).as_py() or 0) > limits.DECODED_BYTES:
+            raise InputError(
+                f"One of its columns repeats so long a text that {len(cells):,} rows hold over "
+                f"{limits.size(limits.DECODED_BYTES)}. Shorten the text, or remove the column."
+            )
+    return cells.dictionary_decode()
+
+
 def as_text(cells: pa.Array) -> pa.Array:
     """Trimmed text, in which a missing cell is empty."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
+    cells = decoded(cells)
     if pa.types.is_integer(cells.type):
         cells = cells.cast(pa.string())
     elif cells.type not in (pa.string(), pa.large_string()):
@@ -99,6 +115,8 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def parse_metadata(column: Column) -> list[str | None]:
+    if column.cells.null_count == len(column.cells):
+        return [None] * len(column.cells)
     text = unescape(as_text(column.cells))
     too_long = pc.greater(pc.binary_length(text), limits.CELL_BYTES)
     limit = limits.size(limits.CELL_BYTES)

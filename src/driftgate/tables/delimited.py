@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import accumulate
 from statistics import mode
 
 import numpy as np
@@ -15,7 +16,7 @@ from driftgate.phrases import quoted
 from driftgate.tables import limits
 from driftgate.tables.cells import Column
 from driftgate.tables.choices import Choices
-from driftgate.tables.content import Content, check_unpacked
+from driftgate.tables.content import Content, blocks_of, check_unpacked
 from driftgate.tables.dialect import FIRST_LINES, LONG_ROW, first_lines, first_rows, sniff
 from driftgate.tables.formulas import SPACES
 from driftgate.tables.grid import Grid, check_width, find_header
@@ -30,8 +31,8 @@ class DelimitedGrid(Grid):
     format = "csv"
     delimiter: str
 
-    def __init__(self, content: Content, encoding: str, choices: Choices) -> None:
-        self._content, self.encoding = content, encoding
+    def __init__(self, content: Content, choices: Choices) -> None:
+        self._content = content
         lines = first_lines(content)
         self.delimiter = sniff(lines)
         check_width(max((line.count(self.delimiter) + 1 for line in lines if '"' not in line), default=0))
@@ -69,6 +70,15 @@ class DelimitedGrid(Grid):
         left, right = ([self.positions[column] for column in part] for part in (others, features))
         for batch in self._checked_rows(self.positions.keys() - features):
             yield batch.select(left), batch.select(right)
+
+    def has_more_rows_than(self, most: int) -> bool:
+        """Gzipped text is judged by its lines, blank ones too, which are far quicker to count than to parse."""
+        if not self._content.gzipped:
+            may_have = self._content.path.stat().st_size > most * len(self.columns)
+            return may_have and super().has_more_rows_than(most)
+        with self._content.open() as stream:
+            lines = accumulate(max(block.count(b"\n"), block.count(b"\r")) for block in blocks_of(stream))
+            return any(count > most + FIRST_LINES for count in lines)
 
     def _checked_rows(self, searched: Iterable[str]) -> Iterator[pa.RecordBatch]:
         if not (self.columns and self._has_rows):

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ class Grid(ABC):
 
     format: str
     encoding: str | None = None
+    assumed_word: str | None = None
     delimiter: str | None = None
 
     def __init__(self, header: Sequence[object]) -> None:
@@ -38,11 +40,7 @@ class Grid(ABC):
                 f"More than one column is called {listed(repeated)}. "
                 "The table needs a header that gives each column a name of its own."
             )
-        if len(longest := max(self.columns, key=len, default="")) > limits.NAME_CHARACTERS:
-            raise InputError(
-                f"The name {quoted(longest)} is over the limit of {limits.NAME_CHARACTERS} characters. "
-                "Shorten it, or check that the columns are separated by commas, semicolons or tabs."
-            )
+        check_name(max(self.columns, key=len, default=""))
 
     @abstractmethod
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -55,6 +53,10 @@ class Grid(ABC):
         for batch in self.batches([*others, *features]):
             yield batch.select(range(len(others))), batch.select(range(len(others), batch.num_columns))
 
+    def has_more_rows_than(self, most: int) -> bool:
+        counts = accumulate(batch.num_rows for batch in self.batches(self.columns[:1]))
+        return bool(self.columns) and any(count > most for count in counts)
+
     def declared_numeric(self) -> set[str]:
         """The columns that the format itself says are numbers."""
         return set()
@@ -66,6 +68,14 @@ class Grid(ABC):
 
 def is_nameless(column: str) -> bool:
     return _NAMELESS.fullmatch(column) is not None
+
+
+def check_name(column: str) -> None:
+    if len(column) > limits.NAME_CHARACTERS:
+        raise InputError(
+            f"The name {quoted(column)} is over the limit of {limits.NAME_CHARACTERS} characters. "
+            "Shorten it, or check that the columns are separated by commas, semicolons or tabs."
+        )
 
 
 def check_width(columns: int) -> None:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +14,8 @@ from driftgate.tables import limits
 from driftgate.tables.cells import from_objects
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, check_unpacked
-from driftgate.tables.grid import Grid, check_width
+from driftgate.tables.grid import Grid, check_name, check_width
+from driftgate.tables.limits import Allowance
 
 BOM = b"\xef\xbb\xbf"
 _OBJECT_COST = 8  # Python objects take several times the room of Arrow's cells.
@@ -22,29 +23,37 @@ _OBJECT_COST = 8  # Python objects take several times the room of Arrow's cells.
 
 def _flattened(record: dict[str, Any]) -> dict[str, object]:
     """{"pe": {"size": 1}} becomes {"pe.size": 1}."""
-    if dict not in set(map(type, record.values())):
-        return record
-    flat: dict[str, object] = {}
+    return dict(_leaves(record, "")) if dict in set(map(type, record.values())) else record
+
+
+def _leaves(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, object]]:
     for key, value in record.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": cell for inner, cell in _flattened(value).items()}
-        else:
-            flat[key] = value
-    return flat
+        if not isinstance(value, dict):
+            yield prefix + key, value
+        elif value:
+            check_name(prefix + key)  # before it is repeated for each key below it
+            yield from _leaves(value, f"{prefix}{key}.")
 
 
 class JsonGrid(Grid):
     """One object a line, or one array of objects. The columns are all the keys that any of them has."""
 
-    def __init__(self, content: Content, encoding: str, choices: Choices, *, is_array: bool) -> None:
-        self._content, self.encoding, self._decimal = content, encoding, choices.decimal
+    def __init__(self, content: Content, allowance: Allowance, choices: Choices, *, is_array: bool) -> None:
+        self._content, self._decimal = content, choices.decimal
         self.format = "json" if is_array else "jsonl"
         keys: dict[str, object] = {}
+        self._rows, most = 0, allowance.rows(1)
         for record in self._records():
             keys.update(record)
             check_width(len(keys))
+            self._rows += 1
+            if self._rows > most:
+                break  # It will be refused for that.
         self._keys = list(keys)
         super().__init__(self._keys)
+
+    def has_more_rows_than(self, most: int) -> bool:
+        return self._rows > most
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for records in self._groups():
@@ -63,7 +72,17 @@ class JsonGrid(Grid):
         self, records: list[dict[str, object]], columns: Sequence[str], absent: int | None
     ) -> pa.RecordBatch:
         keys = [self._keys[self.positions[column]] for column in columns]
-        cells = [from_objects([record.get(key, absent) for record in records], self._decimal) for key in keys]
+        # In a sparse table, most columns have nothing in any one group of rows.
+        present = (
+            set(keys).intersection(chain.from_iterable(records)) if len(records[0]) < len(keys) else None
+        )
+        nothing = pa.array([absent] * len(records), pa.string() if absent is None else pa.int64())
+        cells = [
+            from_objects([record.get(key, absent) for record in records], self._decimal)
+            if present is None or key in present
+            else nothing
+            for key in keys
+        ]
         return pa.record_batch(cells, names=list(columns))
 
     def _groups(self) -> Iterator[list[dict[str, object]]]:

@@ -21,6 +21,8 @@ class Layout:
 
     format: str
     encoding: str | None
+    assumed_word: str | None
+    """Where the encoding is a code page that was assumed, a word as it was read."""
     delimiter: str | None
     decimal: DecimalMark | None
     columns: tuple[str, ...]

@@ -1,5 +1,9 @@
 """How much a table may hold. All are far above real use; docs/input.md lists them."""
 
+from dataclasses import dataclass
+
+from driftgate.errors import InputError
+
 COLUMNS = 100_000
 NAME_CHARACTERS = 512
 """Of an id, a label or a column's name."""
@@ -12,7 +16,64 @@ UNSTREAMED_BYTES = 512 * 2**20
 WORKBOOK_CELLS = 20_000_000
 
 CHUNK_CELLS = 8_000_000
-CHUNK_ROWS = 200_000
+CHUNK_ROWS = 2**16
+CHUNK_CHARACTERS = 16 * 2**20
+LEAST_CHUNK_ROWS = 256
+"""Rows without ids are named after this many of the table's first, so a chunk is never cut shorter."""
+
+UNISOLATED_BYTES = 2**16
+"""Plain text up to this size is read without a child process. Even squared, it cannot grow far."""
+DECODED_BYTES = 2**28
+"""Of the text that one column's dictionary stands for, in one chunk."""
+_STEP_BYTES = 5 * 2**20
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What one input may cost. Any input of up to 5 MB gets the same, and a larger one more in proportion."""
+
+    input_bytes: int
+    fix: str = "If it is a real table, split it up or save it as plain CSV."
+
+    @property
+    def memory(self) -> int:
+        """Bytes, for the process that parses it."""
+        return self._scaled(880 * 2**20)
+
+    @property
+    def disk(self) -> int:
+        """Bytes, for an unpacked copy."""
+        return self._scaled(2**30)
+
+    @property
+    def seconds(self) -> int:
+        """Of processor time, from one chunk to the next."""
+        return self._scaled(20)
+
+    @property
+    def characters(self) -> int:
+        """Of ids and metadata."""
+        return self._scaled(2**29)
+
+    @property
+    def label_bytes(self) -> int:
+        """A table of labels is held whole."""
+        return self._scaled(400 * 2**20)
+
+    def rows(self, columns: int) -> int:
+        return self._scaled(min(5_000_000, 1_000_000_000 // max(columns, 1)))
+
+    def refusal(self, problem: str) -> InputError:
+        return InputError(
+            f"{problem}, which is too much for an input of {size(self.input_bytes)}. {self.fix}"
+        )
+
+    def _scaled(self, least: int) -> int:
+        return least * max(self.input_bytes, _STEP_BYTES) // _STEP_BYTES
+
+
+UNLIMITED = Allowance(2**60)
+"""For a table that the caller already holds in memory."""
 
 
 def chunk_rows(columns: int) -> int:
@@ -20,4 +81,7 @@ def chunk_rows(columns: int) -> int:
 
 
 def size(count: int) -> str:
-    return f"{count // 2**30} GB" if count >= 2**30 else f"{count // 2**20} MB"
+    units = ((2**30, "GB"), (2**20, "MB"), (2**10, "kB"))
+    return next(
+        (f"{round(count / unit, 1):g} {name}" for unit, name in units if count >= unit), f"{count} bytes"
+    )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from driftgate.errors import InputError
 from driftgate.phrases import quoted
 from driftgate.records import Floats, Integers
-from driftgate.tables.cells import BLANKS, Column, as_text
+from driftgate.tables.cells import BLANKS, Column, as_text, decoded
 from driftgate.tables.choices import DecimalMark
 
 _MISSING = sorted(BLANKS | {"none", "-nan"})
@@ -28,6 +28,7 @@ _NUMBER_LIKE = (
 _EITHER_WAY = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 _SWAP_MARKS = bytes.maketrans(b",.", b".,")
 _NAME_THE_MARK = "name the decimal mark with --decimal '.' or --decimal ','"
+_CELLS_AT_ONCE = 500_000
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -76,13 +77,13 @@ def find_decimal(batch: pa.RecordBatch, delimiter: str | None) -> DecimalMark | 
 
 def parse_numbers(
     cells: pa.RecordBatch | NDArray[Any], names: Sequence[str], first_row: int, decimal: DecimalMark | None
-) -> Floats:
-    """[rows, features], C-contiguous, float32 where that is exact, with NaN for what is missing."""
+) -> NDArray[Any]:
+    """[rows, features], C-contiguous, float32 or narrower where that is exact, with NaN for what is missing."""
     values = cells if isinstance(cells, np.ndarray) else _matrix(cells, first_row, decimal)
     if values.dtype.kind == "f":
         _refuse_infinity(values, names, first_row)
     if np.can_cast(values.dtype, np.float32):
-        return np.ascontiguousarray(values, np.float32)
+        return np.ascontiguousarray(values)
     narrow = values.astype(np.float32)
     exact = ((narrow == values) | np.isnan(narrow)).all()
     return np.ascontiguousarray(narrow) if exact else np.ascontiguousarray(values, np.float64)
@@ -104,7 +105,7 @@ def _matrix(batch: pa.RecordBatch, first_row: int, decimal: DecimalMark | None) 
     if len(kinds) == 1:
         with suppress(pa.ArrowTypeError):  # Raised for nulls, and for any type but integers and floats.
             return np.asarray(batch.to_tensor(row_major=False))
-    columns = [c.dictionary_decode() if isinstance(c, pa.DictionaryArray) else c for c in batch.columns]
+    columns = list(map(decoded, batch.columns))
     numeric = set(filter(is_numeric, {cells.type for cells in columns}))
     small = {pa.float32(), pa.bool_(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16()}
     values = np.empty((len(columns), batch.num_rows), np.float32 if kinds <= small else np.float64)
@@ -114,14 +115,15 @@ def _matrix(batch: pa.RecordBatch, first_row: int, decimal: DecimalMark | None) 
             values[n] = cells.to_numpy(zero_copy_only=False)
         else:
             written.append(n)
-    if written:
-        text = _end_to_end([columns[n] for n in written])
+    step = max(1, _CELLS_AT_ONCE // batch.num_rows)
+    for group in (written[start : start + step] for start in range(0, len(written), step)):
+        text = _end_to_end([columns[n] for n in group])
         try:
-            values[written] = _from_text(text, decimal).reshape(len(written), -1)
+            values[group] = _from_text(text, decimal).reshape(len(group), -1)
         except pa.ArrowInvalid:
             readable = pc.match_substring_regex(_respell(text, decimal), _PLAIN).fill_null(True)
-            row, n = np.argwhere(~np.asarray(readable).reshape(len(written), -1).T)[0].tolist()
-            column = Column(batch.schema.names[written[n]], columns[written[n]], first_row)
+            row, n = np.argwhere(~np.asarray(readable).reshape(len(group), -1).T)[0].tolist()
+            column = Column(batch.schema.names[group[n]], columns[group[n]], first_row)
             raise column.refusal(row, _not_a_number(str(column.cells[row].as_py()), decimal)) from None
     return values.T
 

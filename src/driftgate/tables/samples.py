@@ -1,10 +1,12 @@
 """Reads a table of samples, a chunk at a time."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +21,9 @@ from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.dates import DateReader, date_in_name
 from driftgate.tables.grid import Grid
 from driftgate.tables.layout import Layout, find_contents, find_roles
+from driftgate.tables.limits import Allowance
 from driftgate.tables.numbers import find_decimal, parse_numbers
-from driftgate.tables.source import Source, open_grid, reading, source_name
+from driftgate.tables.source import Opened, Source, grid_of, parse, source_name
 
 __all__ = ["Chunk", "Layout", "SampleTable", "read_samples"]
 T = TypeVar("T")
@@ -46,59 +49,73 @@ class Chunk:
         """The programs that made the features, as a text column `extractor` names them."""
         return sorted(set(filter(None, self.metadata.get("extractor", ()))))
 
+    @property
+    def characters(self) -> int:
+        columns = (self.ids or (), *self.metadata.values())
+        return sum(sum(map(len, filter(None, column))) for column in columns)
+
+    def in_parts(self, rows: int) -> Iterator["Chunk"]:
+        if len(self.values) <= rows:
+            yield self
+            return
+        for start in range(0, len(self.values), rows):
+            part = slice(start, start + rows)
+            yield Chunk(
+                first_row=self.first_row + start,
+                ids=self.ids and self.ids[part],
+                seen_at=None if self.seen_at is None else self.seen_at[part],
+                labels=self.labels and self.labels[part],
+                incumbent=self.incumbent and self.incumbent[part],
+                values=self.values[part],
+                metadata={name: cells[part] for name, cells in self.metadata.items()},
+            )
+
+
+@dataclass(frozen=True)
+class _Request:
+    choices: Choices
+    known_features: Sequence[str]
+    add_features: bool
+    absent_is_zero: bool
+    skip_extra: bool
+    with_labels: bool
+    date_in_name: datetime | None
+
 
 @dataclass(frozen=True)
 class SampleTable:
     name: str
     layout: Layout
-    _grid: Grid
-    _choices: Choices
-    _feature_columns: dict[int, str]
-    """The column behind each place in `layout.features` that has one."""
-    _absent_is_zero: bool
-    _with_labels: bool
+    _places: list[int]
+    """The places in `layout.features` that have a column."""
+    _absent: float
+    _pieces: Generator[Chunk, None, None]
+    """As they are parsed: with the table's own features only, in the type that they had."""
 
     def chunks(self) -> Iterator[Chunk]:
-        """May raise InputError at any point, so keep nothing until it has ended."""
+        """Can be called once. May raise InputError at any point, so keep nothing until it has ended."""
         enough = limits.chunk_rows(len(self.layout.features) + len(self.layout.metadata) + 4)
-        pieces: list[Chunk] = []
-        with reading(self.name):
-            for piece in self._pieces():
-                pieces.append(piece)
-                if piece.first_row + 2 * len(piece.values) - pieces[0].first_row > enough:
-                    yield _join(pieces)
-                    pieces = []
-        if pieces:
-            yield _join(pieces)
+        step = max(enough, limits.LEAST_CHUNK_ROWS)
+        parts: list[Chunk] = []
+        characters = 0
+        with closing(self._pieces):
+            for part in (part for piece in self._pieces for part in piece.in_parts(step)):
+                parts.append(replace(part, values=self._widen(part.values)))
+                characters += part.characters
+                has_enough = part.first_row + 2 * len(part.values) - parts[0].first_row > enough
+                if has_enough or characters > limits.CHUNK_CHARACTERS:
+                    chunk, parts, characters = _join(parts), [], 0
+                    yield chunk
+        if parts:
+            yield _join(parts)
 
-    def _pieces(self) -> Iterator[Chunk]:
-        layout, choices = self.layout, self._choices
-        roles = [layout.time_column, layout.label_column, layout.incumbent_column]
-        time, label, incumbent = roles if self._with_labels else (None, None, None)
-        others = [column for column in (layout.id_column, time, label, incumbent, *layout.metadata) if column]
-        features = list(self._feature_columns.values())
-        dates = DateReader(choices.date_order, lambda: self._grid.batches([str(time)]))
-        first_row = 0
-        for batch, cells in self._grid.parts(others, features, self._absent_is_zero) if features else ():
-            column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}
-            yield Chunk(
-                first_row=first_row,
-                ids=parse_ids(column[layout.id_column]) if layout.id_column else None,
-                seen_at=_required_dates(dates, column[time]) if time else None,
-                labels=parse_labels(column[label], choices) if label else None,
-                incumbent=parse_verdicts(column[incumbent], choices) if incumbent else None,
-                values=self._widen(parse_numbers(cells, features, first_row, layout.decimal)),
-                metadata={name: parse_metadata(column[name]) for name in layout.metadata},
-            )
-            first_row += len(cells)
-
-    def _widen(self, values: Floats) -> Floats:
+    def _widen(self, values: NDArray[Any]) -> Floats:
         """[rows, columns] to [rows, features]"""
+        kind = np.result_type(values, np.float32)
         if values.shape[1] == len(self.layout.features):
-            return values
-        absent = 0 if self._absent_is_zero else np.nan
-        wide = np.full((len(values), len(self.layout.features)), absent, values.dtype)
-        wide[:, list(self._feature_columns)] = values
+            return values.astype(kind, copy=False)
+        wide = np.full((len(values), len(self.layout.features)), self._absent, kind)
+        wide[:, self._places] = values
         return wide
 
 
@@ -115,40 +132,95 @@ def read_samples(
 ) -> SampleTable:
     """Settles how a table will be read. Its features are `known_features`, then any new ones."""
     name = name or source_name(source)
-    with reading(name):
-        grid = open_grid(source, choices)
-        roles = find_roles(grid.columns, choices)
-        contents = find_contents(grid, roles, known_features)
-        may_add = add_features or not known_features
-        # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
-        new = sorted(contents.numeric + contents.empty, key=grid.positions.__getitem__) if may_add else []
-        if new and not _has_rows(grid):
-            new = []  # A header alone does not show which columns are text.
-        features = (*known_features, *new)
-        column_of = contents.known | {column: column for column in new}
-        columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
-        excused = {*column_of, *choices.ignore, *roles.named, *roles.ignored}
-        absent = [] if absent_is_zero else [feature for feature in known_features if feature not in excused]
-        extra = [] if may_add or skip_extra else contents.numeric
-        if (problem := _problem(absent, extra, bool(columns), grid)) and _has_rows(grid):
-            raise InputError(problem)
-        used = {*roles.named, *columns.values(), *contents.text}
-        layout = Layout(
-            format=grid.format,
-            encoding=grid.encoding,
-            delimiter=grid.delimiter,
-            decimal=choices.decimal or _decimal(grid, list(columns.values())),
-            columns=grid.columns,
-            id_column=roles.id,
-            time_column=roles.time,
-            label_column=roles.label,
-            incumbent_column=roles.incumbent,
-            features=features,
-            metadata=tuple(contents.text),
-            ignored=tuple(column for column in grid.columns if column not in used),
-            date_in_name=date_in_name(PurePath(name).name) if isinstance(source, Path) else None,
+    date = date_in_name(PurePath(name).name) if isinstance(source, Path) else None
+    request = _Request(choices, known_features, add_features, absent_is_zero, skip_extra, with_labels, date)
+    parsed = parse(_parse_samples, source, name, request)
+    layout, places = next(parsed)
+    return SampleTable(name, layout, places, 0 if absent_is_zero else np.nan, parsed)
+
+
+def _parse_samples(opened: Opened, allowance: Allowance, request: _Request) -> Iterator[Any]:
+    """First the layout with the places of the features that have a column, and then the pieces."""
+    grid = grid_of(opened, allowance, request.choices, len(request.known_features))
+    layout, columns = _lay_out(grid, request)
+    yield layout, list(columns)
+    characters = 0
+    for piece in _pieces(grid, layout, list(columns.values()), request):
+        if (characters := characters + piece.characters) > allowance.characters:
+            raise allowance.refusal(f"It holds over {limits.size(allowance.characters)} of text")
+        yield from _with_little_text(piece)
+
+
+def _lay_out(grid: Grid, request: _Request) -> tuple[Layout, dict[int, str]]:
+    """With the column behind each place in the layout's features that has one."""
+    choices, known = request.choices, request.known_features
+    roles = find_roles(grid.columns, choices)
+    contents = find_contents(grid, roles, known)
+    may_add = request.add_features or not known
+    # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
+    new = sorted(contents.numeric + contents.empty, key=grid.positions.__getitem__) if may_add else []
+    if new and not _has_rows(grid):
+        new = []  # A header alone does not show which columns are text.
+    features = (*known, *new)
+    column_of = contents.known | {column: column for column in new}
+    columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
+    excused = {*column_of, *choices.ignore, *roles.named, *roles.ignored}
+    absent = [] if request.absent_is_zero else [feature for feature in known if feature not in excused]
+    extra = [] if may_add or request.skip_extra else contents.numeric
+    if (problem := _problem(absent, extra, bool(columns), grid)) and _has_rows(grid):
+        raise InputError(problem)
+    used = {*roles.named, *columns.values(), *contents.text}
+    layout = Layout(
+        format=grid.format,
+        encoding=grid.encoding,
+        assumed_word=grid.assumed_word,
+        delimiter=grid.delimiter,
+        decimal=choices.decimal or _decimal(grid, list(columns.values())),
+        columns=grid.columns,
+        id_column=roles.id,
+        time_column=roles.time,
+        label_column=roles.label,
+        incumbent_column=roles.incumbent,
+        features=features,
+        metadata=tuple(contents.text),
+        ignored=tuple(column for column in grid.columns if column not in used),
+        date_in_name=request.date_in_name,
+    )
+    return layout, columns
+
+
+def _pieces(grid: Grid, layout: Layout, features: list[str], request: _Request) -> Iterator[Chunk]:
+    choices, roles = request.choices, [layout.time_column, layout.label_column, layout.incumbent_column]
+    time, label, incumbent = roles if request.with_labels else (None, None, None)
+    others = [column for column in (layout.id_column, time, label, incumbent, *layout.metadata) if column]
+    dates = DateReader(choices.date_order, lambda: grid.batches([str(time)]))
+    first_row = 0
+    for batch, cells in grid.parts(others, features, request.absent_is_zero) if features else ():
+        column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}
+        yield Chunk(
+            first_row=first_row,
+            ids=parse_ids(column[layout.id_column]) if layout.id_column else None,
+            seen_at=_required_dates(dates, column[time]) if time else None,
+            labels=parse_labels(column[label], choices) if label else None,
+            incumbent=parse_verdicts(column[incumbent], choices) if incumbent else None,
+            values=parse_numbers(cells, features, first_row, layout.decimal),
+            metadata={name: parse_metadata(column[name]) for name in layout.metadata},
         )
-    return SampleTable(name, layout, grid, choices, columns, absent_is_zero, with_labels)
+        first_row += len(cells)
+
+
+def _with_little_text(piece: Chunk) -> Iterator[Chunk]:
+    """Halves it until each part is small enough for the process that takes it, which has no cap."""
+    if piece.characters <= limits.CHUNK_CHARACTERS:
+        yield piece
+    elif len(piece.values) == 1:
+        raise InputError(
+            f"Data row {piece.first_row + 1:,} holds over {limits.size(limits.CHUNK_CHARACTERS)} of text. "
+            "Leave some columns out with --ignore."
+        )
+    else:
+        for half in piece.in_parts((len(piece.values) + 1) // 2):
+            yield from _with_little_text(half)
 
 
 def _problem(absent: Sequence[str], new: Sequence[str], has_features: bool, grid: Grid) -> str | None:

@@ -1,21 +1,28 @@
 """Opens a table, whose format is found from its content, and names it in whatever goes wrong."""
 
+import errno
+import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from driftgate.errors import InputError
+from driftgate.phrases import counted
+from driftgate.tables import limits
+from driftgate.tables.cells import as_text
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, spool
-from driftgate.tables.decoding import as_utf8
+from driftgate.tables.decoding import decode
 from driftgate.tables.delimited import DelimitedGrid
 from driftgate.tables.grid import Grid
+from driftgate.tables.isolation import isolated
 from driftgate.tables.json_rows import BOM, JsonGrid
+from driftgate.tables.limits import Allowance
 from driftgate.tables.typed import ArrowGrid, FrameGrid, ParquetGrid
 from driftgate.tables.workbook import WorkbookGrid
 
@@ -23,41 +30,112 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Source: TypeAlias = "Path | pd.DataFrame | pa.Table"
+Opened: TypeAlias = "Content | pd.DataFrame | pa.Table"
+T = TypeVar("T")
 STANDARD_STREAM = Path("-")
+_PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
+_BYTES_PER_TEXT = 32
+_NOT_READ = {
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd",
+    rb"BZh[1-9]1AY&SY": "compressed with bzip2",
+    rb"\xfd7zXZ": "compressed with xz",
+    rb"\x04\x22\x4d\x18": "compressed with lz4",
+    rb"\x1f\x8b": "gzipped twice",
+    rb"7z\xbc\xaf": "a 7z archive",
+    rb"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
+}
 
 
 def source_name(source: Source) -> str:
     if isinstance(source, Path):
-        return "standard input" if source == STANDARD_STREAM else str(source)
+        return "standard input" if source == STANDARD_STREAM else printable(source)
     return "the table"
 
 
-def open_grid(source: Source, choices: Choices) -> Grid:
-    if isinstance(source, pa.Table):
-        return ArrowGrid(source)
+def printable(path: Path | str) -> str:
+    """A name that is not UTF-8 could be neither shown nor stored."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def parse(
+    parser: Callable[..., Iterator[T]], source: Source, name: str, *rest: Any
+) -> Generator[T, None, None]:
+    """Runs `parser(opened, allowance, *rest)`. Every table is read through here, so that none escapes the caps."""
+    with reading(name):
+        yield from _parsed(parser, source, *rest)
+
+
+def _parsed(parser: Callable[..., Iterator[T]], source: Source, *rest: Any) -> Iterator[T]:
     if not isinstance(source, Path):
-        if not hasattr(source, "columns") or not hasattr(source, "iloc"):
-            raise InputError(f"Pass a path, a pandas frame or an Arrow table, not {type(source).__name__}.")
-        return FrameGrid(source, choices)
+        yield from parser(source, limits.UNLIMITED, *rest)
+        return
     content = _rereadable(source)
-    magic = content.head(4)
-    if magic == b"PAR1":
-        return ParquetGrid(content)
-    if magic == b"PK\x03\x04":
-        return WorkbookGrid(content, choices)
-    content, encoding = as_utf8(content, choices.encoding)
-    start = content.head(4096).removeprefix(BOM)
+    allowance = Allowance(content.path.stat().st_size)
+    is_small = allowance.input_bytes <= limits.UNISOLATED_BYTES
+    if is_small and not content.gzipped and content.head(4) not in (_PARQUET, _ZIP):
+        yield from parser(content, allowance, *rest)
+    else:
+        yield from isolated(allowance, parser, content, allowance, *rest)
+
+
+def open_grid(source: Source, choices: Choices) -> Grid:
+    """A whole table as text, held in memory. Call it within `reading`."""
+    [table] = _parsed(_whole_text, source, choices)
+    return ArrowGrid(table)
+
+
+def _whole_text(opened: Opened, allowance: Allowance, choices: Choices) -> Iterator[pa.Table]:
+    grid, batches, held = grid_of(opened, allowance, choices), [], 0
+    schema = pa.schema([(name, pa.string()) for name in grid.columns])
+    for batch in grid.batches(grid.columns) if grid.columns else ():
+        batches.append(pa.record_batch([as_text(cells).cast(pa.string()) for cells in batch.columns], schema))
+        held += batches[-1].nbytes + _BYTES_PER_TEXT * batch.num_rows * batch.num_columns
+        if held > allowance.label_bytes // 2:  # The caller makes a copy.
+            raise allowance.refusal(f"Its text takes over {limits.size(allowance.label_bytes)} of memory")
+    yield pa.Table.from_batches(batches, schema)
+
+
+def grid_of(opened: Opened, allowance: Allowance, choices: Choices, least_width: int = 0) -> Grid:
+    """least_width: how many columns each row will be filled up to."""
+    grid = _grid(opened, allowance, choices)
+    width = max(len(grid.columns), least_width)
+    if isinstance(opened, Content) and grid.has_more_rows_than(most := allowance.rows(width)):
+        raise allowance.refusal(f"It makes over {most:,} rows of {counted(width, 'column')}")
+    return grid
+
+
+def _grid(opened: Opened, allowance: Allowance, choices: Choices) -> Grid:
+    if isinstance(opened, pa.Table):
+        return ArrowGrid(opened)
+    if not isinstance(opened, Content):
+        if not hasattr(opened, "columns") or not hasattr(opened, "iloc"):
+            raise InputError(f"Pass a path, a pandas frame or an Arrow table, not {type(opened).__name__}.")
+        return FrameGrid(opened, choices)
+    magic = opened.head(10)
+    if magic.startswith(_PARQUET):
+        return ParquetGrid(opened)
+    if magic.startswith(_ZIP):
+        return WorkbookGrid(opened, choices)
+    if kind := next((kind for pattern, kind in _NOT_READ.items() if re.match(pattern, magic)), None):
+        raise InputError(f"It is {kind}, which is not read. Save it as CSV, gzipped CSV, Parquet or xlsx.")
+    text = decode(opened, choices.encoding)
+    start = text.content.head(4096).removeprefix(BOM)
     is_array = re.match(rb"\s*\[\s*[{\]]", start) is not None
-    if is_array or re.search(rb'^[ \t]*\{\s*["}]', start, re.MULTILINE):
-        return JsonGrid(content, encoding, choices, is_array=is_array)
-    return DelimitedGrid(content, encoding, choices)
+    grid = (
+        JsonGrid(text.content, allowance, choices, is_array=is_array)
+        if is_array or re.search(rb'^[ \t]*\{\s*["}]', start, re.MULTILINE)
+        else DelimitedGrid(text.content, choices)
+    )
+    grid.encoding, grid.assumed_word = text.encoding, text.assumed_word
+    return grid
 
 
 def _rereadable(path: Path) -> Content:
+    """Under a name that another process can open, which /dev/stdin is not."""
     if path == STANDARD_STREAM:
         return spool(blocks_of(sys.stdin.buffer))
     with path.open("rb") as file:
-        return Content(path) if path.is_file() else spool(blocks_of(file))
+        return Content(real) if (real := path.resolve()).is_file() else spool(blocks_of(file))
 
 
 @contextmanager
@@ -79,7 +157,8 @@ def reading(name: str) -> Iterator[None]:
             "or save it as UTF-8."
         ) from None
     except (OSError, OverflowError, pa.ArrowException) as error:
-        if getattr(error, "errno", None) or isinstance(error, MemoryError):
+        # EINVAL comes of seeking to where a damaged archive says that a part begins.
+        if getattr(error, "errno", None) not in (None, errno.EINVAL) or isinstance(error, MemoryError):
             raise  # The machine's fault, such as a full disk, and not the table's.
-        cause = str(error).strip().splitlines()[0].rstrip(".")
+        cause = ascii(str(error).strip().partition("\n")[0].rstrip(".")[:200])[1:-1]
         raise InputError(f"{name}: It is damaged or cut short ({cause}). Copy or export it again.") from None

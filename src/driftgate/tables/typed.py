@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from driftgate.tables import limits
 from driftgate.tables.cells import from_objects
 from driftgate.tables.choices import Choices
-from driftgate.tables.content import Content, check_unpacked
+from driftgate.tables.content import Content
 from driftgate.tables.grid import Grid
 from driftgate.tables.numbers import numeric_columns
 
@@ -51,7 +51,11 @@ class ParquetGrid(Grid):
         metadata, self._schema = self._file.metadata, self._file.schema_arrow
         self._index = _range_index(self._schema, metadata.num_rows)
         super().__init__([*self._schema.names, *self._index])
-        check_unpacked(metadata.num_rows * metadata.num_columns)  # No cell unpacks to less than a byte.
+
+    def has_more_rows_than(self, most: int) -> bool:
+        """By its row groups, since those are what is read."""
+        metadata = self._file.metadata
+        return sum(abs(metadata.row_group(n).num_rows) for n in range(metadata.num_row_groups)) > most
 
     def declared_numeric(self) -> set[str]:
         return numeric_columns(self.columns[: len(self._schema)], self._schema)

@@ -1,6 +1,7 @@
 """xlsx workbooks."""
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -53,7 +54,7 @@ def _read_sheets(content: Content) -> dict[str, list[list[Any]]]:
         sheets = {
             name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names
         }
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, CalamineError):
         raise InputError(
             "It is a zip archive, but not a whole xlsx workbook. Unzip it, or save the workbook again."
         ) from None

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from driftgate.errors import InputError
-from driftgate.phrases import listed
+from driftgate.phrases import listed, quoted
 from driftgate.store import streams
 from driftgate.tables.choices import Choices
 from driftgate.tables.names import class_key, find_column, is_placeholder
@@ -29,6 +29,8 @@ class IngestOptions:
     absent_is_zero: bool = False
     protected: bool = False
     dry_run: bool = False
+    replacing: tuple[int, ...] = ()
+    """For a dry run: imports that will be withdrawn first, so that their ids are free."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ class Ingested:
     periods: list[str]
     layout: Layout
 
+    @property
+    def assumption(self) -> str | None:
+        """For a person to check, if the table's code page was assumed."""
+        return self.layout.assumed_word and (
+            f"Its text is not Unicode, and was read as Windows-1252, as in {quoted(self.layout.assumed_word)}. "
+            "If that is garbled, withdraw the import, and ingest the file with --encoding."
+        )
+
 
 class _DryRunError(Exception):
     """Unwinds a dry run, so that it meets every check of a real one and keeps nothing."""
@@ -57,9 +67,8 @@ def ingest(
     try:
         with staging(stream, name) as staged:
             table = _open(staged, source, options)
-            writer = SampleWriter(
-                staged, options.seen_at or table.layout.date_in_name, options.source, options.protected
-            )
+            stated_time = options.seen_at or table.layout.date_in_name
+            writer = SampleWriter(staged, stated_time, options.source, options.protected, options.replacing)
             for chunk in table.chunks():
                 writer.write(chunk)
             if options.dry_run:
@@ -83,7 +92,7 @@ def ingest(
 def choices_of(profile: streams.Profile, given: Choices) -> Choices:
     """How the stream reads a table. A label that is one of its classes already is not asked about."""
     choices = _laid_over(profile, given)
-    classes = filter(is_placeholder, [*profile.classes, profile.clean_label or ""])
+    classes = filter(is_placeholder, [*profile.labeled_classes, profile.clean_label or ""])
     return choices.model_copy(update={"keep_class": (*choices.keep_class, *classes)})
 
 

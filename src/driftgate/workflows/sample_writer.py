@@ -23,12 +23,20 @@ FINGERPRINT_ROWS = 256
 
 
 class SampleWriter:
-    def __init__(self, staged: Staging, stated_time: datetime | None, source: str, protected: bool) -> None:
+    def __init__(
+        self,
+        staged: Staging,
+        stated_time: datetime | None,
+        source: str,
+        protected: bool,
+        replacing: tuple[int, ...],
+    ) -> None:
         """`stated_time` dates a table that has no times of its own, and `source` gave its labels."""
         self.staged, self.stream = staged, staged.lease.stream
         self.stated_time, self.source, self.protected = stated_time, source, protected
         self.default_time = _microseconds(self.stated_time or self.stream.now())
         self.absent = 0.0 if staged.profile_changes["absent_is_zero"] else np.nan
+        self.replacing = replacing
         self.fingerprint: int | None = None
         self.rows = self.labeled = 0
 
@@ -42,7 +50,8 @@ class SampleWriter:
         periods = periods_of(times, self.stream.calendar)
         with self.staged.lease.write() as tx:
             known = samples.by_id(tx, ids, staged_too=True)
-            new = self._new_rows(ids, digests.tolist(), known)
+            replaced = samples.ids_in_imports(tx, known, self.replacing)
+            new = self._new_rows(ids, digests.tolist(), known, replaced)
             if chunk.extractors:  # `extract` leaves a blank row for a file that it could not read.
                 new = new[~np.isnan(chunk.values[new]).all(axis=1)]
             for period in np.unique(periods[new]).tolist():
@@ -91,14 +100,16 @@ class SampleWriter:
         )
         return ["row-" + xxhash.xxh3_64_hexdigest(row.tobytes(), self.fingerprint) for row in parts]
 
-    def _new_rows(self, ids: list[str], digests: list[int], known: dict[str, samples.Sample]) -> Integers:
+    def _new_rows(
+        self, ids: list[str], digests: list[int], known: dict[str, samples.Sample], replaced: set[str]
+    ) -> Integers:
         seen = {name: sample.digest for name, sample in known.items()}
         new = []
         for row, (name, digest) in enumerate(zip(ids, digests, strict=True)):
             if name not in seen:
                 seen[name] = digest
                 new.append(row)
-            elif seen[name] != digest:
+            elif seen[name] != digest and name not in replaced:
                 raise InputError(
                     f"{self.staged.name}: the id {name!r} already stands for a sample with other features. "
                     "Give this one its own id, or withdraw the earlier import (`driftgate imports list`)."
