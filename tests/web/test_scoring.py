@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import threading
 import time
 import zipfile
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -21,9 +23,10 @@ from weeks import FEATURES, week
 from driftgate.client import Client, Scorer
 from driftgate.store import versions
 from driftgate.store.database import Database
-from driftgate.web import recent
+from driftgate.web import recent, tensors
 from driftgate.web.api import scoring
 from driftgate.web.rows import plain_rows
+from driftgate.workflows import score
 from driftgate.workflows.channels import promote, rollback
 from driftgate.workflows.home import Home
 from driftgate.workflows.models import load_bundle
@@ -36,6 +39,7 @@ ROWS.loc[3, "f2"] = np.nan
 ROWS.loc[4, FEATURES] = 80
 RECORDS = json.loads(ROWS.to_json(orient="records", double_precision=15))
 ONE = {"name": "features", "datatype": "FP32", "shape": [1, 12], "data": [0] * 12}
+ID = {"name": "id", "datatype": "BYTES", "shape": [1], "data": ["w5-0"]}
 
 
 def eventually(condition):
@@ -213,6 +217,11 @@ def test_the_quick_path_takes_the_ids_that_the_reader_of_tables_keeps(trained, t
         (INFER, {"inputs": [ONE | {"data": [1]}]}, "fill the shape"),
         (INFER, {"inputs": [ONE | {"name": "x"}]}, "Send 'features'"),
         (INFER, {"inputs": [ONE | {"parameters": {"binary_data_size": 48}}]}, "account for"),
+        (INFER, {"inputs": [ONE | {"shape": [2, 12], "data": [[0, 0]] * 12}]}, "nested as [12, 2]"),
+        (INFER, {"inputs": [ONE | {"data": [[[0] * 6] * 2]}]}, "nested as [1, 2, 6]"),
+        (INFER, {"inputs": [ONE | {"shape": [2**31 - 1, 0], "data": []}]}, "rows. Split it up"),
+        (INFER, {"inputs": [ONE, ID | {"shape": [2]}]}, "one text for each row"),
+        (INFER, {"inputs": [ONE, ID | {"shape": [1, 2], "data": [["a", "b"]]}]}, "one text for each row"),
         (INFER, {"instances": []}, "no inference request"),
     ],
 )
@@ -225,9 +234,43 @@ def test_large_bodies_are_streamed_and_too_many_rows_refused(trained, connect, m
     client = connect()
     expected = client.post(SCORE, json=RECORDS).json()
     monkeypatch.setattr(scoring, "IN_MEMORY_BYTES", 100)
+    monkeypatch.setattr(score, "CELLS_PER_PART", 50)
     assert client.post(SCORE, json=RECORDS).json() == expected
     monkeypatch.setattr(scoring, "MOST_ROWS", 29)
     assert "over 29 rows" in client.post(SCORE, json=RECORDS).json()["error"]
+
+
+def test_every_form_of_a_tensor_request_gets_one_answer(trained, connect, monkeypatch):
+    add_override(trained, "w5-0", "malware", "ours")
+    client, body = connect(), json.dumps({"inputs": [ONE, ID]}).encode()
+    expected = client.post(INFER, content=body).json()
+    assert expected["outputs"][-1] == {"name": "overridden", "datatype": "BOOL", "shape": [1], "data": [True]}
+    for inputs in (
+        [ONE | {"data": [ONE["data"]]}, ID | {"shape": [1, 1]}],
+        [ONE, ID | {"shape": [1, 1], "data": [["w5-0"]]}],
+    ):
+        assert client.post(INFER, json={"inputs": inputs}).json() == expected
+    for encoding, packed in (("gzip", gzip.compress(body)), ("deflate", zlib.compress(body))):
+        headers = {"Content-Encoding": encoding}
+        assert client.post(INFER, content=packed, headers=headers).json() == expected
+        assert "not whole" in client.post(INFER, content=packed[:-9], headers=headers).json()["error"]
+    assert client.post(INFER, content=body, headers={"Content-Encoding": "br"}).status_code == 415
+    assert client.post(INFER, content=gzip.compress(b" " * 2**20) * 65).status_code == 413
+    monkeypatch.setattr(tensors, "UNISOLATED_JSON_BYTES", 0)
+    assert client.post(INFER, content=body).json() == expected
+
+
+def test_a_stock_client_may_compress_narrow_binary_tensors(trained, listen):
+    values, answers = np.arange(24).reshape(2, 12) % 2, []
+    with triton.InferenceServerClient(listen().removeprefix("http://")) as client:
+        for name, kind in (("FP32", np.float32), ("FP16", np.float16), ("INT8", np.int8), ("BOOL", bool)):
+            features = triton.InferInput("features", [2, 12], name).set_data_from_numpy(values.astype(kind))
+            ids = triton.InferInput("id", [2, 1], "BYTES").set_data_from_numpy(
+                np.array([["a"], ["b"]], object)
+            )
+            result = client.infer("default", [features, ids], request_compression_algorithm="gzip")
+            answers.append(result.as_numpy("probabilities").tolist())
+    assert answers == [answers[0]] * 4
 
 
 def test_scoring_loads_no_heavy_library(trained):

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from driftgate.records import Floats
-from driftgate.tables.limits import NAME_CHARACTERS
+from driftgate.tables.limits import CHUNK_ROWS, NAME_CHARACTERS
 from driftgate.workflows.serving import Served
 
 NUMBERS = frozenset((int, float, type(None)))
@@ -19,6 +19,10 @@ Row = dict[str, Any]
 
 def plain_rows(body: bytes, served: Served) -> tuple[Floats, list[str] | None] | None:
     """[rows, features] and the ids. None for anything that takes judgement, which the reader of tables has."""
+    if (
+        body.count(b"{") + body.count(b"[") > CHUNK_ROWS
+    ):  # Each takes forty times its bytes once it is parsed.
+        return None
     try:
         parsed = from_json(body, allow_inf_nan=False)
     except ValueError:

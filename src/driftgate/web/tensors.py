@@ -1,8 +1,9 @@
 """The messages of the Open Inference Protocol v2, with its extension for binary tensors."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -15,6 +16,8 @@ from driftgate.client.scorer import Verdicts
 from driftgate.errors import InputError
 from driftgate.phrases import listed, quoted
 from driftgate.records import Floats
+from driftgate.tables.isolation import isolated
+from driftgate.tables.limits import Allowance
 
 LENGTH_HEADER = "Inference-Header-Content-Length"
 IDS = "id"
@@ -24,6 +27,11 @@ NUMBERS = {"FP16": "<f2", "FP32": "<f4", "FP64": "<f8", "BOOL": "?"} | {
     for bits in (8, 16, 32, 64)
 }
 OUTPUTS = {"probabilities": "FP32", "prediction": "BYTES", "unfamiliar": "BOOL", "overridden": "BOOL"}
+UNISOLATED_JSON_BYTES = 2**20
+"""Parsed, JSON can take two hundred times its size. More than this is parsed in a child process."""
+LEAST_ANSWER_CELLS = 5_000_000
+"""An answer may have this many, or one for each byte of the request if that is more."""
+_CELLS_BESIDE_PROBABILITIES = 8
 Size = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -56,6 +64,7 @@ class Inference(BaseModel):
 @dataclass(frozen=True)
 class Question:
     inference: Inference
+    """Without its inputs."""
     features: Floats
     ids: list[str] | None
 
@@ -74,8 +83,20 @@ def signature(manifest: Manifest) -> dict[str, object]:
     }
 
 
-def read_question(body: bytes, json_length: int | None) -> Question:
-    """json_length: where the JSON ends and binary tensors begin, if there are any."""
+def read_question(body: bytes, json_length: int | None, sent_bytes: int, classes: int) -> Question:
+    """json_length: where the JSON ends and binary tensors begin, if there are any.
+
+    sent_bytes, which are fewer if the body came compressed, and the model's classes bound the rows.
+    """
+    most_rows = max(LEAST_ANSWER_CELLS, sent_bytes) // (classes + _CELLS_BESIDE_PROBABILITIES)
+    if min(len(body), json_length or len(body)) <= UNISOLATED_JSON_BYTES:
+        [question] = _parse(body, json_length, most_rows)
+    else:
+        [question] = isolated(Allowance(sent_bytes, "Split it up."), _parse, body, json_length, most_rows)
+    return question
+
+
+def _parse(body: bytes, json_length: int | None, most_rows: int) -> Iterator[Question]:
     start = len(body) if json_length is None else json_length
     try:
         inference = Inference.model_validate_json(body[:start])
@@ -93,7 +114,11 @@ def read_question(body: bytes, json_length: int | None) -> Question:
     if INPUT not in inputs or len(inputs.keys() & {INPUT, IDS}) != len(inference.inputs):
         names = listed([tensor.name for tensor in inference.inputs])
         raise InputError(f"The inputs are {names}. Send {INPUT!r}, and perhaps {IDS!r}.")
-    return Question(inference, _numbers(*inputs[INPUT]), _texts(*inputs[IDS]) if IDS in inputs else None)
+    if any(tensor.shape and tensor.shape[0] > most_rows for tensor in inference.inputs):
+        raise InputError(f"The request has over {most_rows:,} rows. Split it up.")
+    features = _numbers(*inputs[INPUT])
+    ids = _texts(*inputs[IDS], most_rows) if IDS in inputs else None
+    yield Question(inference.model_copy(update={"inputs": []}), features, ids)
 
 
 def write_answer(model: str, asked: Inference, verdicts: Verdicts) -> tuple[bytes, int | None]:
@@ -121,36 +146,49 @@ def write_answer(model: str, asked: Inference, verdicts: Verdicts) -> tuple[byte
     return b"".join([head, *tail]), len(head) if tail else None
 
 
-def _numbers(tensor: Tensor, raw: bytes | None) -> Floats:
+def _numbers(tensor: Tensor, raw: bytes | None) -> NDArray[Any]:
+    """Bytes keep their own type, which may be far narrower than the model's."""
     if tensor.datatype not in NUMBERS:
         raise InputError(f"{INPUT!r} has the datatype {quoted(tensor.datatype)}. Send FP32.")
     try:
-        flat = np.array(tensor.data, float) if raw is None else np.frombuffer(raw, NUMBERS[tensor.datatype])
-        values = flat.reshape(tensor.shape)
+        given = np.array(tensor.data, float) if raw is None else np.frombuffer(raw, NUMBERS[tensor.datatype])
+        values = given.reshape(tensor.shape)
     except (TypeError, ValueError, OverflowError):
         raise InputError(
             f"The data of {INPUT!r} is not numbers that fill the shape {tensor.shape}."
         ) from None
-    return values if values.dtype in (np.float32, np.float64) else values.astype(float)
+    if given.ndim > 1 and given.shape != values.shape:
+        raise InputError(
+            f"The data of {INPUT!r} is nested as {list(given.shape)}, but its shape says {tensor.shape}. "
+            "Make them agree."
+        )
+    return values
 
 
-def _texts(tensor: Tensor, raw: bytes | None) -> list[str]:
+def _texts(tensor: Tensor, raw: bytes | None, most: int) -> list[str]:
+    """Of the shape [rows] or [rows, 1]."""
     try:
-        texts: Sequence[Any] = tensor.data if raw is None else _split(raw)
+        texts: list[Any] = tensor.data if raw is None else list(islice(_split(raw), most + 1))
     except (struct.error, UnicodeDecodeError):
         raise InputError(f"The binary data of {IDS!r} is not lengths, each followed by UTF-8 text.") from None
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError(f"Send {IDS!r} as BYTES: a flat list with one text for each row.")
-    return list(texts)
+    if tensor.shape[1:] == [1] and all(isinstance(row, list) and len(row) == 1 for row in texts):
+        texts = [text for [text] in texts]
+    if not all(isinstance(text, str) for text in texts) or tensor.shape not in (
+        [len(texts)],
+        [len(texts), 1],
+    ):
+        raise InputError(
+            f"Send {IDS!r} as BYTES of the shape [rows] or [rows, 1], with one text for each row."
+        )
+    return texts
 
 
-def _split(raw: bytes) -> list[str]:
-    texts, at = [], 0
+def _split(raw: bytes) -> Iterator[str]:
+    at = 0
     while at < len(raw):
         (length,) = struct.unpack_from("<I", raw, at)
-        texts.append(struct.unpack_from(f"{length}s", raw, at + 4)[0].decode())
+        yield struct.unpack_from(f"{length}s", raw, at + 4)[0].decode()
         at += 4 + length
-    return texts
 
 
 def _binary(values: NDArray[Any]) -> bytes:

@@ -8,13 +8,15 @@ from driftgate.errors import InputError
 from driftgate.records import STABLE
 from driftgate.web import tensors
 from driftgate.web.access import needs
-from driftgate.web.api.hot_path import documented, run_by_size
+from driftgate.web.api.hot_path import documented, run_by_size, run_in_turn
 from driftgate.web.api.shared import VERSION_HEADER, ModelInPath, StreamName, api_router
+from driftgate.web.body_limit import unpacked
 from driftgate.web.service import Service, service_of
 from driftgate.workflows.serving import Served
 
 router = api_router("scoring", prefix="")
 MODEL, VERSION = "/v2/models/{stream}", "/v2/models/{stream}/versions/{model}"
+GZIP_MAGIC = b"\x1f\x8b"
 INFERENCE_BODY = {
     "requestBody": {
         "required": True,
@@ -34,10 +36,16 @@ async def infer(request: Request) -> Response:
     served = await service.models.get(
         (request.path_params["stream"], request.path_params.get("model", STABLE))
     )
-    body = await request.body()
-    return await run_by_size(
-        len(body), lambda: _infer(service, served, body, int(json_length) if json_length else None)
-    )
+    body, length = await request.body(), int(json_length) if json_length else None
+    stated = request.headers.get("content-encoding", "").strip().lower().replace("identity", "")
+    encoding = stated or ("gzip" if body.startswith(GZIP_MAGIC) else "")
+
+    def answer() -> Response:
+        content = unpacked(body, encoding, service.home.settings.max_body_mb) if encoding else body
+        classes = len(served.scorer.manifest.classes)
+        return _infer(service, served, tensors.read_question(content, length, len(body), classes))
+
+    return await (run_in_turn(answer) if encoding else run_by_size(len(body), answer))
 
 
 @router.get("/v2")
@@ -75,8 +83,8 @@ async def version_ready(request: Request, stream: StreamName, model: ModelInPath
     return {"name": stream, "version": str(served.scorer.version), "ready": True}
 
 
-def _infer(service: Service, served: Served, body: bytes, json_length: int | None) -> Response:
-    question, stream = tensors.read_question(body, json_length), served.scorer.manifest.stream
+def _infer(service: Service, served: Served, question: tensors.Question) -> Response:
+    stream = served.scorer.manifest.stream
     verdicts = served.scorer.score(question.features, question.ids, service.home.now())
     service.metrics.count_scored(stream, verdicts.predictions)
     answer, length = tensors.write_answer(stream, question.inference, verdicts)

@@ -1,33 +1,37 @@
 """Scoring by named columns."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import to_json
 
 from driftgate.client.scorer import Verdicts
 from driftgate.errors import InputError
 from driftgate.records import STABLE
 from driftgate.web.access import needs
-from driftgate.web.api.hot_path import documented, run_by_size
+from driftgate.web.api.hot_path import documented, run_by_size, run_in_turn
 from driftgate.web.api.shared import (
     STREAM,
     TABLE_BODY,
     VERSION_HEADER,
     api_router,
-    json_reply,
     spooled,
 )
 from driftgate.web.rows import plain_rows
 from driftgate.web.service import Service, service_of
+from driftgate.workflows.score import in_small_parts
 from driftgate.workflows.serving import Served
 
 router = api_router("scoring", prefix="")
 IN_MEMORY_BYTES = 16 * 2**20
 MOST_ROWS = 500_000
+MOST_REPLY_BYTES = 2**30
 """A small compressed body can hold more rows than their reply would find room for."""
 
 
@@ -65,7 +69,7 @@ async def score(request: Request) -> Response:
     if is_whole and (reply := await run_by_size(len(body), lambda: _score_plain(service, served, body))):
         return reply
     async with spooled(blocks, after=body) as path:
-        return await run_in_threadpool(_score_table, service, served, path)
+        return await run_in_turn(lambda: _score_table(service, served, path))
 
 
 async def _beginning(blocks: AsyncIterator[bytes]) -> bytes:
@@ -88,12 +92,30 @@ def _score_table(service: Service, served: Served, path: Path) -> Response:
 
 
 def _scored(service: Service, served: Served, parts: Iterable[Verdicts]) -> Response:
-    rows: list[dict[str, Any]] = []
-    for verdicts in parts:
-        if len(rows) + len(verdicts.ids) > MOST_ROWS:
-            raise InputError(f"The body has over {MOST_ROWS:,} rows. Split it up, or use `driftgate score`.")
-        columns = verdicts.columns()
-        rows += [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    service.metrics.count_scored(served.scorer.manifest.stream, [row["prediction"] for row in rows])
-    number = served.scorer.version
-    return json_reply({"version": number, "rows": rows}, headers={VERSION_HEADER: str(number)})
+    """A large reply goes through a file, as it takes many times its size while it is Python's objects."""
+    number, predictions = served.scorer.version, list[str]()
+    with ExitStack() as stack:
+        reply = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="driftgate-"))
+        reply.write(b'{"version":%d,"rows":[' % number)
+        for verdicts in in_small_parts(parts):
+            columns = verdicts.columns()
+            rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+            reply.write(b"," * bool(predictions) + to_json(rows, inf_nan_mode="null")[1:-1])
+            predictions += verdicts.predictions
+            if len(predictions) > MOST_ROWS or reply.tell() > MOST_REPLY_BYTES:
+                most = min(MOST_ROWS, len(predictions) - 1)
+                raise InputError(f"The body has over {most:,} rows. Split it up, or use `driftgate score`.")
+        reply.write(b"]}")
+        service.metrics.count_scored(served.scorer.manifest.stream, predictions)
+        length, headers = reply.tell(), {VERSION_HEADER: str(number)}
+        reply.seek(0)
+        if length <= IN_MEMORY_BYTES:
+            return Response(reply.read(), 200, headers, "application/json")
+        headers["Content-Length"] = str(length)
+        return StreamingResponse(_blocks(reply, stack.pop_all()), 200, headers, "application/json")
+
+
+def _blocks(reply: IO[bytes], closing: ExitStack) -> Iterator[bytes]:
+    with closing:
+        while block := reply.read(2**20):
+            yield block
