@@ -1,17 +1,25 @@
+import gzip
 import os
 import sys
 import time
+from datetime import timedelta
 
+import numpy as np
+import pandas as pd
 import pytest
+from daemon.running import eventually
 from weeks import week, with_settings
 
-from driftgate.daemon import inbox, unloading
+from driftgate.daemon import children, failures, inbox, unloading
+from driftgate.daemon.failures import record_failure
 from driftgate.daemon.unloading import unload_inbox
 from driftgate.daemon.upkeep import Upkeep
-from driftgate.store import alarms
+from driftgate.store import alarms, features, samples, streams
 from driftgate.store.database import DatabaseError
 from driftgate.tables.choices import Choices
+from driftgate.workflows.imports import list_imports
 from driftgate.workflows.ingest import IngestOptions, ingest
+from driftgate.workflows.labels import export_labels
 from driftgate.workflows.status import status
 
 
@@ -94,6 +102,140 @@ def test_a_database_that_fails_makes_no_file_bad(prompt, monkeypatch):
     with pytest.raises(DatabaseError):
         unload_inbox(prompt)
     assert left_in(prompt) == ["a.csv"]
+
+
+def drop(stream, name, content):
+    """As the newest file."""
+    path = stream.home.inbox / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    os.utime(path, ns=(time.time_ns(),) * 2)
+
+
+def reasons(stream):
+    return sorted(path.read_text() for path in stream.home.inbox.glob("_refused/default/*.reason.txt"))
+
+
+LONG_NAMES = ["n" * 250 + ".csv", "é" * 125 + ".csv", "a." + "n" * 253]
+
+
+@pytest.mark.parametrize("name", [*LONG_NAMES, "_done", "_refused", "line\nbreak"], ids=range(6))
+def test_any_name_can_come_again_and_again(prompt, name):
+    for number, content in enumerate([csv(week(0, rows=5)), "no table\n1,2\n", csv(week(1, rows=5)), "\0"]):
+        taken = (prompt.home.inbox / name).is_dir()
+        drop(prompt, f"{number}.csv" if taken else name, content)
+        unload_inbox(prompt)
+    assert (status(prompt).samples, len(reasons(prompt)), len(left_in(prompt))) == (10, 2, 6)
+    assert inbox.complete_files(prompt) == []
+
+
+def test_odd_items_are_moved_aside_and_the_next_file_is_read(prompt):
+    drop(prompt, os.fsdecode(b"caf\xe9.csv"), csv(week(0)))
+    drop(prompt, "expands.gz", gzip.compress(b"x\n" + b"1\n" * 6_000_000, 1))
+    (prompt.home.inbox / "nowhere").symlink_to("n" * 300)
+    (prompt.home.inbox / "loop").symlink_to("loop")
+    os.mkfifo(prompt.home.inbox / "pipe")
+    drop(prompt, "good.csv", csv(week(1)))
+    unload_inbox(prompt)
+    assert status(prompt).samples == 200
+    causes = ["caf\\xe9.csv: Its name is not UTF-8", "over 5,000,000 rows", "is a link", "is a link"]
+    assert all(cause in reason for cause, reason in zip(causes, reasons(prompt), strict=True))
+
+
+def test_a_reason_never_replaces_a_refused_file(prompt):
+    for name in ("a.reason.txt", "a"):
+        drop(prompt, name, "\0")
+    unload_inbox(prompt)
+    assert len(left_in(prompt)) == 4
+
+
+@pytest.mark.parametrize(
+    "fault", [DatabaseError("The value is too large."), MemoryError(), OSError(5, "I/O")]
+)
+def test_a_file_that_alone_keeps_failing_is_moved_aside(prompt, monkeypatch, fault):
+    def fail_on_a(stream, path, **options):
+        if path.name == "a.csv":
+            raise fault
+        return ingest(stream, path, **options)
+
+    monkeypatch.setattr(unloading, "ingest", fail_on_a)
+    drop(prompt, "a.csv", csv(week(0)))
+    for _ in range(unloading.MOST_TRIES + 1):
+        with pytest.raises(type(fault)):
+            unload_inbox(prompt)
+        record_failure(prompt, "inbox", "It failed.")
+    drop(prompt, "b.csv", csv(week(1)))
+    unload_inbox(prompt)
+    assert (status(prompt).samples, status(prompt).failures) == (200, [])
+    assert "a.csv: It failed again and again" in reasons(prompt)[0]
+
+
+DIES_ON_A = """
+import os, sys
+from driftgate.daemon import unloading, worker
+store = unloading._store
+unloading._store = lambda stream, path: os.kill(os.getpid(), 9) if path.name == "a.csv" else store(stream, path)
+sys.exit(worker.main(*sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("database_url", [None])
+def test_a_file_that_kills_the_job_is_moved_aside(prompt, monkeypatch):
+    monkeypatch.setenv("DRIFTGATE_INBOX_SETTLES", "0s")
+    monkeypatch.setattr(children, "WORKER", (sys.executable, "-c", DIES_ON_A))
+    monkeypatch.setattr(failures, "FIRST_DELAY", timedelta(0))
+    drop(prompt, "a.csv", csv(week(0, labeled=0)))
+    drop(prompt, "b.csv", csv(week(1, labeled=0)))
+    daemon = children.Children(prompt.home)
+    try:
+        eventually(lambda: daemon.tick() or "_done/default/b.csv" in left_in(prompt))
+    finally:
+        daemon.end()
+    assert "a.csv: The job ended 3 times while it read this file. Its process was ended" in reasons(prompt)[0]
+
+
+WHOLE = "id,seen_at,label,x\na,2025-01-06,clean,1.5\nb,2025-01-06,malware,123456\nc,2025-01-06,clean,7\n"
+
+
+def stored(stream, *ids):
+    with stream.read() as tx:
+        keys = [samples.by_id(tx, [name])[name].key for name in ids]
+        return features.read(tx, streams.profile(tx), np.array(keys)).ravel().tolist()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_whole_file_replaces_what_a_broken_transfer_left(prompt, encoding):
+    for name, upto, value in (("a.csv", "3456", 12), ("a.csv", "56", 1234)):
+        drop(prompt, name, WHOLE[: WHOLE.index(upto)].encode(encoding))
+        unload_inbox(prompt)
+        assert stored(prompt, "b") == [value]
+    drop(prompt, "again.csv", WHOLE.encode(encoding))
+    unload_inbox(prompt)
+    assert stored(prompt, "a", "b", "c") == [1.5, 123456, 7]
+    assert (status(prompt).samples, status(prompt).labeled, reasons(prompt)) == (3, 3, [])
+
+
+def test_rows_without_ids_are_not_doubled_by_the_whole_file(prompt):
+    for text in ("x,y\n1,2\n3,4", "x,y\n1,2\n3,45\n"):
+        drop(prompt, "a.csv", text)
+        unload_inbox(prompt)
+    assert status(prompt).samples == 2
+
+
+def test_the_whole_file_of_labels_takes_back_a_cut_id(prompt):
+    ingest(prompt, week(0, labeled=0))
+    for text in ("label,id\nclean,w0-5\nmalware,w0-1", "label,id\nclean,w0-5\nmalware,w0-12\n"):
+        drop(prompt, "labels.csv", text)
+        unload_inbox(prompt)
+    assert sorted(pd.concat(map(pd.DataFrame, export_labels(prompt)))["id"]) == ["w0-12", "w0-5"]
+
+
+def test_no_other_file_takes_away_one_without_a_final_line_break(prompt):
+    first = WHOLE[: WHOLE.index("3456")]
+    for text in (first, WHOLE + "d,2025-01-06,clean,oops\n", WHOLE.replace("1.5", "2.5"), first + "\n"):
+        drop(prompt, "a.csv", text)
+        unload_inbox(prompt)
+    assert [each.state for each in list_imports(prompt)] == ["visible"]
+    assert (stored(prompt, "a", "b"), len(reasons(prompt))) == ([1.5, 12], 2)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells who has a file open.")

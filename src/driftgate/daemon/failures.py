@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from driftgate.errors import DriftgateError
 from driftgate.store import jobs
@@ -16,10 +16,6 @@ log = logging.getLogger(__name__)
 
 def delay(failures: int) -> timedelta:
     return min(FIRST_DELAY * (1 << min(failures - 1, 20)), LONGEST_DELAY)
-
-
-def is_waiting(job: jobs.Job, now: datetime) -> bool:
-    return job.retry_at is not None and now < job.retry_at
 
 
 def cause_of(error: Exception) -> str:

@@ -17,6 +17,8 @@ DONE, REFUSED = "_done", "_refused"
 UNFINISHED_PREFIXES = (".", "~$")
 UNFINISHED_SUFFIXES = (".part", ".partial", ".filepart", ".crdownload", ".tmp", ".swp", "~")
 PATIENCE_WITH_A_CUT_END = 6
+LONGEST_NAME_BYTES = 230
+"""Of a file that is moved aside, which leaves room for a number and `.reason.txt` within 255."""
 
 
 def complete_files(stream: Stream) -> list[Path]:
@@ -27,31 +29,51 @@ def complete_files(stream: Stream) -> list[Path]:
     for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
         with suppress(FileNotFoundError):  # its writer renamed it, or another daemon took it
             if _is_complete(path, settles):
-                found.append((path.stat().st_mtime, path))
+                found.append((path.lstat().st_mtime, path))
     return [path for _, path in sorted(found)]
 
 
 def move_aside(stream: Stream, path: Path, folder: str) -> Path:
-    """Never over an earlier file of the same name."""
+    """Never over an earlier file of the same name, nor where its reason would be."""
     target = stream.home.inbox / folder / stream.name
+    if target.parent.is_file():  # It has taken the folder's name.
+        renamed = target.parent.rename(_free_place(stream.home.inbox, target.parent))
+        path = renamed if path == target.parent else path
     target.mkdir(parents=True, exist_ok=True)
-    names = itertools.chain([path.name], (f"{path.stem}~{copy}{path.suffix}" for copy in itertools.count(2)))
-    return path.rename(next(target / name for name in names if not os.path.lexists(target / name)))
+    return path.rename(_free_place(target, path))
+
+
+def reason_file(refused: Path) -> Path:
+    return refused.with_name(f"{refused.name}.reason.txt")
+
+
+def may_be_cut_unnoticed(path: Path) -> bool:
+    """Whether it is plain text without a final line break. A reader notices where any other file is cut."""
+    with path.open("rb") as file:
+        return file.read(2) not in (b"", b"\x1f\x8b") and not _ends_whole(path)
+
+
+def _free_place(folder: Path, path: Path) -> Path:
+    stem, suffix = (path.stem, path.suffix) if len(path.suffix) <= 10 else (path.name, "")
+    while len(os.fsencode(stem + suffix)) > LONGEST_NAME_BYTES:
+        stem = stem[:-1]
+    places = (folder / f"{stem}{f'~{copy}' if copy > 1 else ''}{suffix}" for copy in itertools.count(1))
+    return next(place for place in places if not any(map(os.path.lexists, (place, reason_file(place)))))
 
 
 def _is_complete(path: Path, settles: float) -> bool:
     name = path.name.lower()
-    if name.startswith(UNFINISHED_PREFIXES) or name.endswith(UNFINISHED_SUFFIXES) or not path.is_file():
-        return False
-    quiet_for = abs(time.time() - path.stat().st_ctime)  # unlike mtime, no copying tool sets it back
-    if quiet_for < settles:
+    if name.startswith(UNFINISHED_PREFIXES) or name.endswith(UNFINISHED_SUFFIXES):
         return False
     try:
-        if _is_open_for_writing(path):
+        if path.is_symlink():
+            return not path.is_dir()  # to be refused, without being opened
+        quiet_for = abs(time.time() - path.stat().st_ctime)  # unlike mtime, no copying tool sets it back
+        if not path.is_file() or quiet_for < settles or _is_open_for_writing(path):
             return False
         return quiet_for >= PATIENCE_WITH_A_CUT_END * settles or _ends_whole(path)
-    except PermissionError:
-        return True  # to be refused, with that reason
+    except (OSError, zipfile.BadZipFile):
+        return True  # Reading it will give the reason.
 
 
 def _ends_whole(path: Path) -> bool:
