@@ -109,6 +109,8 @@ TABLES = {
     "Parquet dictionary string": lambda: parquet(4000, id="a" * 2 * MB),
     "Parquet, many strings under the cell limit": lambda: parquet(60_000, source="a" * 500_000),
     "Parquet run lengths": lambda: parquet(1_000_000, 100),
+    "Parquet of many short texts": lambda: parquet(65_536, 3, **{f"t{n}": "ab" for n in range(75)}),
+    "Parquet of the most labels": lambda: parquet(1_700_000, known_at="2025-01-06"),
     "Parquet page of one long list": lambda: parquet(1, source=[False] * 40_000_000),
     "xlsx shared string": lambda: xlsx('<row><c t="s"><v>0</v></c></row>' * 4000, "a" * 2 * MB),
     "xlsx far cell": lambda: xlsx('<row r="1048576"><c r = "XFD1048576"><v>1</v></c></row>'),

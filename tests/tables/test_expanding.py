@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -87,6 +88,15 @@ def test_chunks_stay_small_in_a_wide_stream_and_with_long_text(save):
     assert [len(chunk.values) for chunk in wide.chunks()] == [799, 799, 402]
     wordy = read_samples(save(parquet(repeating("a" * 100_000, 400))), Choices())
     assert [(chunk.first_row, len(chunk.values)) for chunk in wordy.chunks()] == [(0, 200), (200, 200)]
+
+
+def test_many_columns_of_short_text_are_read_a_slice_at_a_time(read, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_CHARACTERS", 200_000)
+    table = read(
+        pd.DataFrame({"x": range(2000)} | {f"t{n}": [f"r{row}" for row in range(2000)] for n in range(20)})
+    )
+    assert len(table.chunks) > 2 and table.rows == [[row] for row in range(2000)]
+    assert table.metadata["t19"] == [f"r{row}" for row in range(2000)]
 
 
 def test_a_list_of_objects_is_text_as_it_was_written(read):

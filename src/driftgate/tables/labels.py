@@ -52,6 +52,7 @@ def _grouped_labels(opened: Opened, allowance: Allowance, choices: Choices) -> I
         held += sum(
             _BYTES_PER_LABEL + getsizeof(sample_id) + getsizeof(who) for sample_id, _, who, _ in group
         )
+        held += sum(map(getsizeof, {label for _, label, _, _ in group}))
         if held > allowance.label_bytes:
             raise allowance.refusal(f"Its labels take over {limits.size(allowance.label_bytes)} of memory")
         yield group

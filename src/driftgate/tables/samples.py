@@ -1,6 +1,6 @@
 """Reads a table of samples, a chunk at a time."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -27,6 +27,7 @@ from driftgate.tables.source import Opened, Source, grid_of, parse, source_name
 
 __all__ = ["Chunk", "Layout", "SampleTable", "read_samples"]
 T = TypeVar("T")
+_CELL_WEIGHT = 16
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class Chunk:
     def characters(self) -> int:
         columns = (self.ids or (), *self.metadata.values())
         return sum(sum(map(len, filter(None, column))) for column in columns)
+
+    @property
+    def text_weight(self) -> int:
+        """In characters. Many short cells take more memory than a few long ones."""
+        filled = sum(len(cells) - cells.count(None) for cells in self.metadata.values())
+        return self.characters + _CELL_WEIGHT * filled
 
     def in_parts(self, rows: int) -> Iterator["Chunk"]:
         if len(self.values) <= rows:
@@ -97,14 +104,14 @@ class SampleTable:
         enough = limits.chunk_rows(len(self.layout.features) + len(self.layout.metadata) + 4)
         step = max(enough, limits.LEAST_CHUNK_ROWS)
         parts: list[Chunk] = []
-        characters = 0
+        weight = 0
         with closing(self._pieces):
             for part in (part for piece in self._pieces for part in piece.in_parts(step)):
                 parts.append(replace(part, values=self._widen(part.values)))
-                characters += part.characters
+                weight += part.text_weight
                 has_enough = part.first_row + 2 * len(part.values) - parts[0].first_row > enough
-                if has_enough or characters > limits.CHUNK_CHARACTERS:
-                    chunk, parts, characters = _join(parts), [], 0
+                if has_enough or weight > limits.CHUNK_CHARACTERS:
+                    chunk, parts, weight = _join(parts), [], 0
                     yield chunk
         if parts:
             yield _join(parts)
@@ -195,7 +202,7 @@ def _pieces(grid: Grid, layout: Layout, features: list[str], request: _Request) 
     others = [column for column in (layout.id_column, time, label, incumbent, *layout.metadata) if column]
     dates = DateReader(choices.date_order, lambda: grid.batches([str(time)]))
     first_row = 0
-    for batch, cells in grid.parts(others, features, request.absent_is_zero) if features else ():
+    for batch, cells in _in_slices(grid.parts(others, features, request.absent_is_zero) if features else ()):
         column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}
         yield Chunk(
             first_row=first_row,
@@ -209,9 +216,22 @@ def _pieces(grid: Grid, layout: Layout, features: list[str], request: _Request) 
         first_row += len(cells)
 
 
+def _in_slices(parts: Iterable[tuple[pa.RecordBatch, Any]]) -> Iterator[tuple[pa.RecordBatch, Any]]:
+    """As Python's strings, the text of a whole batch can take many times what it takes in Arrow."""
+    for text, features in parts:
+        weight = text.get_total_buffer_size() + _CELL_WEIGHT * text.num_rows * text.num_columns
+        step = max(limits.LEAST_CHUNK_ROWS, len(features) * limits.CHUNK_CHARACTERS // (weight + 1))
+        if step >= len(features):
+            yield text, features
+        else:
+            yield from (
+                (text[at : at + step], features[at : at + step]) for at in range(0, len(features), step)
+            )
+
+
 def _with_little_text(piece: Chunk) -> Iterator[Chunk]:
     """Halves it until each part is small enough for the process that takes it, which has no cap."""
-    if piece.characters <= limits.CHUNK_CHARACTERS:
+    if piece.text_weight <= limits.CHUNK_CHARACTERS:
         yield piece
     elif len(piece.values) == 1:
         raise InputError(
