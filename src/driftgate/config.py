@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from driftgate.card import Policy
 from driftgate.errors import InputError
 from driftgate.recipe import ARMS as KNOWN_ARMS
 from driftgate.recipe import DEFAULT_ARM, PRESETS, Recipe
@@ -84,6 +85,10 @@ class Settings(BaseSettings):
     other_sources: Trust = Field(
         0.7, description="Trust in any other source, and in labels inside sample files."
     )
+    random_sources: tuple[str, ...] = Field(
+        (),
+        description="Label sources that label a random sample of the traffic, and so may speak for all of it.",
+    )
     offer_lasts: Duration = Field("14d", description="How long a queued sample stays with its analyst.")
 
     approval: Literal["automatic", "manual"] = Field(
@@ -95,7 +100,8 @@ class Settings(BaseSettings):
     )
     protected_limit: Share = Field(0, description="Share of the protected set that a version may newly flag.")
     newly_missed_limit: Share = Field(
-        0.05, description="Share of the known malware caught by the live version that a new one may miss."
+        0.05,
+        description="How far a new version may raise the share of trusted malware labels that it misses.",
     )
 
     evasion_limit: Share | None = Field(
@@ -161,6 +167,10 @@ class Settings(BaseSettings):
     @property
     def recipe(self) -> Recipe:
         return Recipe.model_validate(PRESETS[self.preset].model_dump() | self.training)
+
+    def policy(self, clean_label: str | None) -> Policy:
+        limits = self.false_alarm_limit, self.protected_limit, self.newly_missed_limit, self.evasion_limit
+        return Policy(*limits, clean_label, tuple(sorted(self.grey_classes)))
 
     def trust(self, source: str) -> float:
         listed = {"analyst": 1.0} | {name.casefold(): trust for name, trust in self.sources.items()}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftgate.records import Classes, Floats, Integers
+from driftgate.records import ABSENT, Classes, Floats, Integers
 
 ENOUGH_LABELS = 200
 
@@ -46,6 +46,18 @@ def quality(counts: Floats, classes: Classes) -> Quality:
         false_alarms=false_alarms,
         recall={name: _share(right[index], actual[index]) for index, name in enumerate(classes.names)},
     )
+
+
+def verdicts(predicted: Integers, classes: Classes) -> Integers:
+    """[rows] -> [rows]: 1 for a malicious class and 0 for any other. With no clean class, the class itself."""
+    return np.isin(predicted, classes.malicious_indices).astype(np.int64) if classes.malicious else predicted
+
+
+def true_verdicts(truth: Integers, classes: Classes) -> Integers:
+    """As `verdicts`, but ABSENT for a grey class, on which no verdict is wrong, and where there is no label."""
+    if not classes.malicious:
+        return truth
+    return np.where(truth == classes.clean_index, 0, np.where(verdicts(truth, classes), 1, ABSENT))
 
 
 def effective_count(weights: Floats) -> float:

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftgate.distances import squared_distances
 from driftgate.records import Classes, Floats, Integers, Matrix
 
 RANDOM_SHARE = 0.25
 DISAGREEMENT_SHARE = 0.6
 SHORTLIST = 1000
 MOST_LABELED = 3000
-MOST_DIMENSIONS = 256
 NOVELTY_WEIGHT = 0.05
 REACH = 0.1
 
@@ -90,31 +90,12 @@ def _doubt(probabilities: Floats, classes: Classes) -> Floats:
 def _likeness(features: Matrix, labeled: Matrix, rng: np.random.Generator) -> tuple[Matrix, Floats]:
     """How alike the rows are, [rows, rows], and how unlike every labeled row each is, [rows]. Both 0 to 1."""
     labeled = labeled[rng.permutation(len(labeled))[:MOST_LABELED]]
-    points = _points(np.concatenate([features, labeled]), rng)
-    own = points[: len(features)]
-    lengths = (points**2).sum(axis=1)
-    distances = np.maximum(lengths[: len(own), None] + lengths - 2 * own @ points.T, 0)
-    among = distances[:, : len(own)]
-    nearest = distances[:, len(own) :].min(axis=1, initial=among.max())
+    among, to_labeled = squared_distances(features, labeled, rng)
+    nearest = to_labeled.min(axis=1, initial=among.max())
     reach = REACH * np.median(nearest) + 1e-6
     likeness = np.exp(-np.minimum(among / reach, 30))
     np.fill_diagonal(likeness, 1)
     return likeness, nearest / (nearest + np.median(nearest) + 1e-6)
-
-
-def _points(raw: Matrix, rng: np.random.Generator) -> Matrix:
-    """Rows as points whose distances no one feature dominates: [rows, features] -> [rows, dimensions]"""
-    probe = np.nan_to_num(raw[:: max(1, len(raw) // 300)]).astype(np.float64)
-    centre = np.median(probe, axis=0)
-    offsets = np.abs(probe - centre)
-    spread = offsets.sum(axis=0) / np.maximum((offsets > 0).sum(axis=0), 1)
-    with np.errstate(over="ignore"):
-        points = (raw - centre.astype(np.float32)) / np.where(spread > 1e-30, spread, 1).astype(np.float32)
-    points[np.isnan(points)] = 0
-    np.clip(points, -3, 3, out=points)
-    if points.shape[1] > MOST_DIMENSIONS:
-        points = points @ rng.standard_normal((points.shape[1], MOST_DIMENSIONS), np.float32)
-    return np.asarray(points, np.float32)
 
 
 def _reason(candidates: Candidates, row: int, is_doubt: bool, copies: int, similar: int) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -25,6 +26,26 @@ INCUMBENT = "incumbent"
 
 STABLE = "stable"
 CANARY = "canary"
+
+ABSENT = -1
+"""Stands for a class where there is no label or no verdict."""
+
+
+class Sampling(IntEnum):
+    """How a label was chosen. Memories store the numbers."""
+
+    WHOLE = 0
+    """Its period is labeled whole."""
+    DECLARED = 1
+    """Its source is one of `random_sources`."""
+    RANDOM = 2
+    """The queue drew it at random, with a known chance."""
+    DELIBERATE = 3
+    """The queue chose it as a hard case."""
+    QUESTION = 4
+    """The gate asked for it, to settle a held version."""
+    REPORTED = 5
+    """Any other way, as with a customer's report or a feed of one class."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from driftgate.gate.comparison import compare
-from driftgate.gate.evidence import ABSENT, Evidence
+from driftgate.gate.evidence import Evidence
+from driftgate.records import ABSENT
 from driftgate.records import Classes
 
 CLASSES = Classes(("clean", "malware", "adware"), "clean")

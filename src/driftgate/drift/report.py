@@ -8,7 +8,7 @@ from driftgate.metrics import Quality
 from driftgate.records import Comparison, Integers
 
 Kind = Literal["binary", "count", "continuous"]
-Signal = Literal["errors", "worse", "outbreak", "mix", "confidence", "features"]
+Signal = Literal["extractor", "errors", "worse", "outbreak", "mix", "confidence", "features"]
 Ids = Callable[[Integers], tuple[str, ...]]
 """Looks up the ids of a few rows, by position."""
 

@@ -10,6 +10,7 @@ from driftgate.records import Floats, Matrix
 
 FARTHEST = 4
 ROWS_TO_FIT = 500
+MOSTLY_BLANK = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Space:
 
     @classmethod
     def fit(cls, *sides: Matrix) -> Self:
-        rows = np.vstack([side[some_of(len(side), ROWS_TO_FIT)] for side in sides])
+        drawn = [side[some_of(len(side), ROWS_TO_FIT)] for side in sides if len(side)]
+        rows = np.vstack(drawn)
         blank = np.isnan(rows)
         filled = np.maximum(len(rows) - blank.sum(axis=0), 1)
         rows[blank] = 0
@@ -34,6 +36,8 @@ class Space:
         scale = np.where(
             (rows == np.rint(rows)).all(axis=0), np.maximum(scale, 0.2), np.maximum(scale, 1e-30)
         )
+        # A column that only one side fills would set all of that side's rows apart.
+        scale[np.any([np.isnan(side).mean(axis=0) > MOSTLY_BLANK for side in drawn], axis=0)] = np.inf
         return cls(centre, (1 / scale).astype(np.float32))
 
     def place(self, rows: Matrix) -> Matrix:

@@ -1,17 +1,18 @@
 """Compares two models on labels that neither had seen.
 
 Where both say the same, they are equally right, label or no label. So the difference lies wholly in the rows on
-which they disagree, whose number is known. Deliberate picks speak for themselves alone, and the random picks
-speak for all the other disagreements.
+which they disagree, whose number is known. Deliberate picks and reports speak for themselves alone, and the
+fair labels speak for all the other disagreements.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from driftgate.gate.evidence import ABSENT, Evidence
+from driftgate.gate.evidence import Evidence
 from driftgate.gate.intervals import mean_bounds
-from driftgate.records import INCUMBENT, Classes, Comparison, Floats, Integers, Outcome
+from driftgate.metrics import verdicts
+from driftgate.records import ABSENT, INCUMBENT, Classes, Comparison, Floats, Integers, Outcome
 
 TAIL = 0.025
 
@@ -25,14 +26,15 @@ def compare(periods: Sequence[Evidence], model: str, against: str, classes: Clas
         ours, theirs, truth = evidence.predictions[model], evidence.predictions[against], evidence.truth
         both = (ours != ABSENT) & (theirs != ABSENT)
         if INCUMBENT in (model, against):
-            ours, theirs, truth = (_verdicts(each, classes) for each in (ours, theirs, truth))
+            # An existing product may name families differently or not at all, so only flagging is compared.
+            ours, theirs, truth = (verdicts(each, classes) for each in (ours, theirs, truth))
         differ = both & (ours != theirs)
         rows, labels = rows + int(both.sum()), labels + int(both[evidence.labeled].sum())
         disagreements += int(differ.sum())
         telling = differ[evidence.labeled]
         gains.append(_gains(ours[evidence.labeled], theirs[evidence.labeled], truth)[telling])
         weights.append(evidence.weights[telling])
-        is_deliberate.append(evidence.is_deliberate[telling])
+        is_deliberate.append(~evidence.is_fair[telling])
     gain, weight, deliberate = np.concatenate(gains), np.concatenate(weights), np.concatenate(is_deliberate)
     if not labels:
         return Comparison(model, against, "unclear", 0, -1, 1, 0, 0)
@@ -41,13 +43,6 @@ def compare(periods: Sequence[Evidence], model: str, against: str, classes: Clas
     difference, low, high = ((picked + rest) / rows).tolist()
     outcome: Outcome = "better" if low > 0 else "worse" if high < 0 else "unclear"
     return Comparison(model, against, outcome, difference, low, high, labels, len(gain))
-
-
-def compare_on_sample(ours: Integers, theirs: Integers, truth: Integers) -> tuple[float, float, float]:
-    """The difference in accuracy with its bounds, on a random sample that is all labeled. Each is [rows]."""
-    gain = _gains(ours, theirs, truth)[ours != theirs]
-    difference, low, high = (_total_gain(gain, np.ones(len(gain)), len(gain)) / max(1, len(truth))).tolist()
-    return difference, low, high
 
 
 def _gains(ours: Integers, theirs: Integers, truth: Integers) -> Floats:
@@ -59,8 +54,3 @@ def _total_gain(gains: Floats, weights: Floats, rows: int) -> Floats:
     low, high = mean_bounds((gains + 1) / 2, weights, TAIL)
     mean = np.average(gains, weights=weights) if len(gains) else 0
     return np.array([rows * share for share in (mean, 2 * low - 1, 2 * high - 1)])
-
-
-def _verdicts(predicted: Integers, classes: Classes) -> Integers:
-    """An existing product may name families differently or not at all, so only flagging is compared."""
-    return np.isin(predicted, classes.malicious_indices).astype(np.int64) if classes.malicious else predicted

@@ -1,8 +1,10 @@
-"""From the arms' records and the objections to them to one decision, with its reasons."""
+"""From the arms' records and checks to one decision, with its reasons."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from driftgate.card import Check
+from driftgate.gate.vetoes import veto
 from driftgate.records import BASELINE, Comparison, Decision
 
 
@@ -17,50 +19,52 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Objections:
-    vetoes: Sequence[str]
-    regressions: Sequence[str]
-    """Vetoes that rest on old labels. A record that beats the live version on newer ones overrules them."""
-
-
-@dataclass(frozen=True)
 class Ruling:
     arm: str
     decision: Decision
     reasons: list[str]
+    checks: list[Check]
 
 
 def rule(
-    records: Mapping[str, Record],
-    examine: Callable[[str], Objections],
-    default_arm: str,
-    why_default: str,
-    holds: Sequence[str],
+    records: Mapping[str, Record], examine: Callable[[str], list[Check]], default_arm: str, why_default: str
 ) -> Ruling:
     """An arm shown to be better goes first, then the default arm, then the baseline.
 
-    Only arms in `records` compete, and each is examined only when its turn comes.
+    The first that passes every check is promoted. Failing that, the first that fails none is held. Only arms in
+    `records` compete, and each is examined only when its turn comes.
     """
     better = [arm for arm, record in records.items() if record.against_baseline.outcome == "better"]
     better.sort(key=lambda arm: -records[arm].against_baseline.low)
-    order = [arm for arm in dict.fromkeys([*better, default_arm, BASELINE]) if arm in records]
-    reasons = []
-    for arm in order:
-        record = records[arm]
-        if objections := _standing(record, examine(arm)):
-            reasons.append(f"Not {arm}. {' '.join(objections)}")
-            continue
+    rulings: list[Ruling] = []
+    for arm in (arm for arm in dict.fromkeys([*better, default_arm, BASELINE]) if arm in records):
+        checks = [*examine(arm), *_check_record(records[arm])]
+        objections = sorted((check for check in checks if check.result != "passed"), key=_gravity)
         if arm in better:
-            reasons.append(f"The record of {arm} is {in_words(record.against_baseline)}.")
+            why = f"The record of {arm} is {in_words(records[arm].against_baseline)}."
         else:
-            reasons.append(
-                why_default if arm == default_arm else "The baseline is next, and passes every check."
-            )
-        # Holding back a model that beats the live one would leave clients with one that is further behind.
-        if record.against_incumbent.outcome == "worse" and record.against_live.outcome != "better":
-            holds = [*holds, f"The record of {arm} is {in_words(record.against_incumbent)}."]
-        return Ruling(arm, "held" if holds else "promoted", [*holds, *reasons])
-    return Ruling(order[-1], "rejected", [*reasons, *holds])
+            why = why_default if arm == default_arm else "The baseline is next in line."
+        decision: Decision = (
+            "promoted" if not objections else "held" if _gravity(objections[0]) else "rejected"
+        )
+        rulings.append(Ruling(arm, decision, [check.text for check in objections] or [why], checks))
+        if decision == "promoted":
+            break
+    chosen = min(
+        rulings[::-1] if all(each.decision == "rejected" for each in rulings) else rulings, key=_rank
+    )
+    others = [
+        f"The {each.arm} model was passed over. {each.reasons[0]}"
+        for each in rulings[: rulings.index(chosen)]
+    ]
+    return replace(chosen, reasons=[*chosen.reasons, *others])
+
+
+def with_holds(ruling: Ruling, holds: Sequence[str]) -> Ruling:
+    """holds: what people have decided, such as a pause"""
+    if ruling.decision == "rejected" or not holds:
+        return ruling
+    return replace(ruling, decision="held", reasons=[*holds, *ruling.reasons])
 
 
 def in_words(comparison: Comparison) -> str:
@@ -72,8 +76,32 @@ def in_words(comparison: Comparison) -> str:
     )
 
 
-def _standing(record: Record, objections: Objections) -> list[str]:
-    found = [*objections.vetoes, *(objections.regressions if record.against_live.outcome != "better" else ())]
-    if record.against_baseline.outcome == "worse":
-        found.append(f"Its record is {in_words(record.against_baseline)}.")
-    return found
+def _check_record(record: Record) -> list[Check]:
+    checks, baseline, incumbent = [], record.against_baseline, record.against_incumbent
+    if baseline.labels and baseline.model != BASELINE:
+        text = f"Its record is {in_words(baseline)}."
+        checks.append(
+            veto("gain over the baseline", baseline.outcome == "worse", baseline.difference, None, text)
+        )
+    if incumbent.labels:
+        # Holding back a model that beats the live one would leave clients with one that is further behind.
+        waits = incumbent.outcome == "worse" and record.against_live.outcome != "better"
+        text = f"Its record is {in_words(incumbent)}."
+        checks.append(
+            Check(
+                "gain over the incumbent",
+                "needs a person" if waits else "passed",
+                incumbent.difference,
+                None,
+                text,
+            )
+        )
+    return checks
+
+
+def _gravity(check: Check) -> int:
+    return ("failed", "needs a person", "needs labels").index(check.result)
+
+
+def _rank(ruling: Ruling) -> int:
+    return ("promoted", "held", "rejected").index(ruling.decision)

@@ -1,11 +1,12 @@
 """How many caught samples escape when clean content is added. Nothing is taken away, so they still run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from driftgate.card import Check, Evasion
 from driftgate.gate.intervals import share_bounds
+from driftgate.gate.vetoes import veto
 from driftgate.records import Mask, Matrix
 
 SAMPLES = 60
@@ -15,20 +16,12 @@ Disguise = Callable[[Matrix, Matrix], Matrix]
 """Malicious rows, and a clean row for each -> the rows in disguise. All are [rows, features]."""
 
 
-@dataclass(frozen=True)
-class Evasion:
-    disguise: str
-    caught: int
-    escaped: int
-    """Of the caught ones, those that are missed in at least one of `TRIES` disguises."""
-
-
 def with_clean_features(rows: Matrix, clean: Matrix) -> Matrix:
     """For features that are 0 or 1, the union of the two rows."""
     return np.fmax(rows, clean)
 
 
-def check_evasion(
+def measure_evasion(
     flags: Callable[[Matrix], Mask], caught: Matrix, clean: Matrix, disguises: dict[str, Disguise], seed: int
 ) -> list[Evasion]:
     """caught, clean: [rows, features], which the model gets right. Empty if there is none of either."""
@@ -44,11 +37,12 @@ def check_evasion(
     ]
 
 
-def too_easily_evaded(found: list[Evasion], limit: float) -> list[str]:
-    """Objects only where the share that escapes is shown to be above the limit."""
-    return [
-        f"{each.escaped} of {each.caught} malicious samples that it catches escape with {each.disguise} "
+def check_evasion(found: Evasion, live: Evasion | None, limit: float) -> Check:
+    """Fails only where the share that escapes is shown to be above the limit."""
+    text = (
+        f"{found.escaped} of {found.caught} malicious samples that it catches escape with {found.disguise} "
         f"(`evasion_limit` is {limit:g})."
-        for each in found
-        if share_bounds(each.escaped, each.caught)[0] > limit
-    ]
+    )
+    fails = share_bounds(found.escaped, found.caught)[0] > limit
+    share, live_share = found.escaped / found.caught, live.escaped / live.caught if live else None
+    return veto(f"escapes with {found.disguise}", fails, share, live_share, text)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftgate.gate.sampling import FAIR
 from driftgate.records import Floats, Integers, Mask, Matrix
-
-ABSENT = -1
 
 
 @dataclass(frozen=True)
@@ -26,22 +25,12 @@ class Evidence:
     """[labels], the row of each label"""
     truth: Integers
     """[labels]"""
-    pick_probabilities: Floats
-    """[labels]: 1 for a deliberate pick, less for a random one, NaN for a label that nobody asked for"""
+    sampling: Integers
+    """[labels], how each was chosen"""
+    weights: Floats
+    """[labels], how many of the period's rows each label stands for"""
 
     @property
-    def is_deliberate(self) -> Mask:
+    def is_fair(self) -> Mask:
         """[labels]"""
-        return np.asarray(self.pick_probabilities == 1)
-
-    @property
-    def weights(self) -> Floats:
-        """[labels], how many of the period's rows each label stands for.
-
-        Labels that nobody asked for are taken as one more random sample of the rows.
-        """
-        rest = max(1, len(self.keys) - int(self.is_deliberate.sum()))
-        unasked = np.isnan(self.pick_probabilities)
-        random_share = (self.pick_probabilities < 1).sum() / rest
-        chance = np.where(unasked, random_share, self.pick_probabilities) + unasked.sum() / rest
-        return np.asarray(1 / np.minimum(1, chance))
+        return np.isin(self.sampling, FAIR)

@@ -6,55 +6,68 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftgate.card import FalseAlarms
 from driftgate.gate.intervals import mean_bounds, share_bounds
 from driftgate.metrics import effective_count
-from driftgate.records import Floats
+from driftgate.records import Floats, Mask
 
 LOWEST_THRESHOLD = 0.5
 HIGHEST_THRESHOLD = 0.999
 FEWEST_FALSE_ALARMS = 3
 WORTHWHILE = 2
 HARMLESS = 0.9
+LEARNED_SHARE = 0.7
+"""On rows that it has learned, a model must keep to this share of the limit."""
+MOST_SHED = 0.03
+MOST_NEW_SHED = 0.2
 
 
 @dataclass(frozen=True)
-class FalseAlarms:
-    threshold: float
-    clean_rows: int
-    certified: float | None
-    """The rate on those rows is at most this, with 95% confidence."""
-    more_needed: int | None
-    """Further clean labels, at the rate seen, that would certify the limit. None if no number would."""
+class CleanScores:
+    """Fairly sampled clean rows. A score is the summed probability of the malicious classes."""
+
+    unseen: Floats
+    """[rows] that the model that scored them had not learned: held-out labels, and random picks when they came"""
+    weights: Floats
+    """[unseen rows]"""
+    learned: Floats
+    """[rows] that this model has learned, which flatter it"""
 
 
-def set_threshold(clean: Floats, weights: Floats, malicious: Floats, limit: float) -> FalseAlarms:
-    """clean, weights: [clean rows]; malicious: [malicious rows]. All were held out or picked at random.
-
-    A score is the summed probability of the malicious classes.
-    """
-    count = effective_count(weights)
-    flagged_scores = np.unique(clean[clean > LOWEST_THRESHOLD])
-    steps = [LOWEST_THRESHOLD, *np.minimum(flagged_scores, HIGHEST_THRESHOLD).tolist()]
-    is_plenty = count >= rows_to_certify(limit)
-
-    def is_within_limit(threshold: float) -> bool:
-        flagged = clean > threshold
-        if is_plenty:
-            return bool(np.average(flagged, weights=weights) <= limit)
-        # Among a few dozen rows, a false alarm or two is no evidence that the limit is passed.
-        return flagged.sum() < FEWEST_FALSE_ALARMS or mean_bounds(flagged, weights)[0] <= limit
-
-    threshold = _worthwhile(
-        steps[: bisect_left(steps, True, key=is_within_limit) + 1], clean, weights, malicious
+def set_threshold(
+    clean: CleanScores, malicious: Floats, limit: float, ceiling: float = HIGHEST_THRESHOLD
+) -> FalseAlarms:
+    """The lowest threshold that keeps the limit, or as near to it as the ceiling allows. malicious: [rows]"""
+    scores, weights, each = clean.unseen, clean.weights, np.ones(len(clean.learned))
+    threshold = max(
+        _lowest_within(limit, scores, weights, malicious, ceiling),
+        _lowest_within(LEARNED_SHARE * limit, clean.learned, each, malicious, ceiling),
     )
-    flagged = clean > threshold
+    flagged, count = scores > threshold, effective_count(weights)
     needed = rows_to_certify(limit, float(np.average(flagged, weights=weights)) if count else 0)
+    over_limit = [
+        float(np.average(rows > threshold, weights=weight))
+        for rows, weight in ((scores, weights), (clean.learned, each))
+        if _is_clearly_above(limit, rows > threshold, weight)
+    ]
     return FalseAlarms(
         threshold=threshold,
-        clean_rows=len(clean),
+        clean_rows=len(scores),
         certified=mean_bounds(flagged, weights)[1] if count else None,
         more_needed=None if math.isinf(needed) else max(0, math.ceil(needed - count)),
+        over_limit=max(over_limit, default=None),
     )
+
+
+def threshold_ceiling(trusted: Floats, live_misses: int, slide: float, new: Floats) -> float:
+    """How far a threshold may rise before it, rather than the model, loses too much malware.
+
+    trusted: [malware of the reference]; new: [malware that this cycle learned]. Both are scores.
+    """
+    caught = new[new > LOWEST_THRESHOLD]
+    misses = live_misses + int(max(0.0, MOST_SHED - slide) * len(trusted))
+    first_kept = [*np.sort(trusted)[misses:][:1], *np.sort(caught)[int(MOST_NEW_SHED * len(caught)) :][:1]]
+    return float(min(HIGHEST_THRESHOLD, *first_kept, 1))
 
 
 def rows_to_certify(limit: float, rate: float = 0) -> float:
@@ -62,6 +75,27 @@ def rows_to_certify(limit: float, rate: float = 0) -> float:
     counts = range(1, 10**8)
     place = bisect_left(counts, True, key=lambda count: share_bounds(rate * count, count)[1] <= limit)
     return counts[place] if place < len(counts) else math.inf
+
+
+def _lowest_within(limit: float, clean: Floats, weights: Floats, malicious: Floats, ceiling: float) -> float:
+    scores = np.minimum(np.unique(clean[clean > LOWEST_THRESHOLD]), HIGHEST_THRESHOLD).tolist()
+    steps = [
+        LOWEST_THRESHOLD,
+        *(score for score in scores if score < ceiling or ceiling == HIGHEST_THRESHOLD),
+    ]
+    is_plenty = effective_count(weights) >= rows_to_certify(limit)
+
+    def is_within_limit(threshold: float) -> bool:
+        if is_plenty:
+            return bool(np.average(clean > threshold, weights=weights) <= limit)
+        return not _is_clearly_above(limit, clean > threshold, weights)
+
+    return _worthwhile(steps[: bisect_left(steps, True, key=is_within_limit) + 1], clean, weights, malicious)
+
+
+def _is_clearly_above(limit: float, flagged: Mask, weights: Floats) -> bool:
+    """Among a few dozen rows, a false alarm or two is no evidence that the limit is passed."""
+    return bool(flagged.sum() >= FEWEST_FALSE_ALARMS and mean_bounds(flagged, weights)[0] > limit)
 
 
 def _worthwhile(steps: list[float], clean: Floats, weights: Floats, malicious: Floats) -> float:

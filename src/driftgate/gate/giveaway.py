@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from driftgate.card import Check
+from driftgate.phrases import listed
 from driftgate.records import Classes, Integers, Mask, Matrix
 
 FEWEST_ROWS = 20
@@ -25,6 +27,16 @@ def giveaways(features: Matrix, truth: Integers, classes: Classes) -> Integers:
     if close > min(MOST_GIVEAWAYS, features.shape[1] / 2):
         return np.zeros(0, np.int64)
     return np.flatnonzero(_apart(samples, 0.005))
+
+
+def check_giveaways(names: list[str]) -> Check:
+    if not names:
+        return Check("label leak", "passed", None, None, "No feature gives the label away.")
+    text = (
+        f"The label is given away by {listed(names)} alone. If that is known only after labelling, add it to "
+        "`ignored_features` and update. If it is sound, promote this version, which acknowledges it."
+    )
+    return Check("label leak", "needs a person", None, None, text)
 
 
 def _sorted_sample(features: Matrix, group: Mask) -> Matrix:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from driftgate.card import Check
+from driftgate.gate.vetoes import veto
 from driftgate.records import Classes, Integers
 
 FEWEST_ROWS = 30
@@ -12,6 +14,13 @@ MOST_SHRINKAGE = 0.5
 MOST_MIX_CHANGE = 0.3
 COLLAPSED_ABOVE = 0.99
 NOISE_DEVIATIONS = 3.0
+
+
+def check_leash(arm: Integers, baseline: Integers, classes: Classes) -> Check:
+    """Both are [recent rows]. The figure is the share on which they differ."""
+    objections, differ = leash(arm, baseline, classes), float((arm != baseline).mean())
+    text = " ".join(objections) or f"It differs from the baseline on {differ:.1%} of recent samples."
+    return veto("distance from the baseline", bool(objections), differ, None, text)
 
 
 def leash(arm_predictions: Integers, baseline_predictions: Integers, classes: Classes) -> list[str]:

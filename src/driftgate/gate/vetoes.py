@@ -1,59 +1,41 @@
-"""Checks on a new model that need no new labels. Each gives its objections in plain words."""
+"""Checks that no later label can overrule."""
 
 import numpy as np
 
-from driftgate.bundle import Scores
-from driftgate.gate.comparison import compare_on_sample
-from driftgate.gate.intervals import share_bounds
+from driftgate.card import Check
 from driftgate.records import Classes, Floats, Integers, Mask
 
 EXPORT_TOLERANCE = 1e-3
-HOLDOUT_MARGIN = 0.01
 
 
-def export_differs(trained: Floats, exported: Scores) -> list[str]:
-    """trained: [rows, classes]"""
-    gap = float(np.abs(trained - exported.probabilities).max())
-    if gap <= EXPORT_TOLERANCE:
-        return []
+def veto(name: str, fails: bool, new: float | None, live: float | None, text: str) -> Check:
+    return Check(name, "failed" if fails else "passed", new, live, text)
+
+
+def check_export(trained: Floats, exported: Floats) -> Check:
+    """Both are [rows, classes], probabilities."""
+    gap = float(np.abs(trained - exported).max())
     if np.isnan(gap):
-        return ["Its probabilities are not finite."]
-    return [f"Its exported model differs from the trained one, by up to {gap:.3f} in probability."]
+        return veto("export", True, None, None, "Its probabilities are not finite.")
+    text = f"Its exported model differs from the trained one by up to {gap:.3f} in probability."
+    return veto("export", gap > EXPORT_TOLERANCE, gap, None, text)
 
 
-def collapsed(predicted: Integers, truth: Integers, classes: Classes) -> list[str]:
-    """Both are [rows that it was trained on]."""
-    if len(np.unique(predicted)) > 1 or len(np.unique(truth)) < 2:
-        return []
-    return [f"It calls every row {classes.names[predicted[0]]}, even those that it was taught are not."]
+def check_collapse(new: Integers, live: "Integers | None", classes: Classes) -> Check:
+    """Both are [rows of every class that it was trained on]. The figure is the commonest verdict's share."""
+    counts = np.bincount(new)
+    share, live_share = counts.max() / len(new), None if live is None else np.bincount(live).max() / len(live)
+    name = classes.names[counts.argmax()]
+    text = f"It calls {share:.0%} of its own training samples {name}."
+    if share == 1:
+        text = f"It calls every sample {name}, even those that it was taught are not."
+    return veto("collapse", share == 1, float(share), live_share and float(live_share), text)
 
 
-def newly_flags_protected(flagged: Mask, live_flagged: Mask, limit: float) -> list[str]:
+def check_protected(flagged: Mask, live_flagged: Mask, limit: float) -> Check:
     """Both are [protected rows]."""
     count = int((flagged & ~live_flagged).sum())
-    if count <= limit * len(flagged):
-        return []
-    return [
-        f"It newly flags {count} of the {len(flagged)} protected clean samples (`protected_limit` is {limit:g})."
-    ]
-
-
-def newly_misses(flagged: Mask, live_flagged: Mask, limit: float) -> list[str]:
-    """Both are [known malware]."""
-    caught, missed = int(live_flagged.sum()), int((live_flagged & ~flagged).sum())
-    if share_bounds(missed, caught)[0] <= limit:
-        return []
-    return [
-        f"It misses {missed} of the {caught} known malicious samples that the live version catches "
-        f"(`newly_missed_limit` is {limit:g})."
-    ]
-
-
-def worse_on_holdout(predicted: Integers, live_predicted: Integers, truth: Integers) -> list[str]:
-    """Each is [held-out rows]."""
-    difference, _, high = compare_on_sample(predicted, live_predicted, truth)
-    if high >= -HOLDOUT_MARGIN:
-        return []
-    return [
-        f"It is {-100 * difference:.1f} points less accurate than the live version on {len(truth)} held-out labels."
-    ]
+    text = f"It newly flags {count} of the {len(flagged)} protected clean samples (`protected_limit` is {limit:g})."
+    return veto(
+        "protected set", count > limit * len(flagged), float(flagged.mean()), float(live_flagged.mean()), text
+    )

@@ -7,10 +7,12 @@ import numpy as np
 
 from driftgate.learning.lesson import Labeled
 from driftgate.recipe import Recipe
-from driftgate.records import Floats, Integers
+from driftgate.records import Floats, Integers, Mask
 
 HALF_SHARE_AT = 80
 RARE_BELOW = 100
+REPORTS_ALONE = 20
+REPORTS_PER_OTHER_LABEL = 1
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,20 @@ class Examples:
 
         ages = labeled.ages[rows] - labeled.ages.min()
         later = weights * ~labeled.is_initial[rows] * 0.5 ** (ages / recipe.half_life)
+        later *= _report_discounts(labeled.classes[rows], labeled.is_reported[rows], later)
         # A few dozen hard cases must not fill half of every batch, which raises false alarms.
         chances = later * recipe.recent_share / (later.sum() + HALF_SHARE_AT)
         chances += weights / weights.sum() * (1 - chances.sum())
         classes = labeled.classes[rows]
         chances *= np.sqrt(1 + RARE_BELOW / np.bincount(classes)[classes])
         return cls(rows, classes, weights, chances / chances.sum())
+
+
+def _report_discounts(classes: Integers, is_reported: Mask, weights: Floats) -> Floats:
+    """All are [examples]. A feed of one class would teach that whatever is recent is of that class.
+
+    So the reports of a class weigh little more than the recent labels of all other classes together.
+    """
+    reported, total = np.bincount(classes, weights * is_reported), np.bincount(classes, weights)
+    allowed = REPORTS_ALONE + REPORTS_PER_OTHER_LABEL * (total.sum() - total)
+    return np.where(is_reported, (allowed / np.maximum(reported, allowed))[classes], 1)

@@ -11,7 +11,7 @@ from driftgate.learning.familiarity import Familiarity
 from driftgate.learning.network import Network
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees import Trees
-from driftgate.records import Classes
+from driftgate.records import Classes, Matrix
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8
@@ -73,6 +73,7 @@ def export(
     network: Network,
     trees: tuple[Trees, NodeProto] | None,
     familiarity: Familiarity,
+    blank_weights: Matrix,
     blend: Blend,
     classes: Classes,
     threshold: float,
@@ -94,7 +95,9 @@ def export(
     )
     offsets = graph.add("Sub", scaled, familiarity.mean)
     distances = graph.add("MatMul", graph.add("Mul", offsets, offsets), familiarity.weights[:, None])
-    graph.add("Squeeze", distances, [1], output=OUTPUTS[2])
+    is_blank = graph.add("Cast", graph.add("IsNaN", INPUT), to=TensorProto.FLOAT)
+    blanks = graph.add("MatMul", is_blank, blank_weights[:, None])
+    graph.add("Squeeze", graph.add("Add", distances, blanks), [1], output=OUTPUTS[2])
     return _serialised(graph, len(scaler.gain), len(classes.names))
 
 

@@ -10,6 +10,8 @@ from driftgate.records import Matrix
 
 UNFAMILIAR_SHARE = 0.004
 LEAST_VARIANCE = 0.01
+UNFAMILIAR_BLANKS = 0.25
+ROWS_FOR_BLANKS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,12 @@ class Familiarity:
     def grown(self, width: int) -> Self:
         more = (0, width - len(self.mean))
         return replace(self, mean=np.pad(self.mean, more), weights=np.pad(self.weights, more))
+
+
+def blank_weights(raw: Matrix) -> Matrix:
+    """What a blank in each feature adds to a row's unfamiliarity: [rows, features] -> [features].
+
+    A blank is scaled to the centre, where it would look as familiar as can be.
+    """
+    is_always_filled = np.isnan(raw[:: max(1, len(raw) // ROWS_FOR_BLANKS)]).mean(axis=0) <= UNFAMILIAR_SHARE
+    return np.asarray(is_always_filled / (UNFAMILIAR_BLANKS * is_always_filled.sum() + 0.5), np.float32)

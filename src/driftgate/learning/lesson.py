@@ -23,6 +23,8 @@ class Labeled:
     """[rows], whether the label was there at the stream's first cycle"""
     digests: Integers
     """[rows], equal for rows with equal features"""
+    is_reported: Mask
+    """[rows], whether the label came after the first cycle, unasked, and is no fair sample of the traffic"""
 
 
 @dataclass(frozen=True)

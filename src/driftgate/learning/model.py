@@ -18,6 +18,7 @@ class Model:
     blend: Blend
     classes: Classes
     tree_node: NodeProto | None
+    blank_weights: Matrix
 
     def probabilities(self, raw: Matrix) -> Floats:
         """[rows, features] -> [rows, classes]"""
@@ -27,7 +28,14 @@ class Model:
         trunk = self.trunk
         trees = (trunk.trees, self.tree_node) if trunk.trees and self.tree_node else None
         return export(
-            trunk.scaler, trunk.network, trees, trunk.familiarity, self.blend, self.classes, threshold
+            trunk.scaler,
+            trunk.network,
+            trees,
+            trunk.familiarity,
+            self.blank_weights,
+            self.blend,
+            self.classes,
+            threshold,
         )
 
 

@@ -14,6 +14,8 @@ LABELS_TO_HALVE = 50
 UNTAUGHT_SHARE = 0.5
 MOST_DOUBT = 0.25
 LABELS_TO_BELIEVE = 300
+LEAST_SHARE = 1e-9
+"""Of a class that the trunk has learned. A share of 0 marks one that it has not."""
 
 
 def refreshed(teacher: Floats, before: Floats, after: Floats) -> Floats:

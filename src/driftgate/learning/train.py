@@ -10,7 +10,7 @@ from scipy import sparse
 from driftgate.learning import blend, plans, planting, teacher
 from driftgate.learning.examples import Examples
 from driftgate.learning.export import tree_node
-from driftgate.learning.familiarity import Familiarity
+from driftgate.learning.familiarity import Familiarity, blank_weights
 from driftgate.learning.inputs import Inputs, training_device
 from driftgate.learning.lesson import Lesson
 from driftgate.learning.loop import Course, fit
@@ -46,17 +46,17 @@ def train(
     workers: Workers = HERE,
 ) -> Trained:
     """`trunk` is the parent version's, or None for a cold start. With no new label it comes back as it is."""
-    parent = Trunk.unpack(trunk, recipe, training_device()) if trunk else None
-    if parent:
-        parent = parent.grown(len(lesson.feature_names), len(lesson.classes.names))
+    sizes = len(lesson.feature_names), len(lesson.classes.names)
+    parent = Trunk.unpack(trunk, recipe, training_device()).grown(*sizes) if trunk else None
     cycle = _Cycle(lesson, parent, recipe, seed)
     if trunk and parent and not lesson.labeled.is_new.any():
         current = parent
     else:
         [current] = workers.run([cycle.next_trunk])
-        trunk = current.pack(recipe)
+        trunk = current.pack()
 
     chosen = blend.chosen_blend(current.record, recipe)
+    blanks = blank_weights(lesson.labeled.features)
     shared = tree_node(current.trees) if current.trees else None
     finished = workers.run([partial(cycle.finish, current, arm) for arm in arms])
     models = {
@@ -65,6 +65,7 @@ def train(
             chosen,
             lesson.classes,
             tree_node(trees) if trees else shared,
+            blanks,
         )
         for arm, (network, trees) in zip(arms, finished, strict=True)
     }
@@ -110,15 +111,20 @@ class _Cycle:
             steps = plans.steps_for(known, recipe.trunk_steps if is_routine else recipe.first_steps)
             plan = plans.sampled(steps, self.examples.chances, np.zeros(0), recipe, rng)
             network = fit(network, self.course, plan, None, recipe, rng)
-        new = self.examples.classes[labeled.is_new[self.examples.rows] | (parent is None)]
+        is_telling = (labeled.is_new | (parent is None)) & ~labeled.is_reported
+        new = self.examples.classes[is_telling[self.examples.rows]]
         guessed = self._teacher(network).argmax(axis=1)
+        mix = teacher.updated_mix(
+            parent.mix if parent else None, new, guessed, len(self.lesson.classes.names)
+        )
+        mix[self.examples.classes] = np.maximum(mix, teacher.LEAST_SHARE)[self.examples.classes]
         return Trunk(
             self.scaler,
             network,
             self._trees(None, rng),
             Familiarity.fit(self.scaled[:known]),
             self._next_record(rng),
-            teacher.updated_mix(parent.mix if parent else None, new, guessed, len(self.lesson.classes.names)),
+            mix,
         )
 
     def finish(self, trunk: Trunk, arm: str) -> tuple[Network, Trees | None]:

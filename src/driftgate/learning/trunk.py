@@ -14,8 +14,6 @@ from driftgate.learning.trees import Trees
 from driftgate.recipe import Recipe
 from driftgate.records import Floats
 
-SHAPING_SETTINGS = {"scaling", "components", "members", "hidden", "activation", "trees"}
-
 
 @dataclass(frozen=True)
 class Trunk:
@@ -39,9 +37,9 @@ class Trunk:
             mix=np.pad(self.mix, (0, classes - len(self.mix))),
         )
 
-    def pack(self, recipe: Recipe) -> bytes:
+    def pack(self) -> bytes:
         groups: dict[str, dict[str, Any]] = {
-            "trunk": {"shape": _shape(recipe), "record": self.record, "mix": self.mix},
+            "trunk": {"record": self.record, "mix": self.mix},
             "scaler": vars(self.scaler),
             "trees": vars(self.trees) if self.trees else {},
             "familiarity": vars(self.familiarity),
@@ -58,14 +56,11 @@ class Trunk:
         )
 
     @classmethod
-    def unpack(cls, packed: bytes, recipe: Recipe, device: torch.device) -> Self | None:
-        """None if the settings now ask for another kind of model, which takes a cold start."""
+    def unpack(cls, packed: bytes, recipe: Recipe, device: torch.device) -> Self:
         groups: dict[str, dict[str, Any]] = {}
         for key, array in safetensors.numpy.load(packed).items():
             group, name = key.split(".")
             groups.setdefault(group, {})[name] = array
-        if not np.array_equal(groups["trunk"]["shape"], _shape(recipe)):
-            return None
         weights, biases = (
             tuple(torch.tensor(layers[str(layer)], device=device) for layer in range(len(layers)))
             for layers in (groups["weights"], groups["biases"])
@@ -78,7 +73,3 @@ class Trunk:
             groups["trunk"]["record"],
             groups["trunk"]["mix"],
         )
-
-
-def _shape(recipe: Recipe) -> "np.typing.NDArray[np.uint8]":
-    return np.frombuffer(recipe.model_dump_json(include=SHAPING_SETTINGS).encode(), np.uint8)

@@ -10,7 +10,19 @@ from driftgate.store.database import Transaction
 from driftgate.store.schema import history
 
 Action = Literal[
-    "promote", "rollback", "clear", "pause", "resume", "override", "rule", "withdraw", "annotate", "rotate"
+    "promote",
+    "rollback",
+    "clear",
+    "pause",
+    "resume",
+    "override",
+    "rule",
+    "withdraw",
+    "annotate",
+    "rotate",
+    "reject",
+    "quarantine",
+    "release",
 ]
 
 

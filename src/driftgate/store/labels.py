@@ -40,6 +40,7 @@ class Truth(NamedTuple):
     period: int
     block_consumed_by: int | None
     pick_probability: float | None
+    settles: int | None
 
 
 def add(tx: Transaction, import_id: int, new: Sequence[Label]) -> None:
@@ -74,14 +75,17 @@ def of_samples(tx: Transaction, sample_ids: Sequence[str], trust: Trust) -> list
     return [truth for condition in conditions for truth in _truths(tx, trust, condition)]
 
 
-def ids_labeled_since(tx: Transaction, version: int | None) -> list[str]:
-    """Ids in the imports that this version has not seen; with None, that no version has."""
-    unseen: ColumnElement[bool] = imports.c.consumed_by.is_(None)
-    if version is not None:
-        unseen |= imports.c.consumed_by > version
-    import_ids = select(imports.c.id).where(tx.owns(imports), VISIBLE, unseen)
-    query = select(labels.c.sample_id).where(labels.c.import_id.in_(import_ids))
-    return list(dict.fromkeys(tx.connection.scalars(query)))
+def periods_labeled_since(tx: Transaction, version: int) -> set[int]:
+    """Periods with a label from an import that this version has not seen."""
+    unseen = imports.c.consumed_by.is_(None) | (imports.c.consumed_by > version)
+    import_ids = tx.connection.scalars(select(imports.c.id).where(tx.owns(imports), VISIBLE, unseen)).all()
+    return {period for import_id in import_ids for period in periods_of_import(tx, import_id)}
+
+
+def keys_labeled_by(tx: Transaction, block_id: int, version: int) -> Sequence[int]:
+    """A block's samples whose id had a label, perhaps withdrawn since, in this version's cycle or an earlier one."""
+    query = select(samples.c.key).select_from(samples.join(labels, _OF_SAMPLE).join(imports))
+    return tx.connection.scalars(query.where(in_block(block_id), imports.c.consumed_by <= version)).all()
 
 
 def periods_of_import(tx: Transaction, import_id: int) -> list[int]:
@@ -123,6 +127,7 @@ _TRUTHS = select(
     blocks.c.period,
     blocks.c.consumed_by,
     picks.c.probability,
+    picks.c.settles,
 ).select_from(_JOINED)
 
 

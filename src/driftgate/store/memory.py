@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from driftgate.records import Floats, Integers, Mask
+from driftgate.records import Floats, Integers, Mask, Sampling
 from driftgate.store import blocks, codec, versions
 from driftgate.store.database import Transaction
 from driftgate.store.imports import BLOCK_SPAN
@@ -21,8 +21,15 @@ class Memory:
     periods: Integers
     digests: Integers
     trust: Floats
-    is_initial: Mask
+    sampling: Integers
+    seen_by: Integers
+    """the first version whose cycle had both the sample and this label"""
     is_held_out: Mask
+
+    @classmethod
+    def empty(cls) -> Self:
+        none = np.zeros(0, np.int64)
+        return cls(none, none, none, none, np.zeros(0, np.float32), none, none, np.zeros(0, bool))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -38,6 +45,14 @@ class Memory:
     def learned(self) -> Self:
         return self[~self.is_held_out]
 
+    @property
+    def is_initial(self) -> Mask:
+        return np.asarray(self.seen_by == 1)
+
+    def is_in(self, other: Self) -> Mask:
+        """Whether the other has the same sample with the same class, of which a stream has at most 1,000."""
+        return np.isin(self.keys * 1024 + self.classes, other.keys * 1024 + other.classes)
+
     def readable(self, tx: Transaction) -> Self:
         """One of each distinct row. A withdrawn sample may still be remembered, but its features are gone."""
         stored = self[np.isin(self.keys // BLOCK_SPAN, [block.id for block in blocks.find(tx)])]
@@ -48,4 +63,9 @@ class Memory:
 
 
 def of_version(tx: Transaction, version: versions.Version) -> Memory:
-    return Memory(**codec.unpack_arrays(versions.artifact(tx.connection, version.memory)))
+    arrays = codec.unpack_arrays(versions.artifact(tx.connection, version.memory))
+    if (is_initial := arrays.pop("is_initial", None)) is not None:
+        # Release 0.1.0 did not record how a label was chosen.
+        arrays["sampling"] = np.where(is_initial | arrays["is_held_out"], Sampling.WHOLE, Sampling.REPORTED)
+        arrays["seen_by"] = np.where(is_initial, 1, version.number)
+    return Memory(**arrays)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import exists, select
+from sqlalchemy import and_, exists, func, select
 
 from driftgate.store.database import Transaction
-from driftgate.store.imports import VISIBLE
-from driftgate.store.schema import imports, labels, picks
+from driftgate.store.imports import VISIBLE, in_block
+from driftgate.store.schema import imports, labels, picks, samples
 
 
 @dataclass(frozen=True)
@@ -17,20 +17,29 @@ class Offer:
     reason: str
     probability: float
     offered_at: datetime
+    settles: int | None = None
+    """The held version that this sample's label helps to settle."""
 
 
 def add(tx: Transaction, offers: Sequence[Offer]) -> None:
     for offer in offers:
-        values = {"reason": offer.reason, "probability": offer.probability, "offered_at": offer.offered_at}
-        tx.replace(picks, {"sample_id": offer.id}, **values)
+        values = dict(vars(offer))
+        tx.replace(picks, {"sample_id": values.pop("id")}, **values)
 
 
 def outstanding(tx: Transaction, since: datetime) -> list[Offer]:
-    """Offers made since then that no label has answered."""
+    """Offers made since then that no label has answered, with the gate's questions first."""
     of_pick = labels.c.stream_id == picks.c.stream_id, labels.c.sample_id == picks.c.sample_id
     answered = exists().select_from(labels.join(imports)).where(*of_pick, VISIBLE)
-    query = select(picks.c.sample_id, picks.c.reason, picks.c.probability, picks.c.offered_at)
+    query = select(
+        picks.c.sample_id, picks.c.reason, picks.c.probability, picks.c.offered_at, picks.c.settles
+    )
     query = query.where(tx.owns(picks), picks.c.offered_at > since, ~answered)
-    return [
-        Offer(*row) for row in tx.connection.execute(query.order_by(picks.c.offered_at, picks.c.sample_id))
-    ]
+    query = query.order_by(picks.c.settles.is_(None), picks.c.offered_at, picks.c.sample_id)
+    return [Offer(*row) for row in tx.connection.execute(query)]
+
+
+def count_in_block(tx: Transaction, block_id: int) -> int:
+    of_sample = and_(picks.c.stream_id == samples.c.stream_id, picks.c.sample_id == samples.c.id)
+    query = select(func.count()).select_from(samples.join(picks, of_sample)).where(in_block(block_id))
+    return tx.connection.execute(query).scalar_one()

@@ -22,7 +22,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 class Instant(TypeDecorator[datetime]):
@@ -154,7 +154,20 @@ picks = Table(
     _required("probability", Float),
     _required("reason", Text),
     _required("offered_at", Instant),
+    Column("settles", Integer),  # the held version that the gate asked this about
     Index(None, "stream_id", "offered_at"),
+)
+
+quarantines = Table(
+    "quarantines",
+    metadata,
+    _stream(primary_key=True),
+    Column("period", Integer, primary_key=True),
+    _required("is_released", Boolean),
+    Column("actor", Text),
+    _required("reason", Text),
+    _required("at", Instant),
+    _required("lasted", Integer),
 )
 
 predictions = Table(

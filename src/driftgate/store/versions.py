@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
+from driftgate.card import ModelCard
 from driftgate.errors import NotFoundError, VerificationError
 from driftgate.records import Decision
 from driftgate.store.database import Transaction
@@ -24,7 +25,7 @@ class Version:
     arm: str
     decision: Decision
     reasons: list[str]
-    card: dict[str, Any]
+    card: ModelCard
     bundle: str
     trunk: str
     memory: str
@@ -58,7 +59,7 @@ _ANNOTATION = _ANNOTATIONS.where(annotations.c.version == bindparam("number"))
 
 
 def add(tx: Transaction, version: Version) -> None:
-    tx.insert(versions, **vars(version))
+    tx.insert(versions, **vars(version) | {"card": version.card.model_dump(mode="json")})
 
 
 def get(tx: Transaction, number: int) -> Version:
@@ -66,12 +67,16 @@ def get(tx: Transaction, number: int) -> Version:
     row = tx.connection.execute(_VERSION, values).first() if 0 < number < 2**31 else None
     if row is None:
         raise NotFoundError(f"There is no version {number}. `driftgate models list` shows those there are.")
-    return Version(*row)
+    return _version(row)
 
 
-def all_versions(tx: Transaction) -> list[Version]:
-    rows = tx.connection.execute(_VERSIONS.order_by(versions.c.number), {"stream": tx.stream_id})
-    return [Version(*row) for row in rows]
+def all_versions(tx: Transaction, after: int = 0) -> list[Version]:
+    query = _VERSIONS.where(versions.c.number > after).order_by(versions.c.number)
+    return [_version(row) for row in tx.connection.execute(query, {"stream": tx.stream_id})]
+
+
+def _version(row: Row[Any]) -> Version:
+    return Version(**row._asdict() | {"card": ModelCard.model_validate(row.card)})
 
 
 def headings(tx: Transaction) -> list[Heading]:

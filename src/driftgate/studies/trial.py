@@ -66,6 +66,7 @@ def _cold_starts(
             is_new=known[known],
             is_initial=known[known],
             digests=sample.digests[kept],
+            is_reported=~known[known],
         )
         unlabeled = Unlabeled(sample.features[rest], sample.digests[rest], np.zeros_like(rest))
         yield train(Lesson(names, classes, labeled, unlabeled), None, recipe, [arm], seed + run).arms[arm]

@@ -7,8 +7,8 @@ import numpy as np
 from driftgate.errors import VerificationError
 from driftgate.gate.comparison import compare
 from driftgate.gate.decision import in_words
-from driftgate.gate.evidence import ABSENT, Evidence
-from driftgate.records import BASELINE, CANARY, SERVED
+from driftgate.gate.evidence import Evidence
+from driftgate.records import ABSENT, BASELINE, CANARY, SERVED
 from driftgate.store import blocks, features, streams
 from driftgate.store.database import Transaction
 from driftgate.store.versions import Version

@@ -110,7 +110,7 @@ def _promote(stream: Stream, tx: Transaction, model: ModelName, reason: str, cha
             else "No version is live for a canary to run beside. Promote this one without --channel."
         )
     _require_sound(tx, version)
-    if giveaways := version.card["giveaways"]:
+    if giveaways := version.card.giveaways:
         acknowledged = {*streams.profile(tx).acknowledged_features, *giveaways}
         streams.change(tx, acknowledged_features=sorted(acknowledged))
     moves, reason = Moves(stream, tx, stream.home.actor), reason or "Promoted by hand."

@@ -13,13 +13,14 @@ from driftgate.store.database import Transaction
 from driftgate.store.versions import Version
 from driftgate.workflows.home import Stream
 from driftgate.workflows.models import for_stream, load_bundle
+from driftgate.workflows.present import begun_periods
 from driftgate.workflows.quality import ServedQuality, measure
 from driftgate.workflows.registry import ModelName, resolve
 
 MOST_ROWS = 10_000
 MOST_CELLS = 20_000_000
 EXAMPLES = 3
-NOT_COMPARED = ("version", "comparisons", "training")
+NOT_COMPARED = {"format", "version", "comparisons", "training", "checks", "slide", "quarantined", "change"}
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def diff(stream: Stream, before: ModelName, after: ModelName) -> Diff:
 
 
 def _facts(version: Version, bundle: Bundle) -> dict[str, Any]:
-    card = {name: value for name, value in version.card.items() if name not in NOT_COMPARED}
+    card = version.card.model_dump(mode="json", exclude=NOT_COMPARED)
     rule = bundle.manifest.model_dump(
         mode="json", include={"classes", "clean_class", "grey_classes", "threshold"}
     )
@@ -116,7 +117,7 @@ def _label_changes(tx: Transaction, before: Version, after: Version) -> LabelCha
 
 
 def _disagreement(stream: Stream, tx: Transaction, before: Bundle, after: Bundle) -> Disagreement | None:
-    period, profile = max(blocks.rows_by_period(tx), default=None), streams.profile(tx)
+    period, profile = max(begun_periods(stream, tx), default=None), streams.profile(tx)
     if period is None:
         return None
     most = min(MOST_ROWS, MOST_CELLS // len(profile.features))

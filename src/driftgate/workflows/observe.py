@@ -13,35 +13,47 @@ from driftgate.store.jobs import REPORT
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import lease
 from driftgate.workflows.models import StreamModel, for_stream, load_model
+from driftgate.workflows.present import begun_periods
+from driftgate.workflows.screening import screen
 
 WAIT_SECONDS = 3600
 log = logging.getLogger(__name__)
 
 
-def observe(stream: Stream) -> None:
+def observe(stream: Stream, *, must_report: bool = True) -> None:
+    """Without `must_report`, a report that fails is logged and left for later."""
     with lease(stream, REPORT, WAIT_SECONDS) as held:
+        screen(stream)
+        record_predictions(stream)
         with stream.read() as tx:
             marks = reports.stale(tx)
-            periods = set(marks.values()) & blocks.rows_by_period(tx).keys()
-        periods |= record_predictions(stream)
+            periods = set(marks.values()) & begun_periods(stream, tx).keys()
         if periods:
             from driftgate.workflows.reporting import write_reports  # loads river, which takes seconds
 
-            write_reports(stream, sorted(periods))
+            try:
+                write_reports(stream, sorted(periods))
+            except Exception:
+                if must_report:
+                    raise
+                log.exception(
+                    "A report of %s could not be written. The cycle goes on without it.", stream.name
+                )
+                return
         with held.write() as tx:
             reports.clear_stale(tx, list(marks))
 
 
-def record_predictions(stream: Stream) -> set[int]:
-    """Returns the periods that it scored rows of.
+def record_predictions(stream: Stream) -> None:
+    """Models and blocks come from one snapshot, in which no cycle has taken those blocks.
 
-    Models and blocks come from one snapshot, in which no cycle has taken those blocks. So whatever runs beside
-    this, no stored prediction is by a model that learned from the row.
+    So whatever runs beside this, no stored prediction is by a model that learned from the row.
     """
     with stream.read() as tx:
-        live, unscored = history.head(tx, STABLE), blocks.unscored(tx)
+        live, periods = history.head(tx, STABLE), begun_periods(stream, tx)
+        unscored = [block for block in blocks.unscored(tx) if block.period in periods]
         if live is None or not unscored:
-            return set()
+            return
         profile = streams.profile(tx)
         served = load_model(tx, live, profile)
         others = _other_models(tx, live, profile)
@@ -49,7 +61,7 @@ def record_predictions(stream: Stream) -> set[int]:
             scored = _score(tx, profile, block, live, served, others)
             with stream.write() as writer:
                 predictions.add(writer, block.id, scored)
-    return {block.period for block in unscored}
+                reports.mark_stale(writer, [block.period])
 
 
 def _score(

@@ -8,38 +8,66 @@ import numpy as np
 from driftgate.bundle import Scores
 from driftgate.config import duration
 from driftgate.gate.evidence import Evidence
+from driftgate.gate.questions import choose_questions
+from driftgate.metrics import verdicts
 from driftgate.picking import Candidates, Pick, pick
 from driftgate.recipe import ARMS
 from driftgate.records import SERVED, STABLE, Integers
-from driftgate.store import blocks, features, history, labels, memory, picks, samples, streams, versions
+from driftgate.store import (
+    blocks,
+    features,
+    history,
+    labels,
+    memory,
+    picks,
+    quarantines,
+    samples,
+    streams,
+    versions,
+)
 from driftgate.store.database import Transaction
 from driftgate.store.picks import Offer
+from driftgate.workflows.cycle.intake import version_in_doubt
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import lease
 from driftgate.workflows.models import load_model
 from driftgate.workflows.observe import record_predictions
+from driftgate.workflows.present import begun_periods
+from driftgate.workflows.quarantine import LASTING_PERIODS
+from driftgate.workflows.screening import screen
 
 Selection = Literal["queue", "random"]
 
 MOST_CELLS = 50_000_000
 MOST_CANDIDATES = 50_000
 MOST_PERIODS = 8
+QUESTION_PERIODS = 2
 WAIT_SECONDS = 60
 
 
 def offer(
     stream: Stream, count: int, select: Selection = "queue", periods: int = MOST_PERIODS
 ) -> list[Offer]:
-    """From the newest period, and from those before it if that has too few unlabeled samples left."""
+    """From the newest period, and from those before it if that has too few unlabeled samples left.
+
+    While a version is held for labels, the samples that would settle it come first.
+    """
+    screen(stream)
     record_predictions(stream)
     with lease(stream, "queue", WAIT_SECONDS) as held:
         offers: list[Offer] = []
         with stream.read() as tx:
-            taken = {each.id for each in picks.outstanding(tx, _oldest_offer(stream))}
-            for period in list(blocks.rows_by_period(tx))[: -periods - 1 : -1]:
+            out, closed = picks.outstanding(tx, _oldest_offer(stream)), _closed_periods(tx)
+            newest = [
+                each for each in list(begun_periods(stream, tx))[: -periods - 1 : -1] if each not in closed
+            ]
+            in_doubt = version_in_doubt(tx) if select == "queue" and history.head(tx, STABLE) else None
+            if in_doubt and not any(each.settles == in_doubt.number for each in out):
+                offers += _questions(stream, tx, in_doubt.number, newest[:QUESTION_PERIODS], out, count)
+            for period in newest:
                 if len(offers) < count:
-                    offers += _from_period(stream, tx, period, taken, count - len(offers), select)
+                    offers += _from_period(stream, tx, period, [*out, *offers], count - len(offers), select)
         with held.write() as tx:
             picks.add(tx, offers)
     return offers
@@ -48,27 +76,56 @@ def offer(
 def outstanding(stream: Stream) -> list[Offer]:
     """What analysts have been given and have not labeled yet."""
     with stream.read() as tx:
-        return picks.outstanding(tx, _oldest_offer(stream))
+        offers, closed = picks.outstanding(tx, _oldest_offer(stream)), _closed_periods(tx)
+        found = samples.by_id(tx, [each.id for each in offers]) if closed else {}
+    return [each for each in offers if each.id not in found or found[each.id].period not in closed]
+
+
+def _closed_periods(tx: Transaction) -> set[int]:
+    """Those in quarantine, until the breakage has lasted so long that labels should say if it is the new normal."""
+    return {period for period, each in quarantines.in_force(tx).items() if each.lasted < LASTING_PERIODS}
 
 
 def _oldest_offer(stream: Stream) -> datetime:
     return stream.now() - duration(stream.settings.offer_lasts)
 
 
-def _from_period(
-    stream: Stream, tx: Transaction, period: int, taken: set[str], count: int, select: Selection
-) -> list[Offer]:
-    profile, found = streams.profile(tx), blocks.in_periods(tx, period, period)
+def _pool(
+    stream: Stream, tx: Transaction, periods: list[int], taken: list[Offer], count: int
+) -> tuple[list[samples.Sample], float, np.random.Generator]:
+    """A bounded random sample of the rows that are neither labeled nor offered, and the share of them that it is."""
+    found = [block for period in periods for block in blocks.in_periods(tx, period, period)]
     known = [
         truth.key for truth in labels.of_blocks(tx, [block.id for block in found], stream.settings.trust)
     ]
-    known += [sample.key for sample in samples.by_id(tx, list(taken)).values()]
+    known += [sample.key for sample in samples.by_id(tx, [each.id for each in taken]).values()]
     keys = np.setdiff1d(features.keys_of(found), known)
-    rng = np.random.default_rng([stream.settings.seed, period, len(keys)])
-    most = max(count, min(MOST_CANDIDATES, MOST_CELLS // len(profile.features)))
-    considered = np.sort(rng.permutation(keys)[:most])
-    rows = samples.by_key(tx, considered.tolist())
-    pool = [rows[key] for key in sorted(rows)]
+    rng = np.random.default_rng([stream.settings.seed, *periods, len(keys)])
+    most = max(count, min(MOST_CANDIDATES, MOST_CELLS // len(streams.profile(tx).features)))
+    rows = samples.by_key(tx, np.sort(rng.permutation(keys)[:most]).tolist())
+    return [rows[key] for key in sorted(rows)], min(1, most / max(1, len(keys))), rng
+
+
+def _questions(
+    stream: Stream, tx: Transaction, held: int, periods: list[int], taken: list[Offer], count: int
+) -> list[Offer]:
+    profile, (pool, _, rng) = streams.profile(tx), _pool(stream, tx, periods, taken, count)
+    pool = list({sample.digest: sample for sample in pool}.values())
+    values = features.read(tx, profile, np.array([sample.key for sample in pool], np.int64))
+    live, classes = history.head(tx, STABLE) or held, stream.classes(profile)
+    new, old = (load_model(tx, number, profile).predict(values).predictions for number in (held, live))
+    flips, controls = choose_questions(verdicts(new, classes), verdicts(old, classes), count, rng)
+    # The reason does not say what either version thinks, which would sway the answer.
+    reason = f"its label helps to decide whether version {held}, which is held, goes live"
+    return [
+        Offer(pool[row].id, reason, 1.0, stream.now(), held) for row in rng.permutation([*flips, *controls])
+    ]
+
+
+def _from_period(
+    stream: Stream, tx: Transaction, period: int, taken: list[Offer], count: int, select: Selection
+) -> list[Offer]:
+    profile, (pool, share, rng) = streams.profile(tx), _pool(stream, tx, [period], taken, count)
     if not pool:
         return []
     candidates = _candidates(stream, tx, profile, period, pool) if select == "queue" else None
@@ -77,7 +134,7 @@ def _from_period(
     else:
         drawn = rng.permutation(len(pool))[:count].tolist()
         chosen = [Pick(index, "drawn at random", len(drawn) / len(pool)) for index in drawn]
-    share, now = len(considered) / len(keys), stream.now()
+    now = stream.now()
     return [
         Offer(
             pool[each.index].id, each.reason, each.probability * (share if each.probability < 1 else 1), now

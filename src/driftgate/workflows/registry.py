@@ -103,7 +103,7 @@ def show(
         bundle_sha256=version.bundle,
         trunk_sha256=version.trunk,
         memory_sha256=version.memory,
-        card=version.card,
+        card=version.card.model_dump(mode="json"),
     )
 
 

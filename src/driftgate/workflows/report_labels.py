@@ -12,9 +12,9 @@ from driftgate.drift.performance import Judged, conflicting, describe_performanc
 from driftgate.drift.report import ONLINE, Labels, Performance
 from driftgate.drift.sampling import some_of
 from driftgate.gate.comparison import compare
-from driftgate.gate.evidence import ABSENT, Evidence
+from driftgate.gate.evidence import Evidence
 from driftgate.gate.giveaway import giveaways
-from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED, Floats, Integers, Matrix
+from driftgate.records import ABSENT, BASELINE, FROZEN, INCUMBENT, SERVED, Floats, Integers, Matrix
 from driftgate.store import labels, samples
 from driftgate.workflows.report_rows import Reading
 

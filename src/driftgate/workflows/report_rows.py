@@ -1,7 +1,7 @@
 """Reads the rows that a report looks at."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -69,4 +69,4 @@ class Reading:
             return memory.of_version(self.tx, versions.get(self.tx, version)).learned
         except VerificationError:
             # An old version is never replaced, so its damage would otherwise block every later report.
-            return Memory(*np.zeros((len(fields(Memory)), 0), np.int64))
+            return Memory.empty()

@@ -13,8 +13,8 @@ from driftgate.drift.sampling import one_copy_each, row_limit, some_of
 from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
 from driftgate.errors import VerificationError
-from driftgate.gate.evidence import ABSENT, Evidence
-from driftgate.records import SERVED, Integers, Matrix
+from driftgate.gate.evidence import Evidence
+from driftgate.records import ABSENT, SERVED, Integers, Matrix
 from driftgate.store import features
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.models import load_model

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from driftgate.drift.alarms import MEMORY, measure, ringing
 from driftgate.drift.online import OnlineLearner
-from driftgate.drift.report import Report, Traffic
+from driftgate.drift.report import Finding, Report, Traffic
 from driftgate.drift.sampling import row_limit
 from driftgate.drift.verdict import conclude, explain_alarm
 from driftgate.gate.evidence import Evidence
-from driftgate.store import alarms, blocks, codec, reports, streams
+from driftgate.store import alarms, blocks, codec, quarantines, reports, streams
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.home import Stream
+from driftgate.workflows.quarantine import in_words
 from driftgate.workflows.report_labels import Labeled, describe_labels, judge
 from driftgate.workflows.report_rows import Reading
 from driftgate.workflows.report_traffic import describe_traffic
@@ -56,7 +57,10 @@ def write_reports(stream: Stream, periods: Sequence[int]) -> None:
 
 def _report(reading: Reading, period: int, limit: int) -> tuple[Report, State]:
     stream, tx = reading.stream, reading.tx
-    earlier = [each for each in blocks.rows_by_period(tx) if each < period][-MEMORY - 1 :]
+    quarantined = quarantines.in_force(tx)
+    earlier = [each for each in blocks.rows_by_period(tx) if each < period and each not in quarantined][
+        -MEMORY - 1 :
+    ]
     evidence = period_evidence(stream, tx, reading.profile, period)
 
     traffic, basis = _traffic(reading, period, earlier[-1:], evidence, limit)
@@ -64,15 +68,19 @@ def _report(reading: Reading, period: int, limit: int) -> tuple[Report, State]:
     carried = _state(reports.latest(tx, period - 1))
     learner, errors = OnlineLearner(carried), carried.get("errors", np.zeros(0, np.float32))
     labeled, performance = Labeled.read(reading, period, limit), None
-    if evidence and len(evidence.truth):
-        performance, errors = judge(reading, labeled, evidence, learner, errors)
-    learner.learn(labeled.features, labeled.truth[labeled.chosen])
+    if period not in quarantined:
+        if evidence and len(evidence.truth):
+            performance, errors = judge(reading, labeled, evidence, learner, errors)
+        learner.learn(labeled.features, labeled.truth[labeled.chosen])
 
     stored = reports.summaries(tx, min([period, *earlier]))
     past = [SUMMARY.validate_python(each.summary) for each in stored if each.period < period]
     signals = measure(traffic, performance, past)
     rung = ringing(signals, [summary.signals for summary in past])
     findings = tuple(explain_alarm(signal, traffic, performance) for signal in rung)
+    if period in quarantined:
+        # Whatever else looks wrong follows from this, and must not raise what counts as usual.
+        signals, findings = {}, (Finding("extractor", *in_words(stream, quarantined[period])),)
     verdict, action = conclude(traffic, performance, findings)
     report = Report(
         stream=stream.name,

@@ -3,16 +3,18 @@
 import shutil
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
+from driftgate.card import FalseAlarms
 from driftgate.publishing.availability import why_unavailable
 from driftgate.records import STABLE
-from driftgate.store import blocks, history, imports, jobs, streams, versions
+from driftgate.store import blocks, history, imports, jobs, quarantines, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.workflows import rollout
-from driftgate.workflows.cycle.intake import take
+from driftgate.workflows.cycle.intake import take, waiting_versions
 from driftgate.workflows.home import Stream, real_time
 from driftgate.workflows.leases import is_held
+from driftgate.workflows.present import begun_periods
+from driftgate.workflows.stall import stall, why_stopped
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Status:
     newest_decision: str | None
     paused: history.Event | None
     false_alarms: str | None
+    quarantined: list[str]
+    samples_dated_ahead: int
+    """They wait until their periods begin."""
+    stalled: str | None
+    """Why updates have stopped, and what would end that."""
     next: str
     last_samples_at: datetime | None
     is_silent: bool
@@ -56,7 +63,8 @@ class Status:
 def status(stream: Stream) -> Status:
     with stream.read() as tx:
         profile, rows = streams.profile(tx), blocks.rows_by_period(tx)
-        periods = [stream.calendar.name(period) for period in rows]
+        begun, stalled = begun_periods(stream, tx), stall(stream, tx)
+        periods = [stream.calendar.name(period) for period in begun]
         stable, newest = (
             versions.get(tx, n) if n else None for n in (history.head(tx, STABLE), versions.newest_number(tx))
         )
@@ -84,9 +92,12 @@ def status(stream: Stream) -> Status:
             newest=newest.number if newest else None,
             newest_decision=newest.decision if newest else None,
             paused=history.pause(tx),
-            false_alarms=_certified(stable.card["false_alarms"], stream.settings.false_alarm_limit)
+            false_alarms=_certified(stable.card.false_alarms, stream.settings.false_alarm_limit)
             if stable
             else None,
+            quarantined=[stream.calendar.name(period) for period in quarantines.in_force(tx)],
+            samples_dated_ahead=sum(rows.values()) - sum(begun.values()),
+            stalled=stalled[1] if stalled else None,
             next=what_is_missing(stream, tx) or _next(stream, tx),
             last_samples_at=last_samples_at,
             is_silent=quiet_for > stream.settings.silent_after,
@@ -125,10 +136,8 @@ def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
 
 def stopped_version(tx: Transaction) -> versions.Version | None:
     """The newest version, if the gate held or rejected it and nobody has put it on a channel since."""
-    newest = versions.newest_number(tx)
-    if not newest or (version := versions.get(tx, newest)).decision == "promoted":
-        return None
-    return None if any(event.channel and event.version == newest for event in history.events(tx)) else version
+    waiting = waiting_versions(tx)
+    return waiting[-1] if waiting else None
 
 
 def _next(stream: Stream, tx: Transaction) -> str:
@@ -140,7 +149,7 @@ def _next(stream: Stream, tx: Transaction) -> str:
             if rows
             else "New labels wait"
             if now.has_late_labels
-            else "A withdrawal waits"
+            else f"{now.outdated_by} waits"
         )
         when = (
             f"once the {stream.calendar.unit} has ended"
@@ -149,19 +158,21 @@ def _next(stream: Stream, tx: Transaction) -> str:
         )
         return f"{news} for a cycle. The daemon runs one {when}; `driftgate update` does now."
     if stopped := stopped_version(tx):
-        return f"Version {stopped.number} was {stopped.decision}. {stopped.reasons[0]}"
+        return why_stopped(stream, tx, stopped)
     return "The last cycle saw everything. Ingest more samples, or label those from `driftgate labels queue`."
 
 
-def _certified(found: dict[str, Any] | None, limit: float) -> str | None:
+def _certified(found: FalseAlarms | None, limit: float) -> str | None:
     if found is None:
         return None
     rate = "No rate is certified yet"
-    if found["certified"] is not None:
-        rate = f"At most {found['certified']:.2%} on {found['clean_rows']:,} clean samples (95% confidence)"
-    if found["more_needed"] is None:
+    if found.certified is not None:
+        rate = f"At most {found.certified:.2%} on {found.clean_rows:,} clean samples (95% confidence)"
+    if found.over_limit:
+        return f"Above the limit of {100 * limit:g}%: {found.over_limit:.1%} of fairly sampled clean samples were flagged."
+    if found.more_needed is None:
         return f"{rate}. The rate seen is too high for more labels to certify {100 * limit:g}%."
-    if found["more_needed"]:
-        needed = f"about {found['more_needed']:,} more clean labels picked at random"
+    if found.more_needed:
+        needed = f"about {found.more_needed:,} more clean labels picked at random"
         return f"{rate}. Certifying {100 * limit:g}% needs {needed}."
     return f"{rate}."

@@ -7,7 +7,7 @@ from driftgate.binaries.columns import EXTRACTOR, FEATURES
 from driftgate.binaries.typical import typical_files
 from driftgate.gate.evasion import Disguise
 from driftgate.store.streams import Profile
-from driftgate.workflows.cycle.material import Material
+from driftgate.workflows.cycle.training import Attempt
 
 
 def features_of_the_file(profile: Profile) -> tuple[str, ...]:
@@ -23,11 +23,11 @@ def file_disguises(profile: Profile) -> dict[str, Disguise]:
     )
 
 
-def typical(profile: Profile, material: Material) -> dict[str, dict[str, tuple[float, ...]]]:
+def typical(profile: Profile, attempt: Attempt) -> dict[str, dict[str, tuple[float, ...]]]:
     if not _is_extracted(profile):
         return {}
-    lesson = material.lesson
-    learned = material.remembered[: len(lesson.labeled.classes)]
+    lesson = attempt.lesson
+    learned = attempt.features[: len(lesson.labeled.classes)]
     return typical_files(
         learned, profile.features, lesson.labeled.classes, lesson.classes.names, lesson.feature_names
     )

@@ -1,145 +1,225 @@
-"""Trains and judges the arms on one snapshot. Nothing here writes."""
+"""From a cycle's inputs to the version that it proposes. Nothing here reads or writes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 
 from driftgate.bundle import Bundle
+from driftgate.card import Change, ModelCard, Window
+from driftgate.gate.agreement import contradicting_periods
 from driftgate.gate.comparison import compare
-from driftgate.gate.contradiction import Contradiction
-from driftgate.gate.decision import Objections, Record, Ruling, in_words, rule
-from driftgate.gate.evidence import Evidence
-from driftgate.gate.giveaway import giveaways
-from driftgate.learning.train import train
-from driftgate.phrases import listed
-from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix
-from driftgate.store import versions
-from driftgate.workers import Workers
-from driftgate.workflows.cycle.card import model_card
-from driftgate.workflows.cycle.examination import Examination
-from driftgate.workflows.cycle.executables import features_of_the_file, typical
-from driftgate.workflows.cycle.exporting import export
-from driftgate.workflows.cycle.labeling import Labeling, gather_labels
-from driftgate.workflows.cycle.material import Material, load_material
-from driftgate.workflows.cycle.situation import Situation
-from driftgate.workflows.evidence import recent_evidence
+from driftgate.gate.decision import Record, Ruling, in_words, rule
+from driftgate.gate.reference import is_of_the_reference
+from driftgate.phrases import counted
+from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix, Sampling
+from driftgate.workflows.cycle.checking import BesideLive, Examination, Findings, Protected
+from driftgate.workflows.cycle.executables import typical
+from driftgate.workflows.cycle.inputs import CycleInputs
+from driftgate.workflows.cycle.labels import ChosenLabels, without
+from driftgate.workflows.cycle.training import Attempt, Exported, export, train_arms
+
+LIBRARIES = ("driftgate", "torch", "lightgbm", "scikit-learn", "numpy", "onnx", "onnxruntime")
+PATIENCE = 2
+"""Periods for which labels that stopped a version may wait for others to bear them out."""
 
 
 @dataclass(frozen=True)
 class Proposal:
     ruling: Ruling
-    card: dict[str, Any]
+    card: ModelCard
     bundles: dict[str, bytes]
     trunk: bytes
-    labeling: Labeling
-    remembered: Matrix
+    labels: ChosenLabels
+    features: Matrix
+    """[labels, the stream's features]"""
 
 
-def propose(at: Situation, arm: str | None, *, from_scratch: bool) -> Proposal | None:
-    """None while the labels have fewer than two classes."""
-    labeling = gather_labels(at, from_scratch=from_scratch)
-    if len(np.unique(labeling.memory.learned.classes)) < 2:
+def propose(
+    inputs: CycleInputs, protected: Protected, arm: str | None, *, is_refuted: bool
+) -> Proposal | None:
+    """None while the labels have fewer than two classes. is_refuted: whether labels spoke against the held version
+
+    It tries all the labels first. If that fails, and earlier cycles failed on labels that nothing has borne out
+    since, it tries again without those.
+    """
+    labels = inputs.labels
+    beside = inputs.live and BesideLive(inputs, inputs.live, labels.memory, inputs.labeled_features)
+    if beside and (anew := _after_reversal(inputs, beside)):
+        labels = anew
+    first = _try(inputs, labels, protected, arm)
+    if not (first and beside) or first.ruling.decision == "promoted" or labels is not inputs.labels:
+        return first
+    memory = labels.memory
+    failed = [each for each in inputs.waiting if each.card.objections and not each.card.giveaways]
+    is_suspect = np.isin(
+        memory.seen_by, [v.number for v in failed if is_refuted or v.period <= inputs.period - PATIENCE]
+    )
+    disputed = beside.disputed(is_suspect | (is_refuted & (memory.sampling == Sampling.REPORTED)))
+    second = (
+        _try(inputs, without(labels, disputed, inputs.trusted), protected, arm) if disputed.any() else None
+    )
+    return second if second and (is_refuted or second.ruling.decision == "promoted") else first
+
+
+def _after_reversal(inputs: CycleInputs, beside: BesideLive) -> ChosenLabels | None:
+    """If period after period contradicts the live version, old and new labels cannot both be learned."""
+    periods, memory = contradicting_periods(beside.asked), inputs.labels.memory
+    if len(periods) < 2 or periods[-1] != beside.asked.periods.max():
         return None
-    material, settings = load_material(at, labeling), at.stream.settings
-    arms = list(dict.fromkeys([BASELINE, *settings.arms, arm or BASELINE]))
-    trained = train(
-        material.lesson, material.trunk, settings.recipe, arms, at.seed, Workers(settings.dask_scheduler)
-    )
-    evidence = recent_evidence(at.stream, at.tx, at.profile, at.period)
-    exported = {name: export(at, material, evidence, name, trained.arms[name]) for name in arms}
-    records = {name: _record(at, evidence, name) for name in arms}
-    examination = Examination(at, labeling, material, exported[BASELINE])
+    if not (memory.seen_by[memory.periods == periods[-1]] == inputs.number).any():
+        return None
+    since = memory[(memory.periods >= periods[0]) & ~memory.is_in(inputs.trusted)]
+    if len(np.unique(since.learned.classes)) < 2:
+        return None
+    why = f"the labels since {inputs.calendar.name(periods[0])} go on contradicting the earlier ones"
+    return replace(inputs.labels, memory=since, cold_because=why)
 
-    leaks = _giveaways(at, material)
-    holds = [_giveaway_in_words(leaks)] if leaks else []
-    notes = (
-        [f"It was trained from scratch, because {labeling.cold_because}."]
-        if at.live and labeling.cold_because
-        else []
-    )
-    if found := labeling.contradiction:
-        (holds if found.action == "hold" else notes).append(_contradiction_in_words(at, found))
-    ruling = _rule(at, material, records, lambda name: examination.examine(exported[name]), arm, holds)
+
+def _try(
+    inputs: CycleInputs, labels: ChosenLabels, protected: Protected, asked_for: str | None
+) -> Proposal | None:
+    if len(np.unique(labels.memory.learned.classes)) < 2:
+        return None
+    arms = list(dict.fromkeys([BASELINE, *inputs.settings.arms, asked_for or BASELINE]))
+    attempt = train_arms(inputs, labels, arms)
+    exported = {name: export(inputs, attempt, name) for name in arms}
+    records = {name: _record(inputs, name) for name in arms}
+    examination = Examination(inputs, attempt, exported[BASELINE], protected)
+    examine = cache(lambda name: examination.examine(exported[name]))
+    arm, why, is_open = _first_in_line(inputs, records, asked_for)
+    ruling = rule(records if is_open else {arm: records[arm]}, lambda name: examine(name).checks, arm, why)
+
+    chosen, findings, notes = exported[ruling.arm], examine(ruling.arm), _notes(inputs, labels)
+    if examination.beside and any(
+        is_of_the_reference(check) and check.result != "passed" for check in ruling.checks
+    ):
+        labels = _after_change(inputs, labels, examination.beside, chosen)
+        findings = replace(findings, slide={})
+        discarded = int(
+            (
+                ~np.isin(inputs.trusted.keys, labels.memory.keys) & inputs.trusted.is_in(inputs.labels.memory)
+            ).sum()
+        )
+        if discarded:
+            notes.append(
+                f"If it goes live, {counted(discarded, 'earlier label')} that it goes against will count no more."
+            )
     ruling = replace(ruling, reasons=[*ruling.reasons, *notes])
-
-    card = model_card(at, labeling, material, records, exported[ruling.arm])
-    evasion = [asdict(each) for each in examination.evasion[ruling.arm]]
-    card |= {"training": trained.details, "giveaways": leaks, "evasion": evasion}
+    card = _card(
+        inputs, replace(attempt, labels=labels), ruling, records, chosen, findings, examination.giveaways
+    )
     bundles = {
         name: each.bundle.pack(compress=False) for name, each in exported.items() if name != ruling.arm
     }
-    chosen = exported[ruling.arm].bundle
-    manifest = chosen.manifest.model_copy(update={"card": card, "typical": typical(at.profile, material)})
-    bundles[ruling.arm] = Bundle(manifest, chosen.model).pack()
-    return Proposal(ruling, card, bundles, trained.trunk, labeling, material.remembered)
+    facts = {"card": card.model_dump(mode="json"), "typical": typical(inputs.profile, attempt)}
+    bundles[ruling.arm] = Bundle(chosen.bundle.manifest.model_copy(update=facts), chosen.bundle.model).pack()
+    return Proposal(ruling, card, bundles, attempt.trained.trunk, labels, inputs.features_of(labels.memory))
 
 
-def _record(at: Situation, evidence: Sequence[Evidence], arm: str) -> Record:
-    classes, live, since_live = at.stream.classes(at.profile), at.live, []
-    if live and live.number + 1 < at.number:
-        passed_over = versions.get(at.tx, live.number + 1).period
+def _after_change(
+    inputs: CycleInputs, labels: ChosenLabels, beside: BesideLive, chosen: Exported
+) -> ChosenLabels:
+    """A version that fails on the reference goes live only if the stream has changed, so it leaves stale labels behind."""
+    memory = labels.memory
+    first = memory.periods[~memory.is_in(inputs.trusted)].min(initial=inputs.period)
+    change = Change(int(first), inputs.number, beside.live.version.number)
+    return replace(labels, memory=memory[~beside.reversed_by(chosen.model)], change=change)
+
+
+def _record(inputs: CycleInputs, arm: str) -> Record:
+    evidence, live, since_live = inputs.evidence, inputs.live, []
+    if live and inputs.waiting:
         since_live = [
-            each for each in evidence if each.period > passed_over and (each.versions == live.number).all()
+            each
+            for each in evidence
+            if each.period > inputs.waiting[0].period and (each.versions == live.version.number).all()
         ]
     return Record(
-        against_baseline=compare(evidence, arm, BASELINE, classes),
-        against_live=compare(since_live, arm, SERVED, classes),
-        against_incumbent=compare(evidence, arm, INCUMBENT, classes),
+        against_baseline=compare(evidence, arm, BASELINE, inputs.classes),
+        against_live=compare(since_live, arm, SERVED, inputs.classes),
+        against_incumbent=compare(evidence, arm, INCUMBENT, inputs.classes),
     )
 
 
-def _rule(
-    at: Situation,
-    material: Material,
-    records: dict[str, Record],
-    examine: Callable[[str], Objections],
-    asked_for: str | None,
-    holds: list[str],
-) -> Ruling:
+def _first_in_line(
+    inputs: CycleInputs, records: dict[str, Record], asked_for: str | None
+) -> tuple[str, str, bool]:
+    """-> the arm, the reason to give if it passes, and whether other arms may compete"""
     if asked_for:
-        arm, why = asked_for, f"The arm {asked_for} was asked for."
-    elif at.live is None:
-        arm, why = BASELINE, "The first version is the baseline."
-    elif not len(material.lesson.unlabeled.digests):
-        arm, why = BASELINE, "No recent row is unlabeled, so the baseline stands."
-    else:
-        arm = at.stream.settings.default_arm if at.stream.settings.default_arm in records else BASELINE
-        why, record = f"The default arm, {arm}, passes every check.", records[arm].against_baseline
-        if record.labels and arm != BASELINE:
-            why += f" Its record is {in_words(record)}."
-        return rule(records, examine, arm, why, holds)
-    return rule({arm: records[arm]}, examine, arm, why, holds)
+        return asked_for, f"The arm {asked_for} was asked for.", False
+    if inputs.live is None:
+        return BASELINE, "The first version is the baseline.", False
+    if not len(inputs.unlabeled.digests):
+        return BASELINE, "No recent row is unlabeled, so the baseline stands.", False
+    arm = inputs.settings.default_arm if inputs.settings.default_arm in records else BASELINE
+    why, record = f"The default arm, {arm}, is within the limit of each check.", records[arm].against_baseline
+    if record.labels and arm != BASELINE:
+        why += f" Its record is {in_words(record)}."
+    return arm, why, True
 
 
-def _giveaways(at: Situation, material: Material) -> list[str]:
-    """Among all labels, and among the new ones alone, since a leak may begin late."""
-    labeled, classes = material.lesson.labeled, material.lesson.classes
-    columns = set(giveaways(labeled.features, labeled.classes, classes).tolist())
-    if not labeled.is_new.all():
-        new = labeled.is_new
-        columns.update(giveaways(labeled.features[new], labeled.classes[new], classes).tolist())
-    names = [at.feature_names[column] for column in sorted(columns)]
-    sound = {*at.profile.acknowledged_features, *features_of_the_file(at.profile)}
-    return [name for name in names if name not in sound]
+def _notes(inputs: CycleInputs, labels: ChosenLabels) -> list[str]:
+    notes = []
+    if inputs.number > 1 and labels.cold_because:
+        notes.append(f"It was trained from scratch, because {labels.cold_because}.")
+    if "set aside" in labels.roles:
+        notes.append(set_aside_in_words(inputs, labels))
+    return notes
 
 
-def _giveaway_in_words(names: list[str]) -> str:
+def set_aside_in_words(inputs: CycleInputs, labels: ChosenLabels) -> str:
+    keys, memory = labels.roles["set aside"], inputs.labels.memory
+    periods = ", ".join(
+        map(inputs.calendar.name, np.unique(memory.periods[np.isin(memory.keys, keys)])[-5:].tolist())
+    )
     return (
-        f"The label is given away by {listed(names)} alone. If that is known only after labelling, add it to "
-        "`ignored_features` and update. If it is sound, promote this version, which acknowledges it."
+        f"{counted(len(keys), 'label')} of {periods} made the model worse, and nothing bore them out, so they were "
+        "set aside. A sample counts again once it gets a new label."
     )
 
 
-def _contradiction_in_words(at: Situation, found: Contradiction) -> str:
-    periods = ", ".join(map(at.stream.calendar.name, found.periods))
-    what_next = {
-        "hold": "Correct or withdraw them, or confirm them by promoting this version.",
-        "set aside": "Later labels agree with it, so those were set aside.",
-        "accept": "Later periods bear them out, so they are taken as a real change.",
-    }
-    return (
-        f"The labels of {periods} contradict {found.contradicted} of {found.sure} verdicts that the live version "
-        f"is sure of. {what_next[found.action]}"
+def _card(
+    inputs: CycleInputs,
+    attempt: Attempt,
+    ruling: Ruling,
+    records: dict[str, Record],
+    chosen: Exported,
+    findings: Findings,
+    giveaways: list[str],
+) -> ModelCard:
+    labels, lesson, settings, name = attempt.labels, attempt.lesson, inputs.settings, inputs.calendar.name
+    counts = np.bincount(lesson.labeled.classes, minlength=len(lesson.classes.names)).tolist()
+    comparisons = [each for record in records.values() for each in vars(record).values()]
+    return ModelCard(
+        version=inputs.number,
+        parent=inputs.live.version.number if inputs.live and not labels.cold_because else None,
+        cold_start_because=labels.cold_because,
+        window=Window(name(inputs.period - int(lesson.labeled.ages.max())), name(inputs.period)),
+        features=len(lesson.feature_names),
+        labels=dict(zip(lesson.classes.names, counts, strict=True)),
+        new_labels=int(lesson.labeled.is_new.sum()),
+        held_out=int(labels.memory.is_held_out.sum()),
+        unlabeled=len(lesson.unlabeled.digests),
+        false_alarms=chosen.false_alarms,
+        comparisons=[each for each in comparisons if each.labels and each.model != each.against],
+        preset=settings.preset,
+        settings=settings.recipe.model_dump(mode="json"),
+        ignored_features=sorted(settings.ignored_features),
+        seed=inputs.seed,
+        libraries=_library_versions(),
+        training=attempt.trained.details,
+        giveaways=giveaways,
+        evasion=findings.evasion,
+        policy=inputs.policy,
+        checks=ruling.checks,
+        slide=findings.slide,
+        quarantined=inputs.quarantined,
+        change=labels.change,
     )
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}

@@ -1,27 +1,26 @@
-"""Runs a cycle: observe, propose, commit once, publish."""
+"""Runs a cycle: observe, load, settle a held version, propose, commit once, publish."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from driftgate.errors import ConflictError, InputError, VerificationError
-from driftgate.gate.decision import Ruling
+from driftgate.card import Check
+from driftgate.errors import InputError, VerificationError
+from driftgate.gate.questions import Answer
 from driftgate.recipe import ARMS
-from driftgate.records import STABLE, Decision
-from driftgate.store import alarms, blocks, features, history, imports, samples, versions
+from driftgate.records import STABLE, Decision, Matrix
+from driftgate.store import blocks, features, history, imports, quarantines, streams, versions
 from driftgate.store.database import Transaction
 from driftgate.store.jobs import CYCLE
-from driftgate.workflows.cycle.intake import Intake, take
-from driftgate.workflows.cycle.situation import Situation, situation
+from driftgate.workflows import quarantine
+from driftgate.workflows.cycle.intake import Intake, outdated_by, take, version_in_doubt
 from driftgate.workflows.home import Stream
 from driftgate.workflows.leases import Lease, lease
-from driftgate.workflows.moves import GATE, Moves, was_replaced_by_hand
 from driftgate.workflows.observe import observe
 from driftgate.workflows.publish import publish
 from driftgate.workflows.rollout import advance
+from driftgate.workflows.stall import ring_if_stalled
 from driftgate.workflows.status import what_is_missing
-
-if TYPE_CHECKING:
-    from driftgate.workflows.cycle.proposal import Proposal
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class CycleResult:
     arm: str | None
     period: str | None
     reasons: list[str]
+    checks: list[Check] = field(default_factory=list)
 
 
 def run_cycle(
@@ -45,49 +45,64 @@ def run_cycle(
     if arm and arm not in ARMS:
         raise InputError(f"There is no arm {arm!r}. Give --arm one of: {', '.join(ARMS)}.")
     with lease(stream, CYCLE, wait_seconds) as held:
-        result = _run(held, arm, from_scratch=from_scratch, ended_only=ended_only)
+        can_score = _observe(stream, from_scratch=from_scratch)
+        with stream.read() as tx:
+            intake = take(stream, tx, ended_only=ended_only)
+            if can_score and history.head(tx, STABLE):
+                # Rows that arrived a moment ago wait, since none may be learned before it is scored.
+                unscored = set(blocks.unscored(tx))
+                intake = replace(intake, blocks=[block for block in intake.blocks if block not in unscored])
+            why_not = _why_no_cycle(stream, tx, intake, arm, from_scratch=from_scratch)
+        result = _no_version(why_not) if why_not else _run(held, intake, arm, from_scratch=from_scratch)
+        with held.write() as tx:
+            ring_if_stalled(stream, tx)
     advance(stream, has_new_evidence=result.version is not None)
     publish(stream.home)
     return result
 
 
-def _run(held: Lease, arm: str | None, *, from_scratch: bool, ended_only: bool) -> CycleResult:
-    stream = held.stream
-    can_score = _observe(stream, from_scratch=from_scratch)
+def _run(held: Lease, intake: Intake, arm: str | None, *, from_scratch: bool) -> CycleResult:
+    # These load torch, which takes seconds.
+    from driftgate.workflows.cycle.checking import BesideLive
+    from driftgate.workflows.cycle.commit import commit, commit_answer, standing
+    from driftgate.workflows.cycle.inputs import load, load_version
+    from driftgate.workflows.cycle.proposal import propose
+
+    stream, answer, notes = held.stream, Answer("open", ""), []
     with stream.read() as tx:
-        intake = take(stream, tx, ended_only=ended_only)
-        if can_score and history.head(tx, STABLE):
-            # Rows that arrived a moment ago wait, since none may be learned before it is scored.
-            unscored = set(blocks.unscored(tx))
-            intake = replace(intake, blocks=[block for block in intake.blocks if block not in unscored])
-        if missing := what_is_missing(stream, tx):
-            return _no_version(missing)
-        if intake.is_empty and not (from_scratch or _is_out_of_date(stream, tx, arm)):
-            return _no_version("Nothing is new since the last cycle.")
-        at = situation(stream, tx, intake, from_scratch=from_scratch)
-        withdrawn = imports.withdrawn(tx)
+        before, inputs = standing(tx), load(stream, tx, intake, from_scratch=from_scratch)
+        in_doubt = version_in_doubt(tx)
+        may_settle = inputs and in_doubt and not (from_scratch or outdated_by(stream, tx, in_doubt))
+        doubted = (
+            load_version(tx, inputs.profile, in_doubt.number) if inputs and in_doubt and may_settle else None
+        )
 
-        from driftgate.workflows.cycle.proposal import propose  # loads torch, which takes seconds
+    if inputs and inputs.live and doubted:
+        answer = BesideLive(inputs, inputs.live, inputs.labels.memory, inputs.labeled_features).settle(
+            doubted
+        )
+        with held.write() as tx:
+            notes = commit_answer(stream, tx, doubted.version, answer, before)
+        if answer.outcome == "confirmed":
+            with stream.read() as tx:
+                before, inputs = standing(tx), load(stream, tx, intake, from_scratch=False)
 
-        proposal = propose(at, arm, from_scratch=from_scratch) if at.blocks else None
-    if proposal is None:
+    protected = partial(_protected_rows, stream)
+    proposal = inputs and propose(inputs, protected, arm, is_refuted=answer.outcome == "refuted")
+    if not (inputs and proposal):
         return _no_version("The periods that this cycle may take have labels of fewer than two classes.")
     with held.write() as tx:
-        if imports.withdrawn(tx) != withdrawn:
-            raise ConflictError(
-                "An import was withdrawn during this cycle, so nothing of it was kept. Update again."
-            )
-        ruling = _with_present_holds(at, tx, proposal.ruling)
-        _commit(at, tx, intake, proposal, ruling)
+        ruling = commit(stream, tx, inputs, intake, proposal, before)
+    period = stream.calendar.name(inputs.period)
     return CycleResult(
-        at.number, ruling.decision, ruling.arm, stream.calendar.name(at.period), ruling.reasons
+        inputs.number, ruling.decision, ruling.arm, period, [*ruling.reasons, *notes], ruling.checks
     )
 
 
 def _observe(stream: Stream, *, from_scratch: bool) -> bool:
     """False if the live version is damaged, which only a start from scratch gets past."""
     try:
-        observe(stream)
+        observe(stream, must_report=False)
     except VerificationError:
         if not from_scratch:
             raise
@@ -95,55 +110,31 @@ def _observe(stream: Stream, *, from_scratch: bool) -> bool:
     return True
 
 
-def _is_out_of_date(stream: Stream, tx: Transaction, arm: str | None) -> bool:
-    """Whether the newest version is not what the settings or the caller now ask for."""
-    number = versions.newest_number(tx)
-    if not number:
-        return False
-    newest, settings = versions.get(tx, number), stream.settings
-    made_with = newest.card["settings"], newest.card["ignored_features"], newest.arm
-    return made_with != (
-        settings.recipe.model_dump(mode="json"),
-        sorted(settings.ignored_features),
-        arm or newest.arm,
-    )
+def _why_no_cycle(
+    stream: Stream, tx: Transaction, intake: Intake, arm: str | None, *, from_scratch: bool
+) -> str | None:
+    if missing := what_is_missing(stream, tx):
+        return missing
+    newest = versions.newest_number(tx)
+    if not intake.is_empty or from_scratch or (arm and newest and arm != versions.get(tx, newest).arm):
+        return None
+    unseen = {block.period for block in blocks.unseen_by(tx, None)}
+    newer = [each for each in quarantines.in_force(tx).values() if each.period in unseen]
+    if newer and not (newest and newer[-1].period < versions.get(tx, newest).period):
+        return f"No version was made. {' '.join(quarantine.in_words(stream, newer[-1]))}"
+    return "Nothing is new since the last cycle."
 
 
 def _no_version(reason: str) -> CycleResult:
     return CycleResult(None, None, None, None, [reason])
 
 
-def _with_present_holds(at: Situation, tx: Transaction, ruling: Ruling) -> Ruling:
-    """Read as the cycle commits, because a person may have acted while it trained."""
-    holds = []
-    if pause := history.pause(tx):
-        holds.append(
-            f"Promotion was paused by {pause.actor} ({pause.reason}). `driftgate models resume` ends that."
-        )
-    elif at.live and was_replaced_by_hand(tx, at.live.number):
-        holds.append("Another version went live while this one trained, so the two were never compared.")
-    if at.stream.settings.approval == "manual":
-        holds.append(f"Approval is manual. `driftgate models promote {at.number}` approves it.")
-    if ruling.decision == "rejected" or not holds:
-        return ruling
-    return Ruling(ruling.arm, "held", [*holds, *ruling.reasons])
-
-
-def _commit(at: Situation, tx: Transaction, intake: Intake, proposal: "Proposal", ruling: Ruling) -> None:
-    now, labeling = at.stream.now(), proposal.labeling
-    contents = proposal.bundles[ruling.arm], proposal.trunk, labeling.memory.pack()
-    digests = [versions.put_artifact(tx.connection, content) for content in contents]
-    facts = at.number, proposal.card["parent"], at.period, now, ruling.arm, ruling.decision, ruling.reasons
-    versions.add(tx, versions.Version(*facts, proposal.card, *digests))
-    versions.replace_arms(tx, proposal.bundles)
-    if labeling.is_new.any():
-        features.remember(tx, labeling.memory.keys, proposal.remembered)
-    samples.set_role(tx, labeling.newly_held_out, "holdout")
-    samples.set_role(tx, labeling.set_aside, "set aside")
-    blocks.consume(tx, [block.id for block in intake.blocks], at.number)
-    imports.consume(tx, intake.import_ids, at.number)
-    if ruling.decision == "promoted":
-        Moves(at.stream, tx, GATE).admit(at.number, " ".join(ruling.reasons))
-    elif proposal.ruling.decision != "promoted":
-        message = f"Version {at.number} was {ruling.decision}. {' '.join(proposal.ruling.reasons)}"
-        alarms.ring(tx, at.period, f"version {ruling.decision}", message, now)
+def _protected_rows(stream: Stream) -> Iterator[Matrix]:
+    with stream.read() as tx:
+        found = blocks.protected(tx)
+    for block in found:
+        with stream.read() as tx:
+            is_withdrawn = any(each.id == block.import_id for each in imports.withdrawn(tx))
+            rows = None if is_withdrawn else features.read_block(tx, streams.profile(tx), block)
+        if rows is not None:
+            yield rows

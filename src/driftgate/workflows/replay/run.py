@@ -10,9 +10,8 @@ import numpy as np
 
 from driftgate.config import Settings
 from driftgate.errors import InputError
-from driftgate.gate.evidence import ABSENT
 from driftgate.periods import Calendar, PeriodUnit
-from driftgate.records import Classes, Label
+from driftgate.records import ABSENT, Classes, Label
 from driftgate.store import blocks, samples, streams
 from driftgate.tables.choices import Choices
 from driftgate.tables.names import class_key

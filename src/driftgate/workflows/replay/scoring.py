@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from driftgate.gate.evidence import ABSENT
 from driftgate.metrics import Quality, confusion, quality
-from driftgate.records import BASELINE, FROZEN, SERVED, Classes, Floats, Integers
+from driftgate.records import ABSENT, BASELINE, FROZEN, SERVED, Classes, Floats, Integers
 
 FIGURES = ("f1", "missed", "false_alarms", "accuracy", "macro_f1")
 

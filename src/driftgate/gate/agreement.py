@@ -1,0 +1,77 @@
+"""Whether the labels that were asked for agree with what the live version is sure of.
+
+Reports are left out: they name the model's mistakes, so they contradict it by their nature.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.card import Check, Result
+from driftgate.gate.intervals import share_bounds
+from driftgate.gate.sampling import FAIR
+from driftgate.records import Integers, Mask
+
+SURE = 0.9
+FEWEST_CONTRADICTED = 5
+MOST_CONTRADICTED = 1 / 3
+FEWEST_OF_ONE_CLASS = 20
+
+
+@dataclass(frozen=True)
+class AskedLabels:
+    """Labels that the live version has not learned from. Each array is [labels]."""
+
+    periods: Integers
+    sampling: Integers
+    truth: Integers
+    live: Integers
+    is_sure: Mask
+    """The live version knows the label's class, is confident, and finds the row familiar."""
+
+    @property
+    def is_contradicted(self) -> Mask:
+        return np.asarray(self.is_sure & (self.truth != self.live))
+
+
+def contradicting_periods(labels: AskedLabels) -> list[int]:
+    """Those whose labels contradict clearly more than half of the sure verdicts."""
+    periods, counts = np.unique(labels.periods[labels.is_contradicted], return_counts=True)
+    return [
+        period
+        for period, count in zip(periods.tolist(), counts.tolist(), strict=True)
+        if count >= FEWEST_CONTRADICTED
+        and share_bounds(count, int(labels.is_sure[labels.periods == period].sum()))[0] > 0.5
+    ]
+
+
+def check_agreement(labels: AskedLabels, name: Callable[[int], str]) -> list[Check]:
+    """name: gives a period's name. The figure is the share of sure verdicts that the labels contradict."""
+    if not labels.is_sure.any():
+        return []
+    periods = contradicting_periods(labels)
+    own = np.isin(labels.periods, periods) if periods else labels.is_sure
+    contradicted, sure = int(labels.is_contradicted[own].sum()), int(labels.is_sure[own].sum())
+    which = f"labels of {', '.join(map(name, periods[-5:]))}" if periods else "new labels"
+    text = f"The {which} contradict {contradicted:,} of {sure:,} verdicts that the live version is sure of."
+    result: Result = "needs labels" if periods else "passed"
+    return [Check("sure verdicts contradicted", result, None, contradicted / sure, text)]
+
+
+def may_vouch(labels: AskedLabels) -> Mask:
+    """The labels that may explain the flips that they caused: [labels].
+
+    A period's may not if they are all of one class, or if its fair ones contradict many sure verdicts.
+    """
+    found = np.zeros(len(labels.truth), bool)
+    is_fair = np.isin(labels.sampling, FAIR)
+    for period in np.unique(labels.periods):
+        own = labels.periods == period
+        is_one_class = own.sum() >= FEWEST_OF_ONE_CLASS and len(np.unique(labels.truth[own])) < 2
+        contradicted, sure = (
+            (labels.is_contradicted & own & is_fair).sum(),
+            (labels.is_sure & own & is_fair).sum(),
+        )
+        found[own] = not is_one_class and contradicted <= MOST_CONTRADICTED * sure
+    return found

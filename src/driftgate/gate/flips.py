@@ -1,0 +1,92 @@
+"""Flips: recent rows on which a new version's verdict is not the live one's. Many of them need an explanation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.card import Check, Result
+from driftgate.gate.reference import ERRORS, FALSE_ALARMS, MISSES, Paired
+from driftgate.records import ABSENT, Mask
+
+CHECK_NAMES = {FALSE_ALARMS: "newly flagged", MISSES: "newly cleared", ERRORS: "changed verdicts"}
+LEEWAY = 1.4
+"""Flips are counted at their worst, so they may be this many times what the reference allows."""
+UNUSUAL = 2
+FEWEST_FLIPS = 6
+
+
+@dataclass(frozen=True)
+class Harm:
+    """One kind of error, in rows of the traffic."""
+
+    flips: int
+    """Those that could be such an error."""
+    added: float
+    """The estimate of how many more of these errors the new version makes than the live one."""
+    among: float
+    """The rows on which such an error can be made."""
+
+    @property
+    def rise(self) -> float:
+        return self.added / max(self.among, 1)
+
+    def exceeds(self, limit: float) -> bool:
+        return self.added >= FEWEST_FLIPS and self.rise > limit
+
+
+def estimate_harm(traffic: Paired, sample: Paired, caution: float) -> dict[str, Harm]:
+    """For every kind of error, whether or not the stream has it.
+
+    A flip with a label speaks for itself. The others are taken to be wrong as often as the flips in `sample`,
+    after `caution` wrong ones are added to those. So with no sample, they all count as wrong.
+    """
+
+    def tally(in_traffic: Mask, in_sample: Mask) -> tuple[int, float, float]:
+        """-> the flips, those on which the live version was right, and those on which the new one is"""
+        rows, seen = traffic[in_traffic], sample[in_sample & (sample.truth != ABSENT)]
+        each = (rows.truth == ABSENT).sum() / (len(seen.truth) + caution)
+        lost = (rows.live == rows.truth).sum() + each * ((seen.live == seen.truth).sum() + caution)
+        won = (rows.new == rows.truth).sum() + each * (seen.new == seen.truth).sum()
+        return len(rows.truth), float(lost), float(won)
+
+    changed, lost, won = tally(traffic.new != traffic.live, sample.new != sample.live)
+    flagged, false_alarms, catches = tally(traffic.new > traffic.live, sample.new > sample.live)
+    cleared, misses, pardons = tally(traffic.new < traffic.live, sample.new < sample.live)
+    malicious = float(((traffic.new == 1) & (traffic.live == 1)).sum()) + catches + misses
+    return {
+        ERRORS: Harm(changed, lost - won, len(traffic.new)),
+        FALSE_ALARMS: Harm(flagged, false_alarms - pardons, len(traffic.new) - malicious),
+        MISSES: Harm(cleared, misses - catches, malicious),
+    }
+
+
+def usual_flips(earlier: Sequence[Sequence[Check]]) -> dict[str, float]:
+    """By check, the median share that flipped in the versions that had these checks."""
+    shares = {
+        name: [c.new or 0 for checks in earlier for c in checks if c.name == name]
+        for name in CHECK_NAMES.values()
+    }
+    return {name: float(np.median(found)) for name, found in shares.items() if found}
+
+
+def check_flips(
+    harms: Mapping[str, Harm], allowed: Mapping[str, float], usual: Mapping[str, float]
+) -> list[Check]:
+    checks = []
+    for kind, limit in allowed.items():
+        harm, name = harms[kind], CHECK_NAMES[kind]
+        text = {
+            FALSE_ALARMS: f"It flags {harm.flips:,} recent samples that the live version passes.",
+            MISSES: f"It passes {harm.flips:,} recent samples that the live version flags.",
+            ERRORS: f"It changes the verdict on {harm.flips:,} recent samples.",
+        }[kind]
+        result: Result = (
+            "needs labels" if harm.exceeds(max(LEEWAY * limit, UNUSUAL * usual.get(name, 0))) else "passed"
+        )
+        if result != "passed":
+            text += f" No labels bear that out, so {kind} may rise by up to {100 * harm.rise:.1f} points."
+        checks.append(
+            Check(name, result, float(np.minimum(1, harm.flips / max(harm.among, 1))), usual.get(name), text)
+        )
+    return checks

@@ -1,0 +1,86 @@
+"""What the gate asks about a version that it holds, and what it makes of the answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from driftgate.card import Check, Policy
+from driftgate.gate.flips import CHECK_NAMES, LEEWAY, estimate_harm
+from driftgate.gate.intervals import share_bounds
+from driftgate.gate.reference import FALSE_ALARMS, MISSES, Paired, limits
+from driftgate.records import ABSENT, Classes, Integers
+
+MOST_QUESTIONS = 24
+CONTROL_SHARE = 0.25
+FEWEST_ANSWERS = 5
+CAUTION = 0.25
+CLEAR_GAIN = 0.25
+"""A gain in detection minus false alarms (Youden's J) that outweighs a loss in either."""
+REFUTING_SHARE = 0.25
+
+
+def choose_questions(
+    new: Integers, live: Integers, count: int, rng: np.random.Generator
+) -> tuple[Integers, Integers]:
+    """Random flips, and as controls a few rows on which both versions agree. new, live: [rows], verdicts.
+
+    The controls tell labels that bear a version out from labels that are all wrong, or all of one class.
+    """
+
+    def in_turn(rows: Integers, groups: Integers) -> Integers:
+        rows = rng.permutation(rows)
+        places = np.zeros(len(rows), np.int64)
+        for group in np.unique(groups[rows]):
+            own = groups[rows] == group
+            places[own] = np.arange(own.sum())
+        return rows[np.argsort(places, kind="stable")]
+
+    count = min(count, MOST_QUESTIONS)
+    # Each direction needs its own sample where there are two verdicts. Among many, the flips are one group.
+    direction = new if max(new.max(initial=0), live.max(initial=0)) <= 1 else np.zeros_like(new)
+    flips = in_turn(np.flatnonzero(new != live), direction)[: count - int(CONTROL_SHARE * count)]
+    controls = in_turn(np.flatnonzero(new == live), new)[: int(CONTROL_SHARE * count) if len(flips) else 0]
+    return flips, controls
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: Literal["confirmed", "refuted", "open"]
+    text: str
+
+
+def settle(
+    objections: list[Check], traffic: Paired, later: Paired, classes: Classes, policy: Policy
+) -> Answer:
+    """later: fair labels, and answers to the gate's questions, that came after the held version was trained"""
+    later = later[later.truth != ABSENT]
+    flips = later[later.new != later.live]
+    count, won, lost = (
+        len(flips.truth),
+        int((flips.new == flips.truth).sum()),
+        int((flips.live == flips.truth).sum()),
+    )
+    text = f"Of {count:,} later labels on samples where the two differ, {won:,} side with it and {lost:,} with the live version."
+    if count < FEWEST_ANSWERS or not _has_skill(later, classes):
+        return Answer("open", text)
+    harms = estimate_harm(traffic, flips, CAUTION)
+    is_harmless = not any(
+        harms[kind].exceeds(LEEWAY * limit) for kind, limit in limits(classes, policy).items()
+    )
+    is_far_better = bool(classes.malicious) and -harms[FALSE_ALARMS].rise - harms[MISSES].rise >= CLEAR_GAIN
+    # Flips only have to be harmless. To overrule trusted labels, it has to beat the live version.
+    must_win = any(check.name not in CHECK_NAMES.values() for check in objections)
+    has_won = share_bounds(won, won + lost)[0] > 0.5
+    if (is_harmless and (has_won or not must_win)) or (is_far_better and has_won):
+        return Answer("confirmed", text)
+    return Answer("refuted" if lost >= REFUTING_SHARE * count else "open", text)
+
+
+def _has_skill(later: Paired, classes: Classes) -> bool:
+    """Whether the labels mostly bear out the verdicts that both versions give. If not, the labels are in doubt."""
+    agreed = later[later.new == later.live]
+    is_right = agreed.new == agreed.truth
+    if classes.malicious:
+        return all(is_right[agreed.new == verdict].mean() >= 0.5 for verdict in np.unique(agreed.new))
+    return not len(is_right) or bool(is_right.mean() > 1 / len(classes.names))

@@ -1,0 +1,112 @@
+"""Checks a new version beside the live one, on labels that were trusted before its cycle began."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.card import Check, Policy, Result
+from driftgate.gate.intervals import share_bounds
+from driftgate.gate.sampling import FAIR
+from driftgate.records import ABSENT, Classes, Integers, Mask, Sampling
+
+FALSE_ALARMS, MISSES, ERRORS = "false alarms", "misses", "errors"
+SUFFIX = "on the reference"
+MOST_NEW_FALSE_ALARMS = 0.01
+SLIDE_LIMIT = 1.3
+"""A run of versions may lose this many times what one version may."""
+SLIDE_KEPT = 0.98
+FEWEST_ROWS_SLID = 8
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Two versions' verdicts on the same rows. Each array is [rows]; see `metrics.verdicts`."""
+
+    new: Integers
+    live: Integers
+    truth: Integers
+    """ABSENT where it is unknown"""
+
+    def __getitem__(self, rows: Integers | Mask) -> "Paired":
+        return Paired(self.new[rows], self.live[rows], self.truth[rows])
+
+
+def choose_reference(
+    classes: Integers, sampling: Integers, is_held_out: Mask, periods: Integers, digests: Integers, most: int
+) -> Integers:
+    """Indices of at most `most` distinct rows, shared evenly among the classes. All arguments are [labels].
+
+    Held-out labels come first, then fair ones, then the newest. The queue's hard cases are left out, because
+    any two versions differ on those.
+    """
+    order = np.lexsort((digests, -periods, ~np.isin(sampling, FAIR), ~is_held_out))
+    order = order[~np.isin(sampling[order], (Sampling.DELIBERATE, Sampling.QUESTION))]
+    order = order[np.sort(np.unique(digests[order], return_index=True)[1])]
+    places = np.zeros(len(order), np.int64)
+    for index in np.unique(classes[order]):
+        own = classes[order] == index
+        places[own] = np.arange(own.sum())
+    return np.sort(order[np.argsort(places, kind="stable")[:most]])
+
+
+def limits(classes: Classes, policy: Policy) -> dict[str, float]:
+    """How far one version may raise each kind of error that this stream has."""
+    if not classes.malicious:
+        return {ERRORS: policy.newly_missed_limit}
+    return {
+        FALSE_ALARMS: max(MOST_NEW_FALSE_ALARMS, policy.false_alarm_limit),
+        MISSES: policy.newly_missed_limit,
+    }
+
+
+def check_reference(
+    reference: Paired, allowed: Mapping[str, float], slide: Mapping[str, float]
+) -> tuple[list[Check], dict[str, float]]:
+    """Also gives the new slide: a fading cumulative sum (CUSUM) of each kind's rises, never below zero."""
+    checks, slid = [], {}
+    for kind, limit in allowed.items():
+        rows = reference[_prone_to(kind, reference.truth)]
+        count = len(rows.truth)
+        if not count:
+            continue
+        new, live = rows.new != rows.truth, rows.live != rows.truth
+        worse, better = int((new & ~live).sum()), int((live & ~new).sum())
+        rise = (worse - better) / count
+        slid[kind] = max(0.0, SLIDE_KEPT * slide.get(kind, 0) + rise)
+        has_jumped = rise > limit and share_bounds(worse, worse + better)[0] > 0.5
+        has_slid = rise > 0 and slid[kind] > max(SLIDE_LIMIT * limit, FEWEST_ROWS_SLID / count)
+        text = (
+            f"It makes {new.sum():,} {kind} on {count:,} trusted labels, and the live version {live.sum():,}."
+        )
+        if has_slid and not has_jumped:
+            text += f" Over the last versions, {kind} have risen by {100 * slid[kind]:.1f} points."
+        result: Result = "needs labels" if has_jumped or has_slid else "passed"
+        checks.append(Check(f"{kind} {SUFFIX}", result, float(new.mean()), float(live.mean()), text))
+    return checks, slid
+
+
+def check_reversal(reference: Paired, trusted: int) -> list[Check]:
+    """A version that gets most of most classes wrong, where the live one is right, always waits for a person."""
+    right = reference[reference.live == reference.truth]
+    lost = [(right.new[right.truth == each] != each).mean() > 0.5 for each in np.unique(right.truth)]
+    if sum(lost) <= len(lost) / 2:
+        return []
+    text = (
+        f"It reverses {(right.new != right.truth).sum():,} of {len(right.truth):,} verdicts that trusted labels bear out. "
+        f"Either the labels have changed their meaning, or the new ones are wrong. Promoting it discards most of the "
+        f"{trusted:,} labels that the live version knows."
+    )
+    return [
+        Check(
+            f"verdicts reversed {SUFFIX}", "needs a person", float((right.new != right.truth).mean()), 0, text
+        )
+    ]
+
+
+def is_of_the_reference(check: Check) -> bool:
+    return check.name.endswith(SUFFIX)
+
+
+def _prone_to(kind: str, truth: Integers) -> Mask:
+    return np.asarray(truth != ABSENT if kind == ERRORS else truth == (kind == MISSES))

@@ -1,0 +1,179 @@
+"""Trains the arms on the chosen labels, and exports each at the threshold that the false-alarm limit asks for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.bundle import Bundle, Manifest, sha256
+from driftgate.card import FalseAlarms
+from driftgate.gate.false_alarms import (
+    HIGHEST_THRESHOLD,
+    LOWEST_THRESHOLD,
+    CleanScores,
+    set_threshold,
+    threshold_ceiling,
+)
+from driftgate.gate.reference import MISSES
+from driftgate.gate.sampling import FAIR
+from driftgate.learning.lesson import Labeled, Lesson, Unlabeled
+from driftgate.learning.model import Model
+from driftgate.learning.train import Trained, train
+from driftgate.records import Classes, Floats, Integers, Mask, Matrix, Sampling
+from driftgate.store.memory import Memory
+from driftgate.workers import Workers
+from driftgate.workflows.cycle.inputs import CycleInputs
+from driftgate.workflows.cycle.labels import ChosenLabels
+from driftgate.workflows.models import StreamModel, columns_of, for_stream
+
+MOST_ROWS_SCORED = 4000
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The arms as they were trained on one choice of labels."""
+
+    labels: ChosenLabels
+    features: Matrix
+    """[labels, the stream's features]"""
+    lesson: Lesson
+    trained: Trained
+
+
+@dataclass(frozen=True)
+class Exported:
+    trained: Model
+    bundle: Bundle
+    model: StreamModel
+    false_alarms: FalseAlarms | None
+
+
+def train_arms(inputs: CycleInputs, labels: ChosenLabels, arms: list[str]) -> Attempt:
+    parent = None if labels.cold_because else inputs.live
+    features, learned = inputs.features_of(labels.memory), labels.memory.learned
+    classes = _classes(inputs, parent.model.predictor.manifest.classes if parent else (), learned)
+    order = np.array([inputs.profile.classes.index(name) for name in classes.names])
+    places = np.zeros(len(inputs.profile.classes), np.int64)
+    places[order] = np.arange(len(order))
+    columns, rows = columns_of(inputs.feature_names, inputs.profile), inputs.unlabeled
+    labeled = Labeled(
+        features=features[: len(learned), columns],  # the held-out rows come last
+        classes=places[learned.classes],
+        trust=learned.trust,
+        ages=inputs.period - learned.periods,
+        is_new=~learned.is_in(parent.memory if parent else Memory.empty()),
+        is_initial=learned.is_initial,
+        digests=learned.digests,
+        is_reported=(learned.sampling == Sampling.REPORTED) & ~learned.is_initial,
+    )
+    teacher = parent.model.predict(rows.features).probabilities[:, order] if parent else None
+    unlabeled = Unlabeled(rows.features[:, columns], rows.digests, inputs.period - rows.periods, teacher)
+    lesson, settings = Lesson(inputs.feature_names, classes, labeled, unlabeled), inputs.settings
+    trunk, workers = parent.trunk if parent else None, Workers(settings.dask_scheduler)
+    return Attempt(
+        labels, features, lesson, train(lesson, trunk, settings.recipe, arms, inputs.seed, workers)
+    )
+
+
+def export(inputs: CycleInputs, attempt: Attempt, arm: str) -> Exported:
+    trained, classes = attempt.trained.arms[arm], attempt.lesson.classes
+    bundle = _bundle(inputs, classes, arm, trained, LOWEST_THRESHOLD)
+    model = for_stream(bundle, inputs.profile)
+    found = _false_alarms(inputs, attempt, model) if classes.malicious else None
+    if found and found.threshold > LOWEST_THRESHOLD:
+        bundle = _bundle(inputs, classes, arm, trained, found.threshold)
+        model = for_stream(bundle, inputs.profile)
+    return Exported(trained, bundle, model, found)
+
+
+def _classes(inputs: CycleInputs, inherited: tuple[str, ...], learned: Memory) -> Classes:
+    """The parent's, in its order, then new ones."""
+    present = [inputs.profile.classes[index] for index in np.unique(learned.classes)]
+    names, roles = tuple(dict.fromkeys([*inherited, *present])), inputs.classes
+    return Classes(
+        names, roles.clean if roles.clean in names else None, tuple(n for n in roles.grey if n in names)
+    )
+
+
+def _bundle(inputs: CycleInputs, classes: Classes, arm: str, trained: Model, threshold: float) -> Bundle:
+    graph = trained.export(threshold)
+    manifest = Manifest(
+        stream=inputs.stream_name,
+        arm=arm,
+        features=inputs.feature_names,
+        classes=classes.names,
+        clean_class=classes.clean,
+        grey_classes=classes.grey,
+        threshold=threshold,
+        absent_is_zero=inputs.profile.absent_is_zero,
+        extractor=inputs.profile.extractor,
+        model_sha256=sha256(graph),
+    )
+    return Bundle(manifest, graph)
+
+
+def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> FalseAlarms:
+    memory, classes = attempt.labels.memory, inputs.classes
+    rng = np.random.default_rng(inputs.seed)
+
+    def scores(which: Mask) -> Floats:
+        rows = np.sort(rng.permutation(np.flatnonzero(which))[:MOST_ROWS_SCORED])
+        return _malice(model.predict(attempt.features[rows]).probabilities, classes)
+
+    is_fair = np.isin(memory.sampling, FAIR) | memory.is_initial
+    is_clean, is_malicious = (
+        memory.classes == classes.clean_index,
+        np.isin(memory.classes, classes.malicious_indices),
+    )
+    picked, picked_truth, picked_weights = _random_picks(
+        inputs, attempt.labels.roles.get("set aside", memory.keys[:0])
+    )
+    held_out, is_picked_clean = (
+        scores(is_fair & is_clean & memory.is_held_out),
+        picked_truth == classes.clean_index,
+    )
+    clean = CleanScores(
+        unseen=np.concatenate([held_out, picked[is_picked_clean]]),
+        weights=np.concatenate([np.ones(len(held_out)), picked_weights[is_picked_clean]]),
+        learned=scores(is_fair & is_clean & ~memory.is_held_out),
+    )
+    ceiling, live = HIGHEST_THRESHOLD, inputs.live
+    if live and not has_new_rule(inputs):
+        reference = inputs.reference
+        rows = reference.features[
+            np.isin(reference.labels.classes, classes.malicious_indices) & ~reference.is_corrected
+        ]
+        ceiling = threshold_ceiling(
+            _malice(model.predict(rows).probabilities, classes),
+            live_misses=int(
+                np.isin(live.model.predict(rows).predictions, classes.malicious_indices, invert=True).sum()
+            ),
+            slide=live.version.card.slide.get(MISSES, 0),
+            new=scores(is_malicious & ~memory.is_in(live.memory)),
+        )
+    return set_threshold(clean, scores(is_fair & is_malicious), inputs.settings.false_alarm_limit, ceiling)
+
+
+def has_new_rule(inputs: CycleInputs) -> bool:
+    """Whether a person has changed what counts as a false alarm, or how many there may be, since the live version."""
+    if inputs.live is None:
+        return False
+    before, now = inputs.live.version.card.policy, inputs.policy
+    rule = ("false_alarm_limit", "clean_label", "grey_classes")
+    return any(getattr(before, name) != getattr(now, name) for name in rule)
+
+
+def _random_picks(inputs: CycleInputs, set_aside: Integers) -> tuple[Floats, Integers, Floats]:
+    """Their scores when they came, their classes, and their weights with a mean of 1."""
+    scores, truth = [np.zeros(0)], [np.zeros(0, np.int64)]
+    weights: list[Floats] = [np.zeros(0)]
+    for period in inputs.evidence:
+        chosen = (period.sampling == Sampling.RANDOM) & ~np.isin(period.keys[period.labeled], set_aside)
+        scores.append(_malice(period.probabilities[period.labeled[chosen]], inputs.classes))
+        truth.append(period.truth[chosen])
+        weights.append(period.weights[chosen])
+    weight = np.concatenate(weights)
+    return np.concatenate(scores), np.concatenate(truth), weight / weight.mean() if len(weight) else weight
+
+
+def _malice(probabilities: Floats, classes: Classes) -> Floats:
+    return np.asarray(probabilities[:, classes.malicious_indices].sum(axis=1))

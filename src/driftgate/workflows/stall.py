@@ -1,0 +1,50 @@
+"""Whether updates have stopped, and what would end that. Loads no numerical library."""
+
+from driftgate.phrases import counted
+from driftgate.records import STABLE
+from driftgate.store import alarms, history, quarantines, versions
+from driftgate.store.database import Transaction
+from driftgate.store.versions import Version
+from driftgate.workflows import quarantine
+from driftgate.workflows.cycle.intake import waiting_versions
+from driftgate.workflows.home import Stream
+
+STALLED_AFTER = 2
+
+
+def stall(stream: Stream, tx: Transaction) -> tuple[int, str] | None:
+    """The period and the message, once two cycles in a row have brought no new live version."""
+    live, waiting = history.head(tx, STABLE), waiting_versions(tx)
+    released = waiting[0].number - 1 if waiting else versions.newest_number(tx)
+    since = versions.get(tx, released).period if released else 0
+    skipped = [each for each in quarantines.in_force(tx).values() if each.period > since]
+    if len(waiting) + len(skipped) < STALLED_AFTER:
+        return None
+    state = f"Version {live} is still live" if live else "No version is live"
+    message = f"Updates have stopped. {state} after {counted(len(waiting) + len(skipped), 'cycle')}."
+    if skipped and not (waiting and waiting[-1].period > skipped[-1].period):
+        return skipped[-1].period, " ".join([message, *quarantine.in_words(stream, skipped[-1])])
+    return waiting[-1].period, f"{message} {why_stopped(stream, tx, waiting[-1])}"
+
+
+def ring_if_stalled(stream: Stream, tx: Transaction) -> None:
+    if found := stall(stream, tx):
+        alarms.ring(tx, found[0], "updates stopped", found[1], stream.now())
+
+
+def why_stopped(stream: Stream, tx: Transaction, version: Version) -> str:
+    said = f"Version {version.number} was {version.decision}. {version.reasons[0]}"
+    return f"{said} {what_would_end_it(stream, tx, version)}" if version.card.objections else said
+
+
+def what_would_end_it(stream: Stream, tx: Transaction, version: Version) -> str:
+    promote = f"`driftgate models promote {version.number}`"
+    if version.card.needs_labels:
+        is_automatic = stream.settings.approval == "automatic" and not history.pause(tx)
+        then = (
+            "and the next cycle decides by itself" if is_automatic else "and the next cycle will weigh them"
+        )
+        return f"Label the samples at the top of `driftgate labels queue`, {then}."
+    if version.decision == "held":
+        return f"If it is sound, {promote} approves it. If labels are wrong, correct them or withdraw their import."
+    return f"Correct the labels or the setting behind that, or force it live with {promote} and a --reason."
