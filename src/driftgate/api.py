@@ -12,7 +12,7 @@ from driftgate.periods import PeriodUnit
 from driftgate.records import STABLE, Decision
 from driftgate.store.history import Event
 from driftgate.tables.choices import Choices
-from driftgate.workflows import channels, overrides, registry, rollout, setup, status
+from driftgate.workflows import channels, overrides, quarantine, registry, rollout, setup, status
 from driftgate.workflows.given import in_utc
 from driftgate.workflows.home import DEFAULT_STREAM, Home, Stream
 from driftgate.workflows.registry import ModelName
@@ -39,6 +39,7 @@ __all__ = [
     "Models",
     "NotFoundError",
     "Overrides",
+    "Quarantine",
     "VerificationError",
     "connect",
     "init",
@@ -81,6 +82,10 @@ class Driftgate:
     @property
     def overrides(self) -> "Overrides":
         return Overrides(self._stream)
+
+    @property
+    def quarantine(self) -> "Quarantine":
+        return Quarantine(self._stream)
 
     def ingest(
         self,
@@ -266,6 +271,22 @@ class Overrides:
 
     def list(self) -> list[overrides.OverrideInfo]:
         return overrides.list_overrides(self._stream)
+
+
+@dataclass(frozen=True)
+class Quarantine:
+    """Each call is the `driftgate quarantine` command of its name."""
+
+    _stream: Stream
+
+    def add(self, period: str, reason: str | None = None) -> quarantine.QuarantinedPeriod:
+        return quarantine.quarantine(self._stream, period, reason)
+
+    def release(self, period: str, reason: str | None = None) -> None:
+        quarantine.release(self._stream, period, reason)
+
+    def list(self) -> list[quarantine.QuarantinedPeriod]:
+        return quarantine.list_quarantined(self._stream)
 
 
 def _source(table: Table) -> "Path | pd.DataFrame | pa.Table":

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from driftgate.card import Check
 from driftgate.cli.output import percent, plain, show_fields, show_table
 from driftgate.phrases import counted
 
@@ -62,6 +63,14 @@ def show_version(found: "VersionInfo", lineage: list[int]) -> None:
             "Note": found.note,
         }
     )
+    show_checks([Check(**each) for each in card["checks"]])
+
+
+def show_checks(checks: list[Check]) -> None:
+    if checks:
+        print()
+        rows = [(each.name, percent(each.new, 2), percent(each.live, 2), each.result) for each in checks]
+        show_table(("check", "this version %", "live version %", "result"), rows)
 
 
 def show_diff(found: "Diff") -> None:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.cards import canary_outlook
+from driftgate.cli.cards import canary_outlook, show_checks
 from driftgate.cli.options import Call, CleanLabelOption, command
-from driftgate.cli.output import plain, show_fields
+from driftgate.cli.output import plain, say, show_fields
 from driftgate.periods import PeriodUnit
 from driftgate.phrases import counted
 
@@ -65,7 +65,12 @@ def update(
     result = run_cycle(stream, arm=arm, from_scratch=from_scratch, wait_seconds=3600)
     with stream.read() as tx:
         trial = rollout.current(stream, tx)
-    call.answer(result, _cycle_in_words(result, trial))
+
+    def show() -> None:
+        say(_cycle_in_words(result, trial))
+        show_checks(result.checks)
+
+    call.answer(result, show)
 
 
 def _cycle_in_words(result: "CycleResult", trial: "Rollout | None") -> str:
@@ -105,6 +110,11 @@ def _show_status(found: "Status") -> None:
             "Silent": f"No samples have come since {plain(found.last_samples_at)}."
             if found.is_silent
             else None,
+            "Quarantined": ", ".join(found.quarantined),
+            "Dated ahead": f"{counted(found.samples_dated_ahead, 'sample')}, which no cycle takes before their {found.period_unit} has begun"
+            if found.samples_dated_ahead
+            else None,
+            "Stalled": found.stalled,
             "Running": ", ".join(found.running),
             "Failing": "\n".join(failures),
             "Next": found.next,

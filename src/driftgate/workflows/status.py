@@ -82,7 +82,7 @@ def status(stream: Stream) -> Status:
             periods=len(periods),
             first_period=periods[0] if periods else None,
             last_period=periods[-1] if periods else None,
-            classes=profile.classes,
+            classes=profile.labeled_classes,
             clean_class=stream.classes(profile).clean,
             stable=stable.number if stable else None,
             stable_arm=stable.arm if stable else None,
@@ -127,8 +127,8 @@ def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
             "No sample has a label yet, and a model needs labels of two classes. `driftgate labels queue` says "
             "what to label, and `driftgate labels import FILE` takes the labels."
         )
-    if len(profile.classes) < 2:
-        return f"Every label is {profile.classes[0]!r}, and a model needs a second class. Import labels of another."
+    if len(profile.labeled_classes) < 2:
+        return f"Every label is {profile.labeled_classes[0]!r}, and a model needs a second class. Import labels of another."
     if set(profile.features) <= set(stream.settings.ignored_features):
         return "`ignored_features` leaves no feature to learn from."
     return None

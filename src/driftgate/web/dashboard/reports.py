@@ -4,7 +4,8 @@ from fastapi import Request, Response
 
 from driftgate.web.access import guarded_router
 from driftgate.web.dashboard.paging import Paged, PageNumber
-from driftgate.web.dashboard.rendering import PageStream, page
+from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
+from driftgate.workflows import quarantine
 
 router = guarded_router(include_in_schema=False)
 
@@ -25,4 +26,19 @@ def show_report(request: Request, stream: PageStream, period: str) -> Response:
     periods, shown = [summary.period for summary in list_reports(stream)], view.report.period
     earlier = max((name for name in periods if name < shown), default=None)
     later = min((name for name in periods if name > shown), default=None)
-    return page(request, "period.html", stream, earlier=earlier, later=later, **report_values(view))
+    is_quarantined = any(each.period == shown for each in quarantine.list_quarantined(stream))
+    values = {"earlier": earlier, "later": later, "is_quarantined": is_quarantined, **report_values(view)}
+    return page(request, "period.html", stream, **values)
+
+
+@router.post("/reports/{period}/quarantine")
+def add_to_quarantine(request: Request, stream: PageStream, period: str, reason: Text = "") -> Response:
+    name = quarantine.quarantine(stream, period, reason).period
+    return done(request, f"{name} is in quarantine. No later version will learn from it.", address(stream, f"/reports/{name}"))
+
+
+@router.post("/reports/{period}/release")
+def release(request: Request, stream: PageStream, period: str, reason: Text = "") -> Response:
+    quarantine.release(stream, period, reason)
+    name = period.upper()
+    return done(request, f"{name} is released. The next cycle learns from it.", address(stream, f"/reports/{name}"))
