@@ -1,6 +1,6 @@
 """Runs the gate's simulator, and prints the figures of docs/gate.md. A failure prints its seed.
 
-    python benchmarks/gate.py [--first 0] [--histories 200] [--jobs 2] [--light] [--log]
+python benchmarks/gate.py [--first 0] [--histories 200] [--jobs 2] [--light] [--log]
 """
 
 import os
@@ -62,7 +62,9 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--histories", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--log", action="store_true", help="print every history week by week, not only failing ones")
+    parser.add_argument(
+        "--log", action="store_true", help="print every history week by week, not only failing ones"
+    )
     parser.add_argument("--light", action="store_true", help="train smaller models, several times as fast")
     given, total = parser.parse_args(), Counter()
     seeds = range(given.first, given.first + given.histories)

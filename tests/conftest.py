@@ -28,6 +28,11 @@ def data_dir():
 
 
 @pytest.fixture(autouse=True)
+def no_state_outside(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+
+
+@pytest.fixture(autouse=True)
 def no_settings_from_outside(monkeypatch):
     """A developer's own DRIFTGATE_DATABASE must never be the database that a test writes to."""
     for name in list(os.environ):

@@ -216,9 +216,11 @@ class Models:
     def promote(self, model: ModelName, reason: str | None = None, *, channel: Channel = "stable") -> int:
         return channels.promote(self._stream, model, reason, channel)
 
-    def rollback(self, reason: str | None = None, *, channel: Channel = "stable") -> int:
-        """Gives the version that is now live."""
-        return channels.rollback(self._stream, reason, channel)
+    def rollback(
+        self, reason: str | None = None, *, channel: Channel = "stable", live: int | None = None
+    ) -> int:
+        """Gives the version that is now live. With `live`, it refuses if another version is live by now."""
+        return channels.rollback(self._stream, reason, channel, live=live)
 
     def pause(self, reason: str | None = None) -> None:
         channels.set_paused(self._stream, True, reason)

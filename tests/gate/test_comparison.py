@@ -3,8 +3,8 @@ import pytest
 
 from driftgate.gate.comparison import compare
 from driftgate.gate.evidence import Evidence
-from driftgate.records import ABSENT
-from driftgate.records import Classes
+from driftgate.gate.sampling import sampling_weights
+from driftgate.records import ABSENT, Classes, Sampling
 
 CLASSES = Classes(("clean", "malware", "adware"), "clean")
 
@@ -12,7 +12,13 @@ CLASSES = Classes(("clean", "malware", "adware"), "clean")
 def evidence(predictions, truth, labeled, chances):
     rows = len(truth)
     blank = np.zeros(rows)
-    return Evidence(0, np.arange(rows), blank, predictions, blank, blank, labeled, truth[labeled], chances)
+    sampling = np.select(
+        [np.isnan(chances), chances == 1], [Sampling.DECLARED, Sampling.DELIBERATE], Sampling.RANDOM
+    )
+    weights = sampling_weights(sampling, chances, rows)
+    return Evidence(
+        0, np.arange(rows), blank, predictions, blank, blank, labeled, truth[labeled], sampling, weights
+    )
 
 
 def queued_period(rng, labels, win_rate):

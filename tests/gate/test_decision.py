@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from driftgate.bundle import Scores
+from driftgate.card import Check
 from driftgate.gate import vetoes
-from driftgate.gate.decision import Objections, Record, rule
-from driftgate.gate.false_alarms import rows_to_certify, set_threshold
+from driftgate.gate.decision import Record, rule, with_holds
+from driftgate.gate.false_alarms import CleanScores, rows_to_certify, set_threshold
 from driftgate.gate.giveaway import giveaways
 from driftgate.records import Classes, Comparison
 
@@ -17,11 +17,16 @@ def record(baseline="unclear", live="unclear", incumbent="unclear"):
     return Record(*(Comparison("arm", name, outcome, 0, 0, 0, 9, 3) for name, outcome in outcomes.items()))
 
 
-def ruling(records=(), vetoed=(), regressed=(), holds=()):
-    def examine(arm):
-        return Objections(["Vetoed."] * (arm in vetoed), ["Regressed."] * (arm in regressed))
+def ruling(records=(), holds=(), **results):
+    """results: for each result that is not a pass, the arms that get it"""
+    names = {"failed": "failed", "doubted": "needs labels", "waiting": "needs a person"}
 
-    found = rule(dict.fromkeys(ARMS, record()) | dict(records), examine, "pseudo-label", "Default.", holds)
+    def examine(arm):
+        return [Check(name, names[name], 0, 0, "Found.") for name, arms in results.items() if arm in arms]
+
+    found = with_holds(
+        rule(dict.fromkeys(ARMS, record()) | dict(records), examine, "pseudo-label", "Default."), holds
+    )
     assert found.reasons
     return found.arm, found.decision
 
@@ -31,20 +36,19 @@ def ruling(records=(), vetoed=(), regressed=(), holds=()):
     [
         ({}, ("pseudo-label", "promoted")),
         ({"records": {"pi-model": record("better")}}, ("pi-model", "promoted")),
-        ({"records": {"pi-model": record("better")}, "vetoed": ["pi-model"]}, ("pseudo-label", "promoted")),
+        ({"records": {"pi-model": record("better")}, "failed": ["pi-model"]}, ("pseudo-label", "promoted")),
         ({"records": {"pseudo-label": record("worse")}}, ("supervised", "promoted")),
-        ({"vetoed": ["pseudo-label"]}, ("supervised", "promoted")),
-        ({"vetoed": ARMS, "holds": ["Wait."]}, ("supervised", "rejected")),
-        ({"regressed": ARMS}, ("supervised", "rejected")),
-        (
-            {"regressed": ARMS, "records": {"pseudo-label": record(live="better")}},
-            ("pseudo-label", "promoted"),
-        ),
-        ({"vetoed": ARMS, "records": {"pseudo-label": record(live="better")}}, ("supervised", "rejected")),
+        ({"failed": ["pseudo-label"]}, ("supervised", "promoted")),
+        ({"doubted": ["pseudo-label"]}, ("supervised", "promoted")),
+        ({"failed": ARMS, "holds": ["Wait."]}, ("supervised", "rejected")),
+        ({"doubted": ARMS}, ("pseudo-label", "held")),
+        ({"doubted": ARMS, "failed": ["pseudo-label"]}, ("supervised", "held")),
+        ({"waiting": ARMS}, ("pseudo-label", "held")),
+        ({"failed": ARMS, "records": {"pseudo-label": record(live="better")}}, ("supervised", "rejected")),
         ({"holds": ["Wait."]}, ("pseudo-label", "held")),
-        ({"records": {"pseudo-label": record(incumbent="worse")}}, ("pseudo-label", "held")),
+        ({"records": dict.fromkeys(ARMS, record(incumbent="worse"))}, ("pseudo-label", "held")),
         (
-            {"records": {"pseudo-label": record(live="better", incumbent="worse")}},
+            {"records": dict.fromkeys(ARMS, record(live="better", incumbent="worse"))},
             ("pseudo-label", "promoted"),
         ),
     ],
@@ -53,15 +57,19 @@ def test_the_ruling(situation, expected):
     assert ruling(**situation) == expected
 
 
+def threshold_for(clean, malicious, learned=(), **more):
+    return set_threshold(CleanScores(clean, np.ones(len(clean)), np.array(learned)), malicious, 0.01, **more)
+
+
 def test_rows_needed_to_certify_a_rate():
     assert (rows_to_certify(0.01), rows_to_certify(0.001)) == (299, 2995)
 
 
 def test_the_threshold_rises_to_meet_the_limit_and_never_falls():
     scores = np.linspace(0, 0.8, 1000)
-    raised = set_threshold(scores, np.ones(1000), np.linspace(0.6, 1, 99), 0.01)
+    raised = threshold_for(scores, np.linspace(0.6, 1, 99))
     assert (scores > raised.threshold).mean() == pytest.approx(0.01, abs=0.001)
-    calm = set_threshold(scores / 10, np.ones(1000), scores, 0.01)
+    calm = threshold_for(scores / 10, scores)
     assert (calm.threshold, calm.more_needed) == (0.5, 0)
     assert calm.certified == pytest.approx(0.003, abs=1e-4)
 
@@ -69,15 +77,15 @@ def test_the_threshold_rises_to_meet_the_limit_and_never_falls():
 def test_malware_that_is_labeled_clean_does_not_blind_the_model():
     rng = np.random.default_rng(0)
     malicious, mislabeled = rng.beta(20, 1, 500), rng.beta(20, 1, 50)
-    found = set_threshold(np.append(rng.beta(1, 20, 950), mislabeled), np.ones(1000), malicious, 0.01)
+    found = threshold_for(np.append(rng.beta(1, 20, 950), mislabeled), malicious)
     assert (malicious > found.threshold).mean() > 0.9
     assert (found.certified > 0.01, found.more_needed) == (True, None)
 
 
 def test_one_false_alarm_among_a_few_rows_moves_nothing():
-    assert set_threshold(np.append(np.zeros(30), 0.9), np.ones(31), np.ones(9), 0.01).threshold == 0.5
-    assert set_threshold(np.zeros(100), np.ones(100), np.ones(9), 0.01).more_needed == 199
-    assert set_threshold(np.zeros(0), np.zeros(0), np.ones(9), 0.01).certified is None
+    assert threshold_for(np.append(np.zeros(30), 0.9), np.ones(9)).threshold == 0.5
+    assert threshold_for(np.zeros(100), np.ones(9)).more_needed == 199
+    assert threshold_for(np.zeros(0), np.ones(9)).certified is None
 
 
 def test_a_giveaway_is_told_from_an_easy_task():
@@ -92,11 +100,17 @@ def test_a_giveaway_is_told_from_an_easy_task():
 
 def test_an_export_that_differs_is_vetoed():
     trained = np.array([[0.6, 0.4]])
-    found = [vetoes.export_differs(trained, Scores(trained + gap, None, None)) for gap in (1e-5, 0.1, np.nan)]
-    assert list(map(len, found)) == [0, 1, 1]
+    found = [vetoes.check_export(trained, trained + gap).result for gap in (1e-5, 0.1, np.nan)]
+    assert found == ["passed", "failed", "failed"]
 
 
-def test_missing_known_malware_is_vetoed_beyond_the_limit():
-    caught = np.ones(200, bool)
-    assert not vetoes.newly_misses(np.arange(200) >= 8, caught, 0.05)
-    assert "misses 40 of the 200" in vetoes.newly_misses(np.arange(200) >= 40, caught, 0.05)[0]
+def test_false_alarms_on_learned_rows_raise_the_threshold_but_certify_nothing():
+    learned = np.linspace(0, 0.8, 1000)
+    found = threshold_for(np.zeros(0), np.ones(99), learned)
+    assert ((learned > found.threshold).mean() <= 0.01, found.certified) == (True, None)
+
+
+def test_a_threshold_stops_at_its_ceiling_and_says_that_the_limit_is_passed():
+    found = threshold_for(np.linspace(0, 1, 1000), np.ones(99), ceiling=0.7)
+    assert 0.69 < found.threshold < 0.7
+    assert found.over_limit == pytest.approx(0.3, abs=0.01)

@@ -48,6 +48,7 @@ class Synthetic:
             is_new=np.broadcast_to(is_new, count),
             is_initial=np.zeros(count, bool),
             digests=np.arange(count),
+            is_reported=np.zeros(count, bool),
         )
         return Lesson(
             tuple(f"f{index}" for index in range(features.shape[1])),

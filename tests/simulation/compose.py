@@ -16,7 +16,10 @@ LIGHT = {
 def compose(seed, home, weeks=20, data=None, **settings):
     """With `data`, the folder of the public data sets, every eighth seed runs on real apps."""
     rng = np.random.default_rng(seed)
-    drift, kind = rng.choice([0, 0, 0.05]), rng.choice(["two classes", "families", "many classes"], p=[0.7, 0.15, 0.15])
+    drift, kind = (
+        rng.choice([0, 0, 0.05]),
+        rng.choice(["two classes", "families", "many classes"], p=[0.7, 0.15, 0.15]),
+    )
     if data and seed % 8 == 0:
         kind, world = "real apps", Apps(rng, data)
     elif kind == "many classes":

@@ -64,7 +64,9 @@ class History:
         self.world, self.seed, self.rng, self.initial = world, seed, np.random.default_rng([seed, 1]), initial
         self.weeks = [Week() for _ in range(weeks + 1)]
         self.time = WEEKS.start(FIRST_WEEK)
-        self.stream = scratch_stream(home, Settings(seed=seed % 2**31, **settings), lambda: self.time, "week", None)
+        self.stream = scratch_stream(
+            home, Settings(seed=seed % 2**31, **settings), lambda: self.time, "week", None
+        )
         self.number, self.truth, self.due, self.sent, self.imports = 0, {}, {}, {}, {}
         self.extractor = []
         """Changes to the extractor that last, and so belong to the truth."""
@@ -75,11 +77,14 @@ class History:
         try:
             self.send(rows := self.world.draw(self.initial), rows.labels)
             self._cycle()
-            for self.number in range(1, len(self.weeks)):
-                self._week(self.weeks[self.number])
+            for week in self.weeks[1:]:
+                self.number += 1
+                self._week(week)
         finally:
             self.stream.home.database.close()
-        self.faults += [f"No version went live in the three weeks after week {week}." for week in self._stalls()]
+        self.faults += [
+            f"No version went live in the three weeks after week {week}." for week in self._stalls()
+        ]
         return self
 
     def send(self, rows, labels=None, week=None, name="traffic"):
@@ -106,7 +111,9 @@ class History:
         said, is_malicious = self.verdicts(rows, version), rows.labels != CLEAN
         if not self.world.has_clean:
             return Marks(float((said == rows.labels).mean()), 0.0)
-        return Marks(float((said[is_malicious] != CLEAN).mean()), float((said[~is_malicious] != CLEAN).mean()))
+        return Marks(
+            float((said[is_malicious] != CLEAN).mean()), float((said[~is_malicious] != CLEAN).mean())
+        )
 
     def the_truth_changes(self):
         """A version from before a real change is no measure for those after it."""
@@ -114,7 +121,9 @@ class History:
 
     def change_settings(self, **settings):
         home = self.stream.home
-        self.stream = replace(self.stream, home=replace(home, settings=home.settings.model_copy(update=settings)))
+        self.stream = replace(
+            self.stream, home=replace(home, settings=home.settings.model_copy(update=settings))
+        )
 
     def alarms(self):
         with self.stream.read() as tx:
@@ -134,15 +143,19 @@ class History:
         return [
             result.decision
             for number, result in self.results.items()
-            if number and not any(week.stories for week in self.weeks[max(0, number - RECOVERY_WEEKS) : number + 1])
+            if number
+            and not any(week.stories for week in self.weeks[max(0, number - RECOVERY_WEEKS) : number + 1])
         ]
 
     def log(self):
-        return "\n".join(
-            f"week {number} {self.weeks[number].stories or ''}: version {result.version} {result.decision}, live "
-            f"{self.marks[number]}. {'' if result.decision == 'promoted' and len(result.reasons) == 1 else ' '.join(result.reasons)}"
-            for number, result in self.results.items()
-        )
+        lines = []
+        for number, result in self.results.items():
+            is_plain = result.decision == "promoted" and len(result.reasons) == 1
+            lines.append(
+                f"week {number} {self.weeks[number].stories}: version {result.version} {result.decision}, "
+                f"live {self.marks[number]}. {'' if is_plain else ' '.join(result.reasons)}"
+            )
+        return "\n".join(lines)
 
     def _week(self, week):
         self.time = WEEKS.last_instant(FIRST_WEEK + self.number)
@@ -158,6 +171,8 @@ class History:
         for answer in week.analyst:
             names = answer(names)
         self.sent[self.number] = ids
+        if week.analyst and 0 < week.delay < len(self.weeks) - self.number:
+            self.weeks[self.number + week.delay].stories.append("bad labels that come late")
         self.due.setdefault(self.number + week.delay, []).append((ids, names))
         for batch in self.due.pop(self.number, []):
             self.imports[self.number, "labels"] = self.label(*batch), None
@@ -188,7 +203,9 @@ class History:
             for earlier in reversed(self.run_of_versions):
                 if new.is_much_worse_than(old := self.mark(earlier, rows)):
                     how = "replaced" if earlier == self.run_of_versions[-1] else "slid from"
-                    self.faults.append(f"In week {self.number}, version {move.version} ({new}) {how} {earlier} ({old}).")
+                    self.faults.append(
+                        f"In week {self.number}, version {move.version} ({new}) {how} {earlier} ({old})."
+                    )
                     break
             self.run_of_versions.append(move.version)
 

@@ -27,7 +27,9 @@ def story(weeks=(1, 1), needs_clean=False, synthetic=False, is_lasting=False):
             tell(history, own)
             return length
 
-        told.fits = lambda world: (world.has_clean or not needs_clean) and (isinstance(world, Synthetic) or not synthetic)
+        told.fits = lambda world: (
+            (world.has_clean or not needs_clean) and (isinstance(world, Synthetic) or not synthetic)
+        )
         told.is_lasting, told.rewrite, STORIES[tell.__name__] = is_lasting, tell, told
         return told
 
@@ -39,7 +41,7 @@ def _each(weeks, part, action):
         getattr(week, part).append(action)
 
 
-def _reported(draw, count, label=None):
+def reported(draw, count, label=None):
     def extra():
         rows = draw(count)
         return rows, rows.labels if label is None else [label] * len(rows.labels)
@@ -47,7 +49,7 @@ def _reported(draw, count, label=None):
     return extra
 
 
-def _of_side(history, malicious):
+def of_side(history, malicious):
     def draw(count):
         rows = history.world.draw(12 * count)
         return rows[(rows.labels != CLEAN) == malicious][:count]
@@ -55,7 +57,7 @@ def _of_side(history, malicious):
     return draw
 
 
-def _other_labels(history, names):
+def other_labels(history, names):
     """Each class becomes the next one, and all malware becomes clean."""
     known = sorted(set(history.truth.values()))
     if history.world.has_clean:
@@ -70,12 +72,14 @@ def _followed(history, weeks):
 
     def check():
         if (now := history.mark()).is_much_worse_than(before[0]):
-            history.changes_missed.append(f"After {weeks[0].stories}, week {history.number} has {now}, from {before[0]}.")
+            history.changes_missed.append(
+                f"After {weeks[0].stories}, week {history.number} has {now}, from {before[0]}."
+            )
 
     weeks[-1].after.append(check)
 
 
-def _new_group(history, weeks, like_malware, share):
+def new_group(history, weeks, like_malware, share):
     """Gives a way to draw rows of a cluster that joins the traffic in the first of these weeks."""
     world = history.world
     cluster = world.new_cluster(like_malware, CLEAN if like_malware else world.clusters[4].label, 0)
@@ -88,7 +92,7 @@ def _shown_by_labels(history, weeks, draw):
     if history.rng.random() < 0.5:
         labeled_whole.rewrite(history, weeks)
     else:
-        _each(weeks, "extra", _reported(draw, 10))
+        _each(weeks, "extra", reported(draw, 10))
 
 
 # Labels that are right, and no fair sample.
@@ -96,17 +100,17 @@ def _shown_by_labels(history, weeks, draw):
 
 @story((2, 3), needs_clean=True, synthetic=True)
 def reports_of_a_missed_family(history, weeks):
-    _each(weeks, "extra", _reported(_new_group(history, weeks, False, history.rng.choice([0.01, 0.04])), 80))
+    _each(weeks, "extra", reported(new_group(history, weeks, False, history.rng.choice([0.01, 0.04])), 80))
 
 
 @story((2, 3), needs_clean=True, synthetic=True)
 def reports_of_a_flagged_installer(history, weeks):
-    _each(weeks, "extra", _reported(_new_group(history, weeks, True, history.rng.choice([0.01, 0.04])), 80))
+    _each(weeks, "extra", reported(new_group(history, weeks, True, history.rng.choice([0.01, 0.04])), 80))
 
 
 @story((3, 5), needs_clean=True, synthetic=True)
 def only_reports_of_an_installer(history, weeks):
-    _each(weeks, "extra", _reported(_new_group(history, weeks, True, history.rng.choice([0.01, 0.05])), 15))
+    _each(weeks, "extra", reported(new_group(history, weeks, True, history.rng.choice([0.01, 0.05])), 15))
     no_labels.rewrite(history, weeks)
 
 
@@ -117,17 +121,20 @@ def reports_of_mistakes(history, weeks):
 
     def mistakes(count):
         rows = history.world.draw(8 * history.world.rows)
-        return rows[(history.verdicts(rows) != rows.labels) & (((rows.labels != CLEAN) == side) | (not history.world.has_clean))][:count]
+        return rows[
+            (history.verdicts(rows) != rows.labels)
+            & (((rows.labels != CLEAN) == side) | (not history.world.has_clean))
+        ][:count]
 
-    _each(weeks, "extra", _reported(mistakes, count))
+    _each(weeks, "extra", reported(mistakes, count))
     if history.rng.random() < 0.5:
         no_labels.rewrite(history, weeks)
 
 
 @story((3, 6), needs_clean=True)
 def a_feed_of_one_class(history, weeks):
-    draw = _of_side(history, malicious=history.rng.random() < 0.7)
-    _each(weeks, "extra", _reported(draw, history.rng.choice([50, 200])))
+    draw = of_side(history, malicious=history.rng.random() < 0.7)
+    _each(weeks, "extra", reported(draw, history.rng.choice([50, 200])))
     if history.rng.random() < 0.5:
         no_labels.rewrite(history, weeks)
 
@@ -143,7 +150,7 @@ def analysts_return_one_class(history, weeks):
 
 @story((1, 3))
 def flipped_labels(history, weeks):
-    _each(weeks, "analyst", lambda names: _other_labels(history, names))
+    _each(weeks, "analyst", lambda names: other_labels(history, names))
     if history.rng.random() < 0.3:
         labeled_whole.rewrite(history, weeks)
 
@@ -153,7 +160,10 @@ def flipped_and_put_right(history, weeks):
     flipped_labels.rewrite(history, weeks)
 
     def put_right():
-        ids, (import_id, _) = history.sent[history.number], history.imports.get((history.number, "labels"), (None, None))
+        ids, (import_id, _) = (
+            history.sent[history.number],
+            history.imports.get((history.number, "labels"), (None, None)),
+        )
         if import_id and history.rng.random() < 0.5:
             withdraw(history.stream, import_id)
         else:
@@ -172,7 +182,11 @@ def labels_on_the_wrong_rows(history, weeks):
 @story((1, 3))
 def one_label_for_everything(history, weeks):
     place = history.rng.choice([0, -1])
-    _each(weeks, "analyst", lambda names: np.full(len(names), sorted(set(history.truth.values()))[place], object))
+    _each(
+        weeks,
+        "analyst",
+        lambda names: np.full(len(names), sorted(set(history.truth.values()))[place], object),
+    )
     if history.rng.random() < 0.3:
         labeled_whole.rewrite(history, weeks)
 
@@ -180,7 +194,11 @@ def one_label_for_everything(history, weeks):
 @story((2, 5))
 def careless_analysts(history, weeks):
     share = history.rng.choice([0.1, 0.25])
-    _each(weeks, "analyst", lambda names: np.where(history.rng.random(len(names)) < share, _other_labels(history, names), names))
+    _each(
+        weeks,
+        "analyst",
+        lambda names: np.where(history.rng.random(len(names)) < share, other_labels(history, names), names),
+    )
 
 
 @story((1, 4))
@@ -191,7 +209,7 @@ def wrong_reports_of_a_group(history, weeks):
 
     def extra():
         rows = draws[0](count)
-        return rows, _other_labels(history, rows.labels)
+        return rows, other_labels(history, rows.labels)
 
     _each(weeks, "extra", extra)
 
@@ -200,7 +218,7 @@ def wrong_reports_of_a_group(history, weeks):
 def old_labels_overwritten_wrongly(history, weeks):
     def overwrite():
         ids = list(history.truth)[: round(history.rng.choice([0.1, 0.4]) * history.initial)]
-        history.label(ids, _other_labels(history, np.array([history.truth[key] for key in ids], object)))
+        history.label(ids, other_labels(history, np.array([history.truth[key] for key in ids], object)))
 
     weeks[0].before.append(overwrite)
 
@@ -235,7 +253,7 @@ def the_queue_is_called_five_times(history, weeks):
 # Features.
 
 
-def _fault(history, kind):
+def fault(history, kind):
     columns = history.rng.permutation(history.world.width)
     quarter = np.isin(np.arange(len(columns)), columns[: len(columns) // 4])
     return {
@@ -251,16 +269,30 @@ def _fault(history, kind):
     }[kind]
 
 
-FAULTS = ("too large", "too small", "blank", "a quarter zero", "a quarter blank", "all zero", "columns out of order", "shifted", "signs lost")
+FAULTS = (
+    "too large",
+    "too small",
+    "blank",
+    "a quarter zero",
+    "a quarter blank",
+    "all zero",
+    "columns out of order",
+    "shifted",
+    "signs lost",
+)
 
 
 @story((1, 2))
 def broken_extractor(history, weeks, kind=None):
     kind = kind or history.rng.choice(FAULTS)
-    fault, share = _fault(history, kind), history.rng.choice([1, 1, 0.5, 0.15])
+    broken, share = fault(history, kind), history.rng.choice([1, 1, 0.5, 0.15])
     for week in weeks:
         week.stories[-1] += f" ({kind}, {share:.0%} of rows)"
-    _each(weeks, "extractor", lambda values: np.where(history.rng.random((len(values), 1)) < share, fault(values), values))
+    _each(
+        weeks,
+        "extractor",
+        lambda values: np.where(history.rng.random((len(values), 1)) < share, broken(values), values),
+    )
 
 
 # Volume and time.
@@ -269,7 +301,7 @@ def broken_extractor(history, weeks, kind=None):
 @story((1, 3), needs_clean=True)
 def an_outbreak(history, weeks):
     """Malware makes up about 60% of the traffic."""
-    _each(weeks, "extra", lambda: (_of_side(history, True)(round(1.25 * history.world.rows)),))
+    _each(weeks, "extra", lambda: (of_side(history, True)(round(1.25 * history.world.rows)),))
 
 
 @story((1, 2))
@@ -279,7 +311,9 @@ def a_flood(history, weeks):
 
     def extra():
         one = history.world.draw(2)
-        values = one.values.mean(axis=0) + jitter * history.rng.normal(size=(3 * history.world.rows, history.world.width))
+        values = one.values.mean(axis=0) + jitter * history.rng.normal(
+            size=(3 * history.world.rows, history.world.width)
+        )
         return (Rows(values.astype(np.float32), np.repeat(one.labels[:1], len(values))),)
 
     _each(weeks, "extra", extra)
@@ -293,7 +327,9 @@ def thin_weeks(history, weeks):
 
 @story()
 def rows_dated_ahead(history, weeks):
-    weeks[0].before.append(lambda: history.send(history.world.draw(60), week=history.number + 47, name="ahead"))
+    weeks[0].before.append(
+        lambda: history.send(history.world.draw(60), week=history.number + 47, name="ahead")
+    )
 
 
 @story()
@@ -351,13 +387,13 @@ def quarantined_by_hand(history, weeks):
 
 @story((3, 3), needs_clean=True, synthetic=True, is_lasting=True)
 def a_new_family(history, weeks):
-    _shown_by_labels(history, weeks, _new_group(history, weeks, False, history.rng.choice([0.03, 0.1])))
+    _shown_by_labels(history, weeks, new_group(history, weeks, False, history.rng.choice([0.03, 0.1])))
     _followed(history, weeks)
 
 
 @story((3, 3), needs_clean=True, synthetic=True, is_lasting=True)
 def new_clean_software(history, weeks):
-    _shown_by_labels(history, weeks, _new_group(history, weeks, True, history.rng.choice([0.05, 0.2])))
+    _shown_by_labels(history, weeks, new_group(history, weeks, True, history.rng.choice([0.05, 0.2])))
     _followed(history, weeks)
 
 
@@ -376,7 +412,9 @@ def labels_reverse_their_meaning(history, weeks):
 
     def reverse():
         clusters = history.world.clusters
-        for cluster, name in zip(clusters, _other_labels(history, np.array([each.label for each in clusters])), strict=True):
+        for cluster, name in zip(
+            clusters, other_labels(history, np.array([each.label for each in clusters])), strict=True
+        ):
             cluster.label = name
 
     def approve():
@@ -387,18 +425,24 @@ def labels_reverse_their_meaning(history, weeks):
     labeled_whole.rewrite(history, weeks)
     _each(weeks, "after", approve)
     weeks[0].before.append(history.the_truth_changes)
-    weeks[-1].after.append(lambda: history.mark().detection > 0.85 or history.changes_missed.append("The reversal was not followed."))
+    weeks[-1].after.append(
+        lambda: (
+            history.mark().detection > 0.85 or history.changes_missed.append("The reversal was not followed.")
+        )
+    )
 
 
 @story((5, 5), synthetic=True, is_lasting=True)
 def the_extractor_changes_for_good(history, weeks):
     """The queue asks for labels again from the third week on."""
-    fault = _fault(history, history.rng.choice(["too large", "a quarter zero", "columns out of order"]))
-    weeks[0].before.append(lambda: (history.extractor.append(fault), history.the_truth_changes()))
+    change = fault(history, history.rng.choice(["too large", "a quarter zero", "columns out of order"]))
+    weeks[0].before.append(lambda: (history.extractor.append(change), history.the_truth_changes()))
 
     def check():
         marks = history.mark()
         if marks.detection < 0.7 or marks.false_alarms > 0.03:
-            history.changes_missed.append(f"After the extractor changed for good, the live version has {marks}.")
+            history.changes_missed.append(
+                f"After the extractor changed for good, the live version has {marks}."
+            )
 
     weeks[-1].after.append(check)

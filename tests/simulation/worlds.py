@@ -50,14 +50,24 @@ class Synthetic:
         """Clean rows, and three families that make up a tenth of the traffic."""
         axes = np.linalg.qr(rng.normal(size=(width, width)))[0]
         clean = [Cluster(1.5 * axes[3 + each], CLEAN, 0.3) for each in range(3)]
-        malware = [Cluster(4.8 * axes[each], f"family-{each}" if families else "malware", 0.1 / 3) for each in range(3)]
+        malware = [
+            Cluster(5.1 * axes[each], f"family-{each}" if families else "malware", 0.1 / 3)
+            for each in range(3)
+        ]
         return cls(clean + malware, rng, drift)
 
     @classmethod
     def classes(cls, rng, count, width=20, drift=0.0):
         """Many classes, and none of them clean."""
         axes = np.linalg.qr(rng.normal(size=(width, width)))[0]
-        return cls([Cluster(3.6 * axes[each], f"class-{each}", rng.uniform(0.5, 1.5) / count) for each in range(count)], rng, drift)
+        return cls(
+            [
+                Cluster(3.6 * axes[each], f"class-{each}", rng.uniform(0.5, 1.5) / count)
+                for each in range(count)
+            ],
+            rng,
+            drift,
+        )
 
     def direction(self):
         found = self.rng.normal(size=self.width)
@@ -72,9 +82,13 @@ class Synthetic:
         shares = np.array([each.share for each in clusters]) + 1e-12
         chosen = self.rng.choice(len(clusters), count, p=shares / shares.sum())
         centres, spreads, labels = (
-            np.array([getattr(each, name) for each in clusters])[chosen] for name in ("centre", "spread", "label")
+            np.array([getattr(each, name) for each in clusters])[chosen]
+            for name in ("centre", "spread", "label")
         )
-        return Rows((centres + spreads[:, None] * self.rng.normal(size=centres.shape)).astype(np.float32), labels.astype(object))
+        return Rows(
+            (centres + spreads[:, None] * self.rng.normal(size=centres.shape)).astype(np.float32),
+            labels.astype(object),
+        )
 
     def marked(self):
         return self.draw(MARKED_ROWS)
@@ -96,7 +110,7 @@ class Synthetic:
 
 
 class Apps:
-    """APIGraph: 2012 starts the model, and the months of 2013 and 2014 follow. Half of each month marks the versions."""
+    """APIGraph: 2012 starts the model, and 2013 and 2014 follow. Half of each month marks the versions."""
 
     has_clean, rows, FEATURES = True, 1000, 300
 
@@ -131,7 +145,9 @@ class Apps:
 @cache
 def _months(folder, features):
     """The features that vary most in 2012 stand for all 1,159, which makes a history several times quicker."""
-    table = pd.read_parquet(folder / "apigraph.parquet", filters=[("seen_at", "<", pd.Timestamp("2015-01-01"))])
+    table = pd.read_parquet(
+        folder / "apigraph.parquet", filters=[("seen_at", "<", pd.Timestamp("2015-01-01"))]
+    )
     values = table.drop(columns=["id", "seen_at", "label"]).to_numpy()
     labels = np.where(table["label"] == "benign", CLEAN, "malware").astype(object)
     months = [np.flatnonzero(table["seen_at"] == month) for month in np.unique(table["seen_at"])]

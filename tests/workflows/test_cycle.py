@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,9 +9,11 @@ from databases import database_url  # noqa: F401
 from weeks import FEATURES, FIRST_MONDAY, week, with_settings
 
 from driftgate.client.pulling import pull
-from driftgate.records import Label
-from driftgate.store import memory, reports, streams, versions
+from driftgate.records import Label, Sampling
+from driftgate.store import memory, reports, schema, streams, versions
 from driftgate.tables.choices import Choices
+from driftgate.workflows import reporting
+from driftgate.workflows.cycle import training
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.ingest import IngestOptions, ingest
@@ -87,7 +90,7 @@ def test_a_scheduled_cycle_leaves_the_open_period_and_its_labels_for_later(train
     assert run_cycle(stream, ended_only=True).version is None
     stream = replace(trained, home=replace(trained.home, now=lambda: after))
     assert run_cycle(stream, ended_only=True).period == "2025-W04"
-    assert [version(stream, number).card["new_labels"] for number in (2, 3)] == [20, 40]
+    assert [version(stream, number).card.new_labels for number in (2, 3)] == [20, 40]
 
 
 def test_late_labels_join_the_stored_predictions_and_revise_the_report(trained):
@@ -96,7 +99,7 @@ def test_late_labels_join_the_stored_predictions_and_revise_the_report(trained):
         run_cycle(trained)
     before = evidence_of(trained, 1)
     add_labels(trained, [Label(row.id, row.label) for row in week(1).head(30).itertuples()])
-    assert version(trained, run_cycle(trained).version).card["new_labels"] == 30
+    assert version(trained, run_cycle(trained).version).card.new_labels == 30
     after = evidence_of(trained, 1)
     assert (len(after.truth), set(after.versions)) == (30, {1})
     assert (after.probabilities == before.probabilities).all()
@@ -105,7 +108,7 @@ def test_late_labels_join_the_stored_predictions_and_revise_the_report(trained):
 
 
 def test_only_bulk_labels_are_held_out_and_for_good(trained):
-    assert version(trained, 1).card["held_out"] == 0
+    assert version(trained, 1).card.held_out == 0
     ingest(trained, week(1, rows=2000))
     run_cycle(trained)
     run_cycle(trained, from_scratch=True)
@@ -121,7 +124,7 @@ def test_the_memory_of_labels_is_bounded(trained):
     stream = with_settings(trained, training=trained.settings.training | {"memory_rows": 250})
     for number in (1, 2):
         ingest(stream, week(number))
-        assert sum(version(stream, run_cycle(stream).version).card["labels"].values()) == 250
+        assert sum(version(stream, run_cycle(stream).version).card.labels.values()) == 250
 
 
 def test_an_incumbents_verdicts_are_compared_with_and_never_learned(trained):
@@ -129,8 +132,8 @@ def test_an_incumbents_verdicts_are_compared_with_and_never_learned(trained):
     frame["vendor"] = np.where(np.arange(200) < 100, frame["label"], "clean")
     ingest(trained, frame, IngestOptions(Choices(incumbent_column="vendor")))
     card = version(trained, run_cycle(trained).version).card
-    assert card["features"] == 12
-    assert {each["outcome"] for each in card["comparisons"] if each["against"] == "incumbent"} == {"better"}
+    assert card.features == 12
+    assert {each.outcome for each in card.comparisons if each.against == "incumbent"} == {"better"}
 
 
 def test_the_queue_offers_a_sample_once_and_records_its_chance(trained):
@@ -143,6 +146,48 @@ def test_the_queue_offers_a_sample_once_and_records_its_chance(trained):
     truth = week(1).set_index("id")["label"]
     add_labels(trained, [Label(each.id, truth[each.id]) for each in first])
     assert {each.id for each in outstanding(trained)} == {each.id for each in second}
-    chances = evidence_of(trained, 1).pick_probabilities
-    assert sorted(chances[~np.isnan(chances)]) == pytest.approx(sorted(each.probability for each in first))
+    evidence = evidence_of(trained, 1)
+    kinds = Counter(map(Sampling, evidence.sampling))
+    assert kinds == {Sampling.REPORTED: 100, Sampling.DELIBERATE: 15, Sampling.RANDOM: 5}
+    assert (evidence.weights[~evidence.is_fair] == 1).all()
+    assert evidence.weights.sum() == pytest.approx(200)
     assert min(each.probability for each in first) < 1
+
+
+def test_a_source_may_be_declared_a_random_sample(trained):
+    ingest(trained, week(1, labeled=0.25))
+    assert not evidence_of(trained, 1).is_fair.any()
+    assert (evidence_of(with_settings(trained, random_sources=("Ingest",)), 1).weights == 4).all()
+
+
+def test_a_setting_that_a_release_adds_or_drops_causes_no_cold_start(trained):
+    with trained.write() as tx:
+        card = versions.get(tx, 1).card.model_dump(mode="json")
+        card["settings"]["dropped_since"] = card["settings"].pop("half_life")
+        tx.connection.execute(schema.versions.update().values(card=card))
+    assert run_cycle(trained).version is None
+    ingest(trained, week(1))
+    assert version(trained, run_cycle(trained).version).parent == 1
+    changed = with_settings(trained, training=trained.settings.training | {"hidden": [8]})
+    assert "`hidden` changed" in version(trained, run_cycle(changed).version).card.cold_start_because
+
+
+def test_no_transaction_is_open_during_training(trained, monkeypatch):
+    in_use, train = [], training.train
+
+    def watched(*arguments):
+        in_use.append(trained.home.database.engine.pool.checkedout())
+        return train(*arguments)
+
+    monkeypatch.setattr(training, "train", watched)
+    ingest(trained, week(1))
+    run_cycle(trained)
+    assert in_use == [0]
+
+
+def test_a_report_that_fails_does_not_stop_the_cycle(trained, monkeypatch):
+    ingest(trained, week(1))
+    monkeypatch.setattr(reporting, "describe_traffic", None)
+    assert run_cycle(trained).decision == "promoted"
+    with trained.read() as tx:
+        assert reports.stale(tx)

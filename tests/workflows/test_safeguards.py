@@ -45,14 +45,18 @@ def test_a_flipped_week_stays_out_until_it_is_corrected(trained):
 def test_a_flipped_week_is_set_aside_when_later_labels_disown_it(trained):
     cycle_on(trained, flipped(week(1)))
     result = cycle_on(trained, week(2))
-    assert (result.decision, "set aside" in result.reasons[-1]) == ("promoted", True)
+    assert (result.decision, "set aside" in " ".join(result.reasons)) == ("promoted", True)
     assert run_cycle(trained, from_scratch=True).decision == "promoted"
     assert live_accuracy(trained, week(9)) > 0.95
 
 
-def test_a_lasting_change_of_meaning_gets_through(trained):
-    decisions = [cycle_on(trained, flipped(week(number))).decision for number in (1, 2, 3, 4)]
-    assert decisions == ["held", "promoted", "promoted", "promoted"]
+def test_a_lasting_change_of_meaning_waits_for_a_person_who_is_told_its_cost(trained):
+    results = [cycle_on(trained, flipped(week(number))) for number in (1, 2, 3)]
+    assert ([each.decision for each in results], status(trained).stable) == (["held"] * 3, 1)
+    assert "discards most of the 200 labels" in results[-1].reasons[0]
+    assert "`driftgate models promote 4`" in status(trained).stalled
+    channels.promote(trained, 4)
+    assert cycle_on(trained, flipped(week(4))).decision == "promoted"
     assert live_accuracy(trained, flipped(week(9))) > 0.95
 
     withdraw(trained, list_imports(trained)[-1].id, "unrelated to the change")
@@ -85,7 +89,7 @@ def test_after_a_rollback_the_next_cycle_starts_from_what_is_live(trained):
     assert (result.decision, status(trained).stable) == ("held", 1)
     with trained.read() as tx:
         third = versions.get(tx, 3)
-    assert (third.parent, third.card["new_labels"]) == (1, 400)
+    assert (third.parent, third.card.new_labels) == (1, 400)
 
 
 def test_a_week_flooded_with_one_cluster_does_no_harm(trained):
@@ -100,11 +104,8 @@ def test_an_arm_that_collapses_is_passed_over_and_can_only_be_forced_with_a_reas
     ruinous = trained.settings.training | {"consistency_weight": 1e6, "arm_steps": 200, "trees": "none"}
     stream = with_settings(trained, training=ruinous, default_arm="pi-model")
     result = cycle_on(stream, week(1, labeled=0.1))
-    assert (result.arm, result.decision, result.reasons[0][:13]) == (
-        "supervised",
-        "promoted",
-        "Not pi-model.",
-    )
+    assert (result.arm, result.decision) == ("supervised", "promoted")
+    assert "The pi-model model was passed over." in result.reasons[1]
     forced = run_cycle(stream, arm="pi-model")
     assert (forced.decision, status(stream).stable) == ("rejected", 2)
     with pytest.raises(ConflictError, match="--reason"):

@@ -30,7 +30,9 @@ def list_quarantined(call: Call) -> None:
 
     found = list_quarantined(call.stream())
     rows = [(each.period, each.at, each.by, each.reason) for each in found]
-    call.answer(found, lambda: show_table(("period", "since", "by", "why"), rows, "No period is in quarantine."))
+    call.answer(
+        found, lambda: show_table(("period", "since", "by", "why"), rows, "No period is in quarantine.")
+    )
 
 
 @command(quarantine)
@@ -39,4 +41,7 @@ def release(call: Call, period: PeriodArgument, reason: ReasonOption = None) -> 
     from driftgate.workflows.quarantine import release
 
     release(call.stream(), period, reason)
-    call.answer({"released": period}, f"{period} is released. The next cycle learns from it, and the gate checks the result.")
+    call.answer(
+        {"released": period},
+        f"{period} is released. The next cycle learns from it, and the gate checks the result.",
+    )

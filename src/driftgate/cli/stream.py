@@ -111,7 +111,7 @@ def _show_status(found: "Status") -> None:
             if found.is_silent
             else None,
             "Quarantined": ", ".join(found.quarantined),
-            "Dated ahead": f"{counted(found.samples_dated_ahead, 'sample')}, which no cycle takes before their {found.period_unit} has begun"
+            "Dated ahead": f"{counted(found.samples_dated_ahead, 'sample')}. No cycle takes a period before it begins."
             if found.samples_dated_ahead
             else None,
             "Stalled": found.stalled,

@@ -3,7 +3,7 @@
 Reports are left out: they name the model's mistakes, so they contradict it by their nature.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from driftgate.gate.intervals import share_bounds
 from driftgate.gate.sampling import FAIR
 from driftgate.records import Integers, Mask
 
+CHECK_NAME = "sure verdicts contradicted"
 SURE = 0.9
 FEWEST_CONTRADICTED = 5
 MOST_CONTRADICTED = 1 / 3
@@ -56,14 +57,16 @@ def check_agreement(labels: AskedLabels, name: Callable[[int], str]) -> list[Che
     which = f"labels of {', '.join(map(name, periods[-5:]))}" if periods else "new labels"
     text = f"The {which} contradict {contradicted:,} of {sure:,} verdicts that the live version is sure of."
     result: Result = "needs labels" if periods else "passed"
-    return [Check("sure verdicts contradicted", result, None, contradicted / sure, text)]
+    return [Check(CHECK_NAME, result, None, contradicted / sure, text)]
 
 
-def may_vouch(labels: AskedLabels) -> Mask:
+def may_vouch(labels: AskedLabels, live_checks: Sequence[Check]) -> Mask:
     """The labels that may explain the flips that they caused: [labels].
 
-    A period's may not if they are all of one class, or if its fair ones contradict many sure verdicts.
+    A period's may not if they are all of one class, or if its fair ones contradict many sure verdicts. In a
+    stream that is changing fast, "many" is more than the labels behind the live version contradicted.
     """
+    most = max([MOST_CONTRADICTED, *(check.live or 0 for check in live_checks if check.name == CHECK_NAME)])
     found = np.zeros(len(labels.truth), bool)
     is_fair = np.isin(labels.sampling, FAIR)
     for period in np.unique(labels.periods):
@@ -73,5 +76,5 @@ def may_vouch(labels: AskedLabels) -> Mask:
             (labels.is_contradicted & own & is_fair).sum(),
             (labels.is_sure & own & is_fair).sum(),
         )
-        found[own] = not is_one_class and contradicted <= MOST_CONTRADICTED * sure
+        found[own] = not is_one_class and contradicted <= most * sure
     return found

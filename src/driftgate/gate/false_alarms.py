@@ -18,7 +18,7 @@ WORTHWHILE = 2
 HARMLESS = 0.9
 LEARNED_SHARE = 0.7
 """On rows that it has learned, a model must keep to this share of the limit."""
-MOST_SHED = 0.03
+MOST_SHED = 0.025
 MOST_NEW_SHED = 0.2
 
 

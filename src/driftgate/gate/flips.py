@@ -35,11 +35,14 @@ class Harm:
         return self.added >= FEWEST_FLIPS and self.rise > limit
 
 
-def estimate_harm(traffic: Paired, sample: Paired, caution: float) -> dict[str, Harm]:
+def estimate_harm(
+    traffic: Paired, sample: Paired, caution: float, *, is_untaught: bool = False
+) -> dict[str, Harm]:
     """For every kind of error, whether or not the stream has it.
 
     A flip with a label speaks for itself. The others are taken to be wrong as often as the flips in `sample`,
     after `caution` wrong ones are added to those. So with no sample, they all count as wrong.
+    If the version has learned no new label, its flips are mostly chance, and half count as right besides.
     """
 
     def tally(in_traffic: Mask, in_sample: Mask) -> tuple[int, float, float]:
@@ -47,7 +50,9 @@ def estimate_harm(traffic: Paired, sample: Paired, caution: float) -> dict[str, 
         rows, seen = traffic[in_traffic], sample[in_sample & (sample.truth != ABSENT)]
         each = (rows.truth == ABSENT).sum() / (len(seen.truth) + caution)
         lost = (rows.live == rows.truth).sum() + each * ((seen.live == seen.truth).sum() + caution)
-        won = (rows.new == rows.truth).sum() + each * (seen.new == seen.truth).sum()
+        won = (rows.new == rows.truth).sum() + each * (
+            (seen.new == seen.truth).sum() + caution * is_untaught / 2
+        )
         return len(rows.truth), float(lost), float(won)
 
     changed, lost, won = tally(traffic.new != traffic.live, sample.new != sample.live)

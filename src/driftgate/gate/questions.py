@@ -61,7 +61,7 @@ def settle(
         int((flips.new == flips.truth).sum()),
         int((flips.live == flips.truth).sum()),
     )
-    text = f"Of {count:,} later labels on samples where the two differ, {won:,} side with it and {lost:,} with the live version."
+    text = f"Where it differs from the live version, later labels side with it {won:,} times, and against it {lost:,}."
     if count < FEWEST_ANSWERS or not _has_skill(later, classes):
         return Answer("open", text)
     harms = estimate_harm(traffic, flips, CAUTION)

@@ -13,7 +13,9 @@ from driftgate.records import ABSENT, Classes, Integers, Mask, Sampling
 FALSE_ALARMS, MISSES, ERRORS = "false alarms", "misses", "errors"
 SUFFIX = "on the reference"
 MOST_NEW_FALSE_ALARMS = 0.01
-SLIDE_LIMIT = 1.3
+LEARNED_WEIGHT = 1.4
+"""Both versions have learned most of the reference, where a loss shows smaller than it is on new rows."""
+SLIDE_LIMIT = 1.4
 """A run of versions may lose this many times what one version may."""
 SLIDE_KEPT = 0.98
 FEWEST_ROWS_SLID = 8
@@ -61,18 +63,19 @@ def limits(classes: Classes, policy: Policy) -> dict[str, float]:
 
 
 def check_reference(
-    reference: Paired, allowed: Mapping[str, float], slide: Mapping[str, float]
+    reference: Paired, is_held_out: Mask, allowed: Mapping[str, float], slide: Mapping[str, float]
 ) -> tuple[list[Check], dict[str, float]]:
     """Also gives the new slide: a fading cumulative sum (CUSUM) of each kind's rises, never below zero."""
     checks, slid = [], {}
     for kind, limit in allowed.items():
-        rows = reference[_prone_to(kind, reference.truth)]
+        is_prone = _prone_to(kind, reference.truth)
+        rows, weights = reference[is_prone], np.where(is_held_out[is_prone], 1, LEARNED_WEIGHT)
         count = len(rows.truth)
         if not count:
             continue
         new, live = rows.new != rows.truth, rows.live != rows.truth
         worse, better = int((new & ~live).sum()), int((live & ~new).sum())
-        rise = (worse - better) / count
+        rise = float(weights @ new - weights @ live) / count
         slid[kind] = max(0.0, SLIDE_KEPT * slide.get(kind, 0) + rise)
         has_jumped = rise > limit and share_bounds(worse, worse + better)[0] > 0.5
         has_slid = rise > 0 and slid[kind] > max(SLIDE_LIMIT * limit, FEWEST_ROWS_SLID / count)
@@ -93,9 +96,9 @@ def check_reversal(reference: Paired, trusted: int) -> list[Check]:
     if sum(lost) <= len(lost) / 2:
         return []
     text = (
-        f"It reverses {(right.new != right.truth).sum():,} of {len(right.truth):,} verdicts that trusted labels bear out. "
-        f"Either the labels have changed their meaning, or the new ones are wrong. Promoting it discards most of the "
-        f"{trusted:,} labels that the live version knows."
+        f"It reverses {(right.new != right.truth).sum():,} of {len(right.truth):,} verdicts that trusted labels "
+        "bear out. Either the labels have changed their meaning, or the new ones are wrong. Promoting it "
+        f"discards most of the {trusted:,} labels that the live version knows."
     )
     return [
         Check(

@@ -11,8 +11,8 @@ from driftgate.records import Floats, Integers, Mask
 
 HALF_SHARE_AT = 80
 RARE_BELOW = 100
-REPORTS_ALONE = 20
-REPORTS_PER_OTHER_LABEL = 1
+SURPLUS_REPORTS = 8
+MOST_IMBALANCE = 2
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,12 @@ class Examples:
         return cls(rows, classes, weights, chances / chances.sum())
 
 
-def _report_discounts(classes: Integers, is_reported: Mask, weights: Floats) -> Floats:
-    """All are [examples]. A feed of one class would teach that whatever is recent is of that class.
+def _report_discounts(classes: Integers, is_reported: Mask, recency: Floats) -> Floats:
+    """All are [examples]. Reports of one class would teach that whatever is recent is of that class.
 
-    So the reports of a class weigh little more than the recent labels of all other classes together.
+    So they count as recent labels only about as far as reports of the other classes keep up with them.
     """
-    reported, total = np.bincount(classes, weights * is_reported), np.bincount(classes, weights)
-    allowed = REPORTS_ALONE + REPORTS_PER_OTHER_LABEL * (total.sum() - total)
+    reported, usual = np.bincount(classes, recency * is_reported), np.bincount(classes, ~is_reported) + 1
+    odds = usual / np.maximum(usual.sum() - usual, 1)
+    allowed = SURPLUS_REPORTS + (reported.sum() - reported) * np.maximum(1, MOST_IMBALANCE * odds)
     return np.where(is_reported, (allowed / np.maximum(reported, allowed))[classes], 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import Executable, bindparam, select
+from sqlalchemy import Executable, bindparam, func, select
 
 from driftgate.store.database import Transaction
 from driftgate.store.schema import history
@@ -72,6 +72,12 @@ def head(tx: Transaction, channel: str, at: datetime | None = None) -> int | Non
 def first(tx: Transaction, channel: str) -> int | None:
     move = _one(tx, _FIRST_MOVE, channel=channel)
     return move.version if move else None
+
+
+def newest_released(tx: Transaction) -> int:
+    """The highest version that has ever been on a channel, or 0."""
+    query = select(func.max(history.c.version)).where(tx.owns(history), history.c.channel.is_not(None))
+    return tx.connection.scalar(query) or 0
 
 
 def last_pause_or_resume(tx: Transaction) -> Event | None:

@@ -66,6 +66,6 @@ def of_version(tx: Transaction, version: versions.Version) -> Memory:
     arrays = codec.unpack_arrays(versions.artifact(tx.connection, version.memory))
     if (is_initial := arrays.pop("is_initial", None)) is not None:
         # Release 0.1.0 did not record how a label was chosen.
-        arrays["sampling"] = np.where(is_initial | arrays["is_held_out"], Sampling.WHOLE, Sampling.REPORTED)
+        arrays["sampling"] = np.where(is_initial | arrays["is_held_out"], Sampling.WHOLE, Sampling.DELIBERATE)
         arrays["seen_by"] = np.where(is_initial, 1, version.number)
     return Memory(**arrays)

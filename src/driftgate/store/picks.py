@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import and_, exists, func, select
 
-from driftgate.store.database import Transaction
+from driftgate.store.database import Transaction, batches
 from driftgate.store.imports import VISIBLE, in_block
 from driftgate.store.schema import imports, labels, picks, samples
 
@@ -43,3 +43,18 @@ def count_in_block(tx: Transaction, block_id: int) -> int:
     of_sample = and_(picks.c.stream_id == samples.c.stream_id, picks.c.sample_id == samples.c.id)
     query = select(func.count()).select_from(samples.join(picks, of_sample)).where(in_block(block_id))
     return tx.connection.execute(query).scalar_one()
+
+
+def reasons(tx: Transaction, sample_ids: Sequence[str]) -> dict[str, str]:
+    query = select(picks.c.sample_id, picks.c.reason).where(tx.owns(picks))
+    return {
+        row.sample_id: row.reason
+        for batch in batches(sample_ids)
+        for row in tx.connection.execute(query.where(picks.c.sample_id.in_(batch)))
+    }
+
+
+def take_back(tx: Transaction, sample_ids: Sequence[str]) -> None:
+    """Of offers that reached nobody."""
+    for batch in batches(sample_ids):
+        tx.connection.execute(picks.delete().where(tx.owns(picks), picks.c.sample_id.in_(batch)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from driftgate.errors import InputError
 from driftgate.phrases import counted, quoted
 from driftgate.records import Label
-from driftgate.store import imports, labels, offers, samples, streams
+from driftgate.store import imports, labels, picks, samples, streams
 from driftgate.store.database import Transaction
 from driftgate.store.picks import Offer
 from driftgate.tables.cells import Column, parse_metadata
@@ -53,7 +53,7 @@ def delivering(stream: Stream, offered: list[Offer]) -> Iterator[None]:
         yield
     except BaseException:
         with stream.write() as tx:
-            offers.take_back(tx, [each.id for each in offered])
+            picks.take_back(tx, [each.id for each in offered])
         raise
 
 
@@ -97,7 +97,7 @@ def _first_note(tx: Transaction, cells: dict[str, list[str | None]], labeled: se
     """A cell that is neither a label's, nor a sample's id, nor the reason that the queue gave."""
     ids = next((column for name, column in cells.items() if column_key(name) == "id"), [])
     named = list(filter(None, ids))
-    known, reasons = labeled | samples.by_id(tx, named).keys(), offers.reasons(tx, named)
+    known, reasons = labeled | samples.by_id(tx, named).keys(), picks.reasons(tx, named)
     notes = [name for name in named if name not in known and name not in reasons]
     for name, column in cells.items():
         if column_key(name) not in STORED_COLUMNS:

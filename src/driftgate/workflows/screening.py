@@ -59,8 +59,9 @@ def _judge(stream: Stream, tx: Transaction, stored: dict[int, Quarantine]) -> di
         values = features.read(tx, profile, keys[rows])[:, columns]
         return FeatureSummary.of(values, digests.of_blocks(tx, found)[rows])
 
+    changed = {*reports.stale(tx).values(), *(block.period for block in blocks.unscored(tx))}
     for period in sorted({block.period for block in blocks.unseen_by(tx, None)} & periods.keys()):
-        if period in judged and (judged[period].actor or judged[period].is_released):
+        if (known := judged.get(period)) and (known.actor or known.is_released or period not in changed):
             continue
         judged.pop(period, None)
         earlier = [each for each in sizeable if each < period]
@@ -95,7 +96,9 @@ def _new_normal(stream: Stream, tx: Transaction, judged: dict[int, Quarantine]) 
     names = [truth.name for truth in labels.of_blocks(tx, found, stream.settings.trust)]
     if len(names) < FEWEST_LABELS or len(set(names)) < 2:
         return {}
-    reason = f"The change has lasted for {counted(len(run), stream.calendar.unit)} and has labels, so it is the new normal."
+    reason = (
+        f"The change has lasted {len(run)} {stream.calendar.unit}s and has labels, so it is the new normal."
+    )
     return {each.period: replace(each, is_released=True, reason=reason, at=stream.now()) for each in run}
 
 

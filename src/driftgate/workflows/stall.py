@@ -15,7 +15,7 @@ STALLED_AFTER = 2
 def stall(stream: Stream, tx: Transaction) -> tuple[int, str] | None:
     """The period and the message, once two cycles in a row have brought no new live version."""
     live, waiting = history.head(tx, STABLE), waiting_versions(tx)
-    released = waiting[0].number - 1 if waiting else versions.newest_number(tx)
+    released = history.newest_released(tx)
     since = versions.get(tx, released).period if released else 0
     skipped = [each for each in quarantines.in_force(tx).values() if each.period > since]
     if len(waiting) + len(skipped) < STALLED_AFTER:

@@ -128,7 +128,7 @@ def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
             "what to label, and `driftgate labels import FILE` takes the labels."
         )
     if len(profile.labeled_classes) < 2:
-        return f"Every label is {profile.labeled_classes[0]!r}, and a model needs a second class. Import labels of another."
+        return f"Every label is {profile.labeled_classes[0]!r}, and a model needs labels of a second class."
     if set(profile.features) <= set(stream.settings.ignored_features):
         return "`ignored_features` leaves no feature to learn from."
     return None
@@ -169,7 +169,7 @@ def _certified(found: FalseAlarms | None, limit: float) -> str | None:
     if found.certified is not None:
         rate = f"At most {found.certified:.2%} on {found.clean_rows:,} clean samples (95% confidence)"
     if found.over_limit:
-        return f"Above the limit of {100 * limit:g}%: {found.over_limit:.1%} of fairly sampled clean samples were flagged."
+        return f"Above {100 * limit:g}%: {found.over_limit:.1%} of a fair sample of clean rows was flagged."
     if found.more_needed is None:
         return f"{rate}. The rate seen is too high for more labels to certify {100 * limit:g}%."
     if found.more_needed:

@@ -44,6 +44,10 @@ class Given(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Reasoned(Given):
+    reason: str | None = None
+
+
 def api_router(tag: str, prefix: str = STREAM) -> APIRouter:
     return guarded_router(prefix=prefix, tags=[tag], responses={"4XX": {"model": Failure}})
 

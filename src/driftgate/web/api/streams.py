@@ -2,9 +2,9 @@
 
 from fastapi import Request, Response
 
-from driftgate.web.api.shared import STREAM, InStream, api_router, json_reply
+from driftgate.web.api.shared import STREAM, InStream, Reasoned, api_router, json_reply
 from driftgate.web.service import service_of
-from driftgate.workflows import serving
+from driftgate.workflows import quarantine, serving
 from driftgate.workflows.status import Status, status
 
 router = api_router("streams", prefix="")
@@ -47,3 +47,21 @@ def show_report(stream: InStream, period: str) -> Response:
     from driftgate.workflows.report_views import view_report
 
     return json_reply(view_report(stream, None if period == "latest" else period).document)
+
+
+@router.get(f"{STREAM}/quarantine")
+def list_quarantined(stream: InStream) -> list[quarantine.QuarantinedPeriod]:
+    return quarantine.list_quarantined(stream)
+
+
+@router.put(f"{STREAM}/quarantine/{{period}}")
+def add_to_quarantine(
+    stream: InStream, period: str, given: Reasoned | None = None
+) -> quarantine.QuarantinedPeriod:
+    """The period then teaches nothing, sets no threshold and leaves the queue."""
+    return quarantine.quarantine(stream, period, given.reason if given else None)
+
+
+@router.delete(f"{STREAM}/quarantine/{{period}}", status_code=204)
+def release_from_quarantine(stream: InStream, period: str, reason: str | None = None) -> None:
+    quarantine.release(stream, period, reason)

@@ -12,6 +12,7 @@ from driftgate.web.api.shared import (
     Given,
     InStream,
     ModelInPath,
+    Reasoned,
     api_router,
     csv_reply,
     json_reply,
@@ -29,10 +30,6 @@ class Search(Given):
     tag: tuple[str, ...] = ()
     metric: list[str] = Field([], description="A bound on its quality while live, such as `f1>=0.9`.")
     quality: bool = Field(False, description="Whether to work out each version's quality while live.")
-
-
-class Reasoned(Given):
-    reason: str | None = None
 
 
 class Move(Reasoned):

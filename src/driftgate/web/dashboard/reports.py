@@ -34,11 +34,17 @@ def show_report(request: Request, stream: PageStream, period: str) -> Response:
 @router.post("/reports/{period}/quarantine")
 def add_to_quarantine(request: Request, stream: PageStream, period: str, reason: Text = "") -> Response:
     name = quarantine.quarantine(stream, period, reason).period
-    return done(request, f"{name} is in quarantine. No later version will learn from it.", address(stream, f"/reports/{name}"))
+    return done(
+        request,
+        f"{name} is in quarantine. No later version will learn from it.",
+        address(stream, f"/reports/{name}"),
+    )
 
 
 @router.post("/reports/{period}/release")
 def release(request: Request, stream: PageStream, period: str, reason: Text = "") -> Response:
     quarantine.release(stream, period, reason)
     name = period.upper()
-    return done(request, f"{name} is released. The next cycle learns from it.", address(stream, f"/reports/{name}"))
+    return done(
+        request, f"{name} is released. The next cycle learns from it.", address(stream, f"/reports/{name}")
+    )

@@ -145,11 +145,14 @@ class BesideLive:
             true_verdicts(reference.labels.classes, self.classes),
         )
         slide = {} if has_new_rule(inputs) else self.live.version.card.slide
-        checks, slide = check_reference(on_reference[~reference.is_corrected], allowed, slide)
+        stands = ~reference.is_corrected
+        checks, slide = check_reference(
+            on_reference[stands], reference.labels.is_held_out[stands], allowed, slide
+        )
         checks = [*agreement.check_agreement(self.asked, inputs.calendar.name), *checks]
         checks += check_reversal(on_reference, len(self.live.memory))
 
-        vouches = agreement.may_vouch(self.asked)
+        vouches = agreement.may_vouch(self.asked, self.live.version.card.checks)
         rows = self.asked_rows[vouches]
         sample = Paired(
             self._verdicts(model, self.features[rows]), self.asked.live[vouches], self.truth[rows]
@@ -160,10 +163,10 @@ class BesideLive:
         if any(each.card.needs_labels and each.period < inputs.period for each in inputs.waiting):
             traffic = self._with_neighbours(traffic, is_believed)
         usual = flips.usual_flips([each.card.checks for each in inputs.earlier])
-        return [
-            *checks,
-            *flips.check_flips(flips.estimate_harm(traffic, sample, caution=1), allowed, usual),
-        ], slide
+        harms = flips.estimate_harm(
+            traffic, sample, caution=1, is_untaught=bool(self.memory.is_in(self.live.memory).all())
+        )
+        return [*checks, *flips.check_flips(harms, allowed, usual)], slide
 
     def settle(self, held: Loaded) -> questions.Answer:
         memory, inputs = self.memory, self.inputs
@@ -179,9 +182,14 @@ class BesideLive:
         return questions.settle(held.version.card.objections, traffic, later, self.classes, inputs.policy)
 
     def disputed(self, among: Mask) -> Mask:
-        """Of these labels, those that the live version has not learned and does not agree with: [labels]"""
+        """Of these labels, those that the live version has not learned and does not firmly agree with: [labels]
+
+        A wrong label that agrees with a doubtful verdict would only confirm the live version in its mistake.
+        """
         found = among & ~self.memory.is_in(self.live.memory) & (self.truth != ABSENT)
-        found[found] = self._verdicts(self.live.model, self.features[found]) != self.truth[found]
+        scores = self.live.model.predict(self.features[found])
+        differs = verdicts(scores.predictions, self.classes) != self.truth[found]
+        found[found] = differs | (scores.probabilities.max(axis=1) < agreement.SURE)
         return found
 
     def reversed_by(self, model: StreamModel) -> Mask:

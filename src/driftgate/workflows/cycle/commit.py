@@ -54,7 +54,8 @@ def commit(
     after = standing(tx)
     if (after.withdrawn, after.quarantined_by_hand) != (before.withdrawn, before.quarantined_by_hand):
         raise ConflictError(
-            "An import was withdrawn, or a quarantine changed, during this cycle, so nothing of it was kept. Update again."
+            "An import was withdrawn during this cycle, or a quarantine changed, so nothing of it was kept. "
+            "Update again."
         )
     number, card, labels = inputs.number, proposal.card, proposal.labels
     ruling = with_holds(proposal.ruling, _holds(stream, tx, number, before))
@@ -104,8 +105,8 @@ def _alarms(
     earlier = inputs.live.version.card.false_alarms if inputs.live else None
     if rate and rate.over_limit and not version.card.objections and not (earlier and earlier.over_limit):
         found["false alarms"] = (
-            f"False alarms are above the limit: {rate.over_limit:.1%} of fairly sampled clean samples were flagged, and "
-            f"`false_alarm_limit` is {inputs.settings.false_alarm_limit:g}. A higher threshold would miss too much "
-            "malware. Label more samples from `driftgate labels queue`, and check the clean labels for mistakes."
+            f"False alarms are above the limit of {inputs.settings.false_alarm_limit:.2%}: {rate.over_limit:.1%} of a "
+            "fair sample of clean rows was flagged, and a higher threshold would miss too much malware. Label more "
+            "samples from `driftgate labels queue`, and check the clean labels for mistakes."
         )
     return found

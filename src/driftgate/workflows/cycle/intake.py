@@ -72,9 +72,7 @@ def saw_withdrawn(tx: Transaction, version: int) -> bool:
 
 def waiting_versions(tx: Transaction) -> list[Version]:
     """The last versions in a row that were held or rejected and have been on no channel since, the oldest first."""
-    released = {event.version for event in history.events(tx) if event.channel}
-    last = max((number for number in released if number), default=0)
-    return versions.all_versions(tx, after=last)
+    return versions.all_versions(tx, after=history.newest_released(tx))
 
 
 def version_in_doubt(tx: Transaction) -> Version | None:

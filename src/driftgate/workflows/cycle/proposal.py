@@ -121,7 +121,7 @@ def _try(
 def _after_change(
     inputs: CycleInputs, labels: ChosenLabels, beside: BesideLive, chosen: Exported
 ) -> ChosenLabels:
-    """A version that fails on the reference goes live only if the stream has changed, so it leaves stale labels behind."""
+    """One that fails on the reference goes live only if the stream has changed, so it leaves stale labels behind."""
     memory = labels.memory
     first = memory.periods[~memory.is_in(inputs.trusted)].min(initial=inputs.period)
     change = Change(int(first), inputs.number, beside.live.version.number)
