@@ -7,12 +7,13 @@ import numpy as np
 
 from driftgate.card import Check, Result
 from driftgate.gate.reference import ERRORS, FALSE_ALARMS, MISSES, Paired
-from driftgate.records import ABSENT, Mask
+from driftgate.records import ABSENT, Classes, Mask
 
 CHECK_NAMES = {FALSE_ALARMS: "newly flagged", MISSES: "newly cleared", ERRORS: "changed verdicts"}
 LEEWAY = 1.4
 """Flips are counted at their worst, so they may be this many times what the reference allows."""
 UNUSUAL = 2
+FEWEST_VERSIONS = 5
 FEWEST_FLIPS = 6
 
 
@@ -33,6 +34,11 @@ class Harm:
 
     def exceeds(self, limit: float) -> bool:
         return self.added >= FEWEST_FLIPS and self.rise > limit
+
+
+def caution(classes: Classes) -> float:
+    """For labels that the version has learned. Those that spoke against a flip have mostly undone it, and are gone."""
+    return 3 if classes.malicious else 1
 
 
 def estimate_harm(
@@ -72,7 +78,7 @@ def usual_flips(earlier: Sequence[Sequence[Check]]) -> dict[str, float]:
         name: [c.new or 0 for checks in earlier for c in checks if c.name == name]
         for name in CHECK_NAMES.values()
     }
-    return {name: float(np.median(found)) for name, found in shares.items() if found}
+    return {name: float(np.median(found)) for name, found in shares.items() if len(found) >= FEWEST_VERSIONS}
 
 
 def check_flips(

@@ -7,11 +7,11 @@ import numpy as np
 
 from driftgate.learning.lesson import Labeled
 from driftgate.recipe import Recipe
-from driftgate.records import Floats, Integers, Mask
+from driftgate.records import Floats, Integers
 
 HALF_SHARE_AT = 80
 RARE_BELOW = 100
-SURPLUS_REPORTS = 8
+SURPLUS_LABELS = 8
 MOST_IMBALANCE = 2
 
 
@@ -28,7 +28,8 @@ class Examples:
     """How likely a draw is to give this example; they sum to 1"""
 
     @classmethod
-    def of(cls, labeled: Labeled, recipe: Recipe) -> Self:
+    def of(cls, labeled: Labeled, recipe: Recipe, clean: int | None = None) -> Self:
+        """clean: the clean class, if there is one"""
         _, group = np.unique(labeled.digests, return_inverse=True)
         order = np.lexsort((labeled.ages, labeled.is_initial, -labeled.trust))
         pairs = (group * (labeled.classes.max() + 1) + labeled.classes)[order]
@@ -39,21 +40,26 @@ class Examples:
 
         ages = labeled.ages[rows] - labeled.ages.min()
         later = weights * ~labeled.is_initial[rows] * 0.5 ** (ages / recipe.half_life)
-        later *= _report_discounts(labeled.classes[rows], labeled.is_reported[rows], later)
+        classes, is_reported = labeled.classes[rows], labeled.is_reported[rows]
+        sides = classes if clean is None else (classes != clean).astype(np.int64)
+        counts = np.bincount(sides, ~is_reported) + 1
+        odds = counts / np.maximum(counts.sum() - counts, 1)
+        later *= _discounts(sides, later * is_reported, np.maximum(1, MOST_IMBALANCE * odds))
+        if clean is not None:
+            later *= _discounts(sides, later, MOST_IMBALANCE * np.maximum(1, odds))
         # A few dozen hard cases must not fill half of every batch, which raises false alarms.
         chances = later * recipe.recent_share / (later.sum() + HALF_SHARE_AT)
         chances += weights / weights.sum() * (1 - chances.sum())
-        classes = labeled.classes[rows]
         chances *= np.sqrt(1 + RARE_BELOW / np.bincount(classes)[classes])
         return cls(rows, classes, weights, chances / chances.sum())
 
 
-def _report_discounts(classes: Integers, is_reported: Mask, recency: Floats) -> Floats:
-    """All are [examples]. Reports of one class would teach that whatever is recent is of that class.
+def _discounts(sides: Integers, weights: Floats, most_odds: Floats) -> Floats:
+    """sides, weights: [examples]; most_odds: [sides] -> [examples], factors
 
-    So they count as recent labels only about as far as reports of the other classes keep up with them.
+    Recent labels of one side alone, from a feed or in an outbreak, would teach that whatever is recent is on that
+    side. So a side's weight counts only as far as the other sides keep up with it.
     """
-    reported, usual = np.bincount(classes, recency * is_reported), np.bincount(classes, ~is_reported) + 1
-    odds = usual / np.maximum(usual.sum() - usual, 1)
-    allowed = SURPLUS_REPORTS + (reported.sum() - reported) * np.maximum(1, MOST_IMBALANCE * odds)
-    return np.where(is_reported, (allowed / np.maximum(reported, allowed))[classes], 1)
+    total = np.bincount(sides, weights)
+    allowed = SURPLUS_LABELS + most_odds * (total.sum() - total)
+    return np.where(weights > 0, (allowed / np.maximum(total, allowed))[sides], 1)

@@ -85,7 +85,7 @@ class _Cycle:
     def __init__(self, lesson: Lesson, parent: Trunk | None, recipe: Recipe, seed: int) -> None:
         self.lesson, self.parent, self.recipe, self.seed = lesson, parent, recipe, seed
         labeled, unlabeled = lesson.labeled, lesson.unlabeled
-        self.examples = Examples.of(labeled, recipe)
+        self.examples = Examples.of(labeled, recipe, lesson.classes.clean_index)
         _, distinct = np.unique(unlabeled.digests, return_index=True)
         self.unlabeled: Integers = distinct[~np.isin(unlabeled.digests[distinct], labeled.digests)]
 

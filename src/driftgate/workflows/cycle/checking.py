@@ -164,7 +164,10 @@ class BesideLive:
             traffic = self._with_neighbours(traffic, is_believed)
         usual = flips.usual_flips([each.card.checks for each in inputs.earlier])
         harms = flips.estimate_harm(
-            traffic, sample, caution=1, is_untaught=bool(self.memory.is_in(self.live.memory).all())
+            traffic,
+            sample,
+            flips.caution(self.classes),
+            is_untaught=bool(self.memory.is_in(self.live.memory).all()),
         )
         return [*checks, *flips.check_flips(harms, allowed, usual)], slide
 
