@@ -60,6 +60,14 @@ def true_verdicts(truth: Integers, classes: Classes) -> Integers:
     return np.where(truth == classes.clean_index, 0, np.where(verdicts(truth, classes), 1, ABSENT))
 
 
+def places_in_groups(groups: Integers) -> Integers:
+    """For each row, how many earlier rows are of its group: [rows] -> [rows]"""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), np.int64)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
 def effective_count(weights: Floats) -> float:
     """Kish's: how many equally weighted rows would tell as much."""
     return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0

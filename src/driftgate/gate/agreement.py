@@ -17,7 +17,8 @@ CHECK_NAME = "sure verdicts contradicted"
 SURE = 0.9
 FEWEST_CONTRADICTED = 5
 MOST_CONTRADICTED = 1 / 3
-FEWEST_OF_ONE_CLASS = 20
+FEWEST_ONE_SIDED = 20
+ONE_SIDED = 0.9
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def check_agreement(labels: AskedLabels, name: Callable[[int], str]) -> list[Che
 def may_vouch(labels: AskedLabels, live_checks: Sequence[Check]) -> Mask:
     """The labels that may explain the flips that they caused: [labels].
 
-    A period's may not if they are all of one class, or if its fair ones contradict many sure verdicts. In a
+    A period's may not if they are nearly all of one class, or if its fair ones contradict many sure verdicts. In a
     stream that is changing fast, "many" is more than the labels behind the live version contradicted.
     """
     most = max([MOST_CONTRADICTED, *(check.live or 0 for check in live_checks if check.name == CHECK_NAME)])
@@ -71,10 +72,12 @@ def may_vouch(labels: AskedLabels, live_checks: Sequence[Check]) -> Mask:
     is_fair = np.isin(labels.sampling, FAIR)
     for period in np.unique(labels.periods):
         own = labels.periods == period
-        is_one_class = own.sum() >= FEWEST_OF_ONE_CLASS and len(np.unique(labels.truth[own])) < 2
+        hard = labels.truth[own & ~is_fair]  # a fair sample may well be nearly all clean
+        is_one_sided = len(hard) >= FEWEST_ONE_SIDED and np.bincount(hard).max() >= ONE_SIDED * len(hard)
+        is_one_sided |= own.sum() >= FEWEST_ONE_SIDED and len(np.unique(labels.truth[own])) < 2
         contradicted, sure = (
             (labels.is_contradicted & own & is_fair).sum(),
             (labels.is_sure & own & is_fair).sum(),
         )
-        found[own] = not is_one_class and contradicted <= most * sure
+        found[own] = not is_one_sided and contradicted <= most * sure
     return found

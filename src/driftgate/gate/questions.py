@@ -9,6 +9,7 @@ from driftgate.card import Check, Policy
 from driftgate.gate.flips import CHECK_NAMES, LEEWAY, estimate_harm
 from driftgate.gate.intervals import share_bounds
 from driftgate.gate.reference import FALSE_ALARMS, MISSES, Paired, limits
+from driftgate.metrics import places_in_groups
 from driftgate.records import ABSENT, Classes, Integers
 
 MOST_QUESTIONS = 24
@@ -30,11 +31,7 @@ def choose_questions(
 
     def in_turn(rows: Integers, groups: Integers) -> Integers:
         rows = rng.permutation(rows)
-        places = np.zeros(len(rows), np.int64)
-        for group in np.unique(groups[rows]):
-            own = groups[rows] == group
-            places[own] = np.arange(own.sum())
-        return rows[np.argsort(places, kind="stable")]
+        return rows[np.argsort(places_in_groups(groups[rows]), kind="stable")]
 
     count = min(count, MOST_QUESTIONS)
     # Each direction needs its own sample where there are two verdicts. Among many, the flips are one group.

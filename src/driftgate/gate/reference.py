@@ -8,6 +8,7 @@ import numpy as np
 from driftgate.card import Check, Policy, Result
 from driftgate.gate.intervals import share_bounds
 from driftgate.gate.sampling import FAIR
+from driftgate.metrics import places_in_groups
 from driftgate.records import ABSENT, Classes, Integers, Mask, Sampling
 
 FALSE_ALARMS, MISSES, ERRORS = "false alarms", "misses", "errors"
@@ -45,10 +46,7 @@ def choose_reference(
     order = np.lexsort((digests, -periods, ~np.isin(sampling, FAIR), ~is_held_out))
     order = order[~np.isin(sampling[order], (Sampling.DELIBERATE, Sampling.QUESTION))]
     order = order[np.sort(np.unique(digests[order], return_index=True)[1])]
-    places = np.zeros(len(order), np.int64)
-    for index in np.unique(classes[order]):
-        own = classes[order] == index
-        places[own] = np.arange(own.sum())
+    places = places_in_groups(classes[order])
     return np.sort(order[np.argsort(places, kind="stable")[:most]])
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from driftgate.metrics import places_in_groups
 from driftgate.records import Floats, Integers, Mask
 
 
@@ -18,18 +19,10 @@ def choose_memory(
     # Ordered by digest, a group loses the same rows in every cycle, and not a fresh random share each time.
     order = np.lexsort((ages, digests, -trust))
     classes, ages, digests = classes[order], ages[order], digests[order]
-    is_copy = (_places(digests) > 0) & ~_is_disputed(digests, classes)
+    is_copy = (places_in_groups(digests) > 0) & ~_is_disputed(digests, classes)
     era = np.log2(1 + np.maximum(ages, 0)).astype(np.int64)
-    place = _places((classes * 64 + era) * 2 + is_copy)
+    place = places_in_groups((classes * 64 + era) * 2 + is_copy)
     return np.sort(order[np.lexsort((ages, place, is_copy))[:limit]])
-
-
-def _places(groups: Integers) -> Integers:
-    """For each row, how many earlier rows are of its group."""
-    order = np.argsort(groups, kind="stable")
-    places = np.empty(len(groups), np.int64)
-    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return places
 
 
 def _is_disputed(digests: Integers, classes: Integers) -> Mask:

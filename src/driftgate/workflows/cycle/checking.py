@@ -15,7 +15,7 @@ from driftgate.gate.giveaway import check_giveaways, giveaways
 from driftgate.gate.leash import check_leash
 from driftgate.gate.reference import Paired, check_reference, check_reversal, limits
 from driftgate.gate.sampling import FAIR
-from driftgate.metrics import true_verdicts, verdicts
+from driftgate.metrics import places_in_groups, true_verdicts, verdicts
 from driftgate.records import ABSENT, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
 from driftgate.workflows.cycle.executables import features_of_the_file, file_disguises
@@ -28,6 +28,8 @@ KNOWN_ROWS_OF_A_CLASS = 400
 MOST_KNOWN_ROWS = 2000
 MOST_LABELS_CHECKED = 5000
 MOST_NEIGHBOURS = 2000
+MOST_COPIES = 5
+"""Of one row. More would let a flood of copies decide the count of flips."""
 
 Protected = Callable[[], Iterator[Matrix]]
 """Gives the protected set a block at a time, since it may be of any size."""
@@ -129,7 +131,7 @@ class BesideLive:
         self.inputs, self.live, self.memory, self.features = inputs, live, memory, features
         self.classes = inputs.classes
         self.truth = true_verdicts(memory.classes, self.classes)
-        self.distinct = np.sort(np.unique(inputs.traffic.digests, return_index=True)[1])
+        self.counted = np.flatnonzero(places_in_groups(inputs.traffic.digests) < MOST_COPIES)
         # A correction contradicts the live version by its nature, as a report does.
         is_asked = ~np.isin(memory.keys, live.memory.keys) & (memory.sampling != Sampling.REPORTED)
         is_asked &= (memory.seen_by > live.version.number) & (self.truth != ABSENT)
@@ -220,14 +222,14 @@ class BesideLive:
         return self.live.model.predict(self.inputs.traffic.features)
 
     def _traffic(self, predictions: Integers, threshold: float, is_believed: Mask) -> Paired:
-        """The distinct recent rows, with the newest of these labels where one has the same features."""
+        """The recent rows that count, with the newest of these labels where one has the same features."""
         order = np.flatnonzero(is_believed)[np.argsort(self.memory.seen_by[is_believed], kind="stable")]
         known = dict(zip(self.memory.digests[order].tolist(), self.truth[order].tolist(), strict=True))
         truth = np.array(
             [known.get(digest, ABSENT) for digest in self.inputs.traffic.digests.tolist()], np.int64
         )
         live = self._live_verdicts(self._live_on_traffic, threshold)
-        return Paired(verdicts(predictions, self.classes), live, truth)[self.distinct]
+        return Paired(verdicts(predictions, self.classes), live, truth)[self.counted]
 
     def _with_neighbours(self, traffic: Paired, is_believed: Mask) -> Paired:
         """Nobody has answered the gate, so each flip without a label takes that of the nearest labeled row."""
@@ -239,7 +241,7 @@ class BesideLive:
         if not len(rows):
             return traffic
         flipped, rng = (
-            self.inputs.traffic.features[self.distinct[unknown]],
+            self.inputs.traffic.features[self.counted[unknown]],
             np.random.default_rng(self.inputs.seed),
         )
         truth = traffic.truth.copy()
