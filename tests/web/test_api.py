@@ -10,6 +10,7 @@ import pandas as pd
 from prometheus_client.parser import text_string_to_metric_families
 from weeks import week, with_settings
 
+from driftgate import api
 from driftgate.store import alarms, jobs
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.ingest import ingest
@@ -155,3 +156,16 @@ def test_schemathesis_finds_no_server_error(two_versions, listen, secret, tmp_pa
     )
     assert ran.returncode == 0, ran.stdout
     assert int(re.search(r"(\d+) generated", ran.stdout)[1]) > 100
+
+
+def test_a_period_is_quarantined_and_released_through_every_door(trained, connect, cli):
+    client, period = connect("admin"), "2025-W02"
+    assert client.put(f"{API}/quarantine/2025-W09").status_code == 404
+    assert client.put(f"{API}/quarantine/{period}", json={"reason": "bad sandbox"}).json()["period"] == period
+    assert [each["reason"] for each in cli("quarantine", "list", "--json").json] == ["bad sandbox"]
+    assert client.delete(f"{API}/quarantine/{period}").status_code == 204
+    assert cli("quarantine", "add", period.lower()).code == 0
+    with api.connect(trained.home.path) as gate:
+        assert (gate.status().quarantined, len(client.get(f"{API}/quarantine").json())) == ([period], 1)
+        gate.quarantine.release(period)
+        assert gate.quarantine.list() == []

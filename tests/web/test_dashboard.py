@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from weeks import week, with_settings
+from weeks import FEATURES, week, with_settings
 
 from driftgate.store import alarms, jobs
 from driftgate.web.dashboard import paging
@@ -185,3 +185,20 @@ def test_a_sample_is_put_right_from_its_page(trained, connect):
     assert overrides.list_overrides(trained)[0].expires_at
     client.post("/sample/override/remove?id=w0-0")
     assert not overrides.list_overrides(trained)
+
+
+def test_an_operator_releases_a_quarantined_week_and_reads_the_checks(trained, listen, secret, page):
+    broken = week(1)
+    broken[FEATURES] *= 1000
+    ingest(trained, broken)
+    run_cycle(trained)
+    page.goto(f"{listen('0.0.0.0')}/")
+    page.get_by_label("Token").fill(secret("admin"))
+    page.keyboard.press("Enter")
+    page.locator(".banner").get_by_role("link", name="2025-W03").click()
+    expect(page.get_by_text("the feature extractor looks broken").first).to_be_visible()
+    page.get_by_label("Reason").fill("the units changed")
+    page.get_by_role("button", name="Release").click()
+    expect(page.get_by_role("status")).to_contain_text("2025-W03 is released")
+    page.goto(page.url.split("/reports")[0] + f"/versions/{run_cycle(trained).version}")
+    expect(page.get_by_role("rowheader", name="Misses on the reference")).to_be_visible()

@@ -1,7 +1,7 @@
 """Versions, which never change, and the bundles, trunks and memories that they point to by digest."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -76,7 +76,7 @@ def all_versions(tx: Transaction, after: int = 0) -> list[Version]:
 
 
 def _version(row: Row[Any]) -> Version:
-    return Version(**row._asdict() | {"card": ModelCard.model_validate(row.card)})
+    return replace(Version(*row), card=ModelCard.model_validate(row.card))
 
 
 def headings(tx: Transaction) -> list[Heading]:

@@ -179,9 +179,8 @@ class BesideLive:
         rows = self._some(
             is_later & np.isin(memory.sampling, (*FAIR, Sampling.QUESTION)), MOST_LABELS_CHECKED
         )
-        later = Paired(
-            *(self._verdicts(each.model, self.features[rows]) for each in (held, self.live)), self.truth[rows]
-        )
+        new, live = (self._verdicts(each.model, self.features[rows]) for each in (held, self.live))
+        later = Paired(new, live, self.truth[rows])
         on_traffic = held.model.predict(inputs.traffic.features).predictions
         traffic = self._traffic(on_traffic, held.model.predictor.manifest.threshold, is_later)
         return questions.settle(held.version.card.objections, traffic, later, self.classes, inputs.policy)
@@ -191,7 +190,7 @@ class BesideLive:
 
         A wrong label that agrees with a doubtful verdict would only confirm the live version in its mistake.
         """
-        found = among & ~self.memory.is_in(self.live.memory) & (self.truth != ABSENT)
+        found: Mask = among & ~self.memory.is_in(self.live.memory) & (self.truth != ABSENT)
         scores = self.live.model.predict(self.features[found])
         differs = verdicts(scores.predictions, self.classes) != self.truth[found]
         found[found] = differs | (scores.probabilities.max(axis=1) < agreement.SURE)

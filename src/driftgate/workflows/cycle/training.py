@@ -164,8 +164,8 @@ def has_new_rule(inputs: CycleInputs) -> bool:
 
 def _random_picks(inputs: CycleInputs, set_aside: Integers) -> tuple[Floats, Integers, Floats]:
     """Their scores when they came, their classes, and their weights with a mean of 1."""
-    scores, truth = [np.zeros(0)], [np.zeros(0, np.int64)]
-    weights: list[Floats] = [np.zeros(0)]
+    scores: list[Floats] = [np.zeros(0)]
+    truth, weights = [np.zeros(0, np.int64)], scores.copy()
     for period in inputs.evidence:
         chosen = (period.sampling == Sampling.RANDOM) & ~np.isin(period.keys[period.labeled], set_aside)
         scores.append(_malice(period.probabilities[period.labeled[chosen]], inputs.classes))
