@@ -18,7 +18,6 @@ FEWEST_ANSWERS = 5
 CAUTION = 0.25
 CLEAR_GAIN = 0.25
 """A gain in detection minus false alarms (Youden's J) that outweighs a loss in either."""
-REFUTING_SHARE = 0.25
 
 
 def choose_questions(
@@ -71,7 +70,7 @@ def settle(
     has_won = share_bounds(won, won + lost)[0] > 0.5
     if (is_harmless and (has_won or not must_win)) or (is_far_better and has_won):
         return Answer("confirmed", text)
-    return Answer("refuted" if lost >= REFUTING_SHARE * count else "open", text)
+    return Answer("refuted" if lost >= won else "open", text)
 
 
 def _has_skill(later: Paired, classes: Classes) -> bool:

@@ -28,8 +28,8 @@ KNOWN_ROWS_OF_A_CLASS = 400
 MOST_KNOWN_ROWS = 2000
 MOST_LABELS_CHECKED = 5000
 MOST_NEIGHBOURS = 2000
-MOST_COPIES = 5
-"""Of one row. More would let a flood of copies decide the count of flips."""
+MOST_COPIES = 0.005
+"""The share of the traffic that copies of one row count for. More would let one flood decide everything."""
 
 Protected = Callable[[], Iterator[Matrix]]
 """Gives the protected set a block at a time, since it may be of any size."""
@@ -131,7 +131,8 @@ class BesideLive:
         self.inputs, self.live, self.memory, self.features = inputs, live, memory, features
         self.classes = inputs.classes
         self.truth = true_verdicts(memory.classes, self.classes)
-        self.counted = np.flatnonzero(places_in_groups(inputs.traffic.digests) < MOST_COPIES)
+        digests = inputs.traffic.digests
+        self.counted = np.flatnonzero(places_in_groups(digests) < MOST_COPIES * len(digests))
         # A correction contradicts the live version by its nature, as a report does.
         is_asked = ~np.isin(memory.keys, live.memory.keys) & (memory.sampling != Sampling.REPORTED)
         is_asked &= (memory.seen_by > live.version.number) & (self.truth != ABSENT)
