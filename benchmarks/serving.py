@@ -31,7 +31,12 @@ from driftgate.workflows.synthetic import SyntheticStream
 HERE = Path(__file__).parent
 ROUNDS, TURN_SECONDS, CONNECTIONS = 11, 0.5, 4
 VERSIONS, CALLS = 1000, 25
-QUIET = os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "OMP_NUM_THREADS": "1"}
+QUIET = os.environ | {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "ORT_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "OMP_NUM_THREADS": "1",
+}
 SCORE, INFER = "/api/streams/default/score", "/v2/models/default/infer"
 
 

@@ -45,7 +45,9 @@ WEEKS = SyntheticStream(datetime(2025, 1, 6, tzinfo=UTC), rows=10_000)
 KNOWN_COLUMNS = ["id", "seen_at", "label"]
 
 BARE_SCORING = """
-import json, sys, zipfile, onnxruntime, pandas
+import json, os, sys, zipfile
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime, pandas
 bundle, frame = zipfile.ZipFile(sys.argv[1]), pandas.read_parquet(sys.argv[2])
 names = json.loads(bundle.read("manifest.json"))["features"]
 onnxruntime.InferenceSession(bundle.read("model.onnx")).run(None, {"features": frame[names].to_numpy("float32")})

@@ -221,6 +221,21 @@ def test_rows_without_ids_are_not_doubled_by_the_whole_file(prompt):
     assert status(prompt).samples == 2
 
 
+@pytest.mark.parametrize("cuts", [(1, 40, 99), (255,), (256,), (3, 280)])
+def test_rows_without_ids_are_not_doubled_after_a_cut_at_a_lines_end(prompt, cuts):
+    rows = week(0, rows=300).drop(columns="id")
+    for end in (*cuts, 300, 300):
+        drop(prompt, "a.csv", csv(rows[:end]))
+        unload_inbox(prompt)
+        assert (status(prompt).samples, status(prompt).labeled) == (end, end)
+
+
+def test_a_lost_inbox_comes_back_private(prompt):
+    prompt.home.inbox.rmdir()
+    Upkeep(prompt.home).tick()
+    assert prompt.home.inbox.stat().st_mode & 0o777 == 0o700
+
+
 def test_the_whole_file_of_labels_takes_back_a_cut_id(prompt):
     ingest(prompt, week(0, labeled=0))
     for text in ("label,id\nclean,w0-5\nmalware,w0-1", "label,id\nclean,w0-5\nmalware,w0-12\n"):

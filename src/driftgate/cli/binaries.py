@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from driftgate.reports.escaping import one_line
 
 if TYPE_CHECKING:
     from driftgate.client.scan import FileVerdict, Scanner
+    from driftgate.tables.choices import Choices
     from driftgate.workflows.extract import Extraction
 
 commands = typer.Typer()
@@ -53,6 +54,7 @@ class Readers:
 @command(commands)
 def extract(
     call: Call,
+    choices: "Choices",
     paths: Paths,
     readers: Readers,
     output: Annotated[
@@ -73,7 +75,7 @@ def extract(
     from driftgate.workflows.extract import ExtractOptions, extract
 
     date = instant(seen_at, "--seen-at") if seen_at else None
-    options = ExtractOptions(label, labels, date, readers.limits, readers.jobs)
+    options = ExtractOptions(label, labels, date, readers.limits, readers.jobs, choices)
     if output:
         if output == STANDARD_OUTPUT or output.resolve() in (
             each.resolve() for each in [*paths, labels] if each
@@ -82,13 +84,16 @@ def extract(
         done = extract(paths, output, options)
         call.answer({**vars(done), "output": output}, lambda: _show_extraction(done, f"Wrote {output}."))
         return
-    from driftgate.workflows.ingest import ingest
+    from driftgate.workflows.ingest import IngestOptions, ingest, with_label_meanings
 
     stream = call.stream()
+    options = replace(options, choices=with_label_meanings(stream, choices))
     with TemporaryDirectory() as folder:
         table = Path(folder, "features.parquet")
         done = extract(paths, table, options)
-        new = ingest(stream, table, name=f"{counted(done.files, 'extracted file')}").new
+        new = ingest(
+            stream, table, IngestOptions(choices.of_labels), counted(done.files, "extracted file")
+        ).new
     call.answer(
         {**vars(done), "new": new}, lambda: _show_extraction(done, f"Stored {counted(new, 'new sample')}.")
     )

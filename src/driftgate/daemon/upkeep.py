@@ -51,7 +51,7 @@ class Upkeep:
                     jobs.succeed(tx, PUBLISH, stream.now())
 
     def _warn_of_stray_folders(self, streams: list[Stream]) -> None:
-        self.home.inbox.mkdir(exist_ok=True)
+        self.home.inbox.mkdir(0o700, exist_ok=True)
         folders = {path.name for path in self.home.inbox.glob("[!.]*/") if path.is_dir()}
         strays = folders - {inbox.DONE, inbox.REFUSED, *(stream.name for stream in streams)}
         for name in sorted(strays - self.strays):

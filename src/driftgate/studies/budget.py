@@ -53,7 +53,7 @@ def budget(
         plan,
         period=data.stream.calendar.unit,
         clean_label=data.classes.clean,
-        choices=Choices(minus_one="class"),
+        choices=Choices(minus_one="class", keep_class=data.classes.names),
     )
     with TemporaryDirectory(prefix="driftgate-study-") as scratch:
         write_table(file := Path(scratch) / "rows.parquet", _batches(data, periods))

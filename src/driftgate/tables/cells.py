@@ -157,9 +157,32 @@ def parse_labels(column: Column, choices: Choices) -> list[str | None]:
 def parse_verdicts(column: Column, choices: Choices) -> list[str | None]:
     column = Column(column.name, unescape(as_text(column.cells)), column.first_row)
     names, codes = column.parse_distinct(lambda text: _class_name(text, choices.minus_one))
-    unlabeled = set(map(class_key, choices.unlabeled))
-    names = [None if name is None or class_key(name) in unlabeled else name for name in names]
+    names = [None if name is None or choices.means_unlabeled(name) else name for name in names]
     return [names[code] for code in codes.tolist()]
+
+
+def parse_label(text: str, choices: Choices) -> str:
+    """One that was typed. It is read as a table's would be, but must name a class."""
+    try:
+        name = _class_name(text, "class")
+    except ValueError:
+        raise InputError(
+            f"{quoted(text)} is not a label: one line of at most {limits.NAME_CHARACTERS} characters."
+        ) from None
+    if name is None or choices.means_unlabeled(name):
+        raise InputError(
+            f"{quoted(text)} means unlabeled. Name a class, or leave the sample without a label."
+        )
+    if name == "-1" and choices.minus_one is None:
+        flag = "--minus-one class"
+    elif is_placeholder(name) and class_key(name) not in map(class_key, choices.keep_class):
+        flag = f"--keep-class {shlex.quote(name)}"
+    else:
+        return name
+    raise InputError(
+        f"{quoted(name)} may mean unlabeled, and as a class it would count as malicious. Leave the sample "
+        f"without a label. If it is a real class, import it once with `driftgate labels import FILE {flag}`."
+    )
 
 
 def _class_name(text: str, minus_one: MinusOne | None) -> str | None:
@@ -177,4 +200,4 @@ def _class_name(text: str, minus_one: MinusOne | None) -> str | None:
             "the label is -1, which means unlabeled in some data sets and is a class in others. "
             "Say which with --minus-one unlabeled or --minus-one class."
         )
-    return None if text == "-1" and minus_one == "unlabeled" else text
+    return text

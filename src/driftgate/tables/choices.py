@@ -4,9 +4,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from driftgate.tables.names import class_key
+
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 MinusOne = Literal["class", "unlabeled"]
+OF_LABELS = {"minus_one", "unlabeled", "keep_class"}
 
 
 class Choices(BaseModel):
@@ -29,3 +32,12 @@ class Choices(BaseModel):
     """Labels that look like those, but are classes."""
     encoding: str | None = None
     sheet: str | None = None
+
+    @property
+    def of_labels(self) -> "Choices":
+        """What labels mean. Unlike the names of columns, that holds for every table of a stream."""
+        return Choices(**self.model_dump(include=OF_LABELS))
+
+    def means_unlabeled(self, label: str) -> bool:
+        is_listed = class_key(label) in map(class_key, self.unlabeled)
+        return is_listed or (label == "-1" and self.minus_one == "unlabeled")

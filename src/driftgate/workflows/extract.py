@@ -32,6 +32,8 @@ class ExtractOptions:
     seen_at: datetime | None = None
     limits: Limits = field(default_factory=Limits)
     jobs: int | None = None
+    choices: Choices = field(default_factory=Choices)
+    """How to read `labels`."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class _Rows:
     def __init__(self, options: ExtractOptions) -> None:
         self.options, self.summary = options, Extraction()
         self.listed: dict[str, str] = {}
-        for label in read_labels(options.labels, Choices()) if options.labels else ():
+        for label in read_labels(options.labels, _keeping_all(options.choices)) if options.labels else ():
             if self.listed.setdefault(_key(label.sample_id), label.name) != label.name:
                 raise InputError(f"{options.labels} gives {label.sample_id!r} two labels. Keep one.")
         self.unmatched = set(self.listed)
@@ -110,7 +112,16 @@ class _Rows:
         keys = [_key(name) for name in (found.sha256 or "", shown(found.path), shown(Path(found.path.name)))]
         self.unmatched.difference_update(keys)
         label = next((self.listed[key] for key in keys if key in self.listed), self.options.label)
-        return label if found.features is not None else None
+        is_unlabeled = label is None or self.options.choices.means_unlabeled(label)
+        return None if is_unlabeled or found.features is None else label
+
+
+def _keeping_all(choices: Choices) -> Choices:
+    """A file that is listed as `unknown` has been named, and must not get the label of all the others."""
+    kept = (*choices.keep_class, *choices.unlabeled)
+    return choices.model_copy(
+        update={"unlabeled": (), "keep_class": kept, "minus_one": choices.minus_one and "class"}
+    )
 
 
 def _key(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from driftgate.errors import InputError
 from driftgate.phrases import listed, quoted
 from driftgate.store import streams
-from driftgate.tables.choices import Choices
+from driftgate.tables.choices import OF_LABELS, Choices
 from driftgate.tables.names import class_key, find_column, is_placeholder
 from driftgate.tables.samples import Layout, SampleTable, read_samples
 from driftgate.tables.source import Source, source_name
@@ -94,6 +94,12 @@ def choices_of(profile: streams.Profile, given: Choices) -> Choices:
     choices = _laid_over(profile, given)
     classes = filter(is_placeholder, [*profile.labeled_classes, profile.clean_label or ""])
     return choices.model_copy(update={"keep_class": (*choices.keep_class, *classes)})
+
+
+def with_label_meanings(stream: Stream, given: Choices) -> Choices:
+    """For a table whose columns are its own, but whose labels mean what they mean in the stream."""
+    with stream.read() as tx:
+        return given.model_copy(update=choices_of(streams.profile(tx), given).model_dump(include=OF_LABELS))
 
 
 def choices_to_remember(profile: streams.Profile, given: Choices) -> dict[str, Any]:

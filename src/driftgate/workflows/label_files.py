@@ -27,11 +27,8 @@ STORED_COLUMNS = tuple(map(column_key, ("id", "label", "source", "known_at")))
 def unsaved_work(stream: Stream, file: Path) -> str | None:
     """What would be lost with the file, in words. Whatever cannot be accounted for counts as work."""
     with stream.read() as tx:
-        stored = choices_of(streams.profile(tx), Choices())
         # The columns are those that we wrote, whatever the stream's own files call theirs.
-        choices = Choices(
-            unlabeled=stored.unlabeled, keep_class=stored.keep_class, minus_one=stored.minus_one
-        )
+        choices = choices_of(streams.profile(tx), Choices()).of_labels
         try:
             given, cells = read_labels(file, choices), _cells(file, choices)
         except InputError as error:

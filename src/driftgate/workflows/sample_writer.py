@@ -92,13 +92,26 @@ class SampleWriter:
 
     def _made_ids(self, digests: Integers, stated_times: Integers | None) -> list[str]:
         """The same for the same table again, yet different for equal rows, in this table or in another."""
-        if self.fingerprint is None:
-            self.fingerprint = xxhash.xxh3_64_intdigest(digests[:FINGERPRINT_ROWS].tobytes())
         places = self.rows + np.arange(len(digests))
         parts = np.column_stack(
             [places, digests, np.zeros_like(places) if stated_times is None else stated_times]
         )
-        return ["row-" + xxhash.xxh3_64_hexdigest(row.tobytes(), self.fingerprint) for row in parts]
+        ids = []
+        if self.fingerprint is None:
+            self.fingerprint = _fingerprint(digests[:FINGERPRINT_ROWS])
+            ids = self._ids_of_stored_beginning(parts[:FINGERPRINT_ROWS], digests)
+        return ids + [_made_id(row, self.fingerprint) for row in parts[len(ids) :]]
+
+    def _ids_of_stored_beginning(self, parts: Integers, digests: Integers) -> list[str]:
+        """A copy of this table that was cut within its first rows had another fingerprint. Its rows keep their ids."""
+        fingerprints = {end: _fingerprint(digests[:end]) for end in range(1, len(parts))}
+        last_ids = {end: _made_id(parts[end - 1], each) for end, each in fingerprints.items()}
+        with self.stream.read() as tx:
+            stored = samples.by_id(tx, list(last_ids.values()))
+        ids: list[str] = []
+        for end in (end for end, last_id in last_ids.items() if last_id in stored):
+            ids += [_made_id(row, fingerprints[end]) for row in parts[len(ids) : end]]
+        return ids
 
     def _new_rows(
         self, ids: list[str], digests: list[int], known: dict[str, samples.Sample], replaced: set[str]
@@ -167,6 +180,14 @@ def periods_of(microseconds: Integers, calendar: Calendar) -> Integers:
     """[rows] -> [rows]"""
     days, day_of_row = np.unique(microseconds // DAY, return_inverse=True)
     return np.array([calendar.number(EPOCH + timedelta(day)) for day in days.tolist()])[day_of_row]
+
+
+def _fingerprint(digests: Integers) -> int:
+    return xxhash.xxh3_64_intdigest(digests.tobytes())
+
+
+def _made_id(parts: Integers, fingerprint: int) -> str:
+    return "row-" + xxhash.xxh3_64_hexdigest(parts.tobytes(), fingerprint)
 
 
 def _microseconds(moment: datetime) -> int:

@@ -10,6 +10,7 @@ from driftgate.records import Label
 from driftgate.store import classes, imports, labels, reports, streams
 from driftgate.store.database import Transaction
 from driftgate.store.labels import StoredLabel
+from driftgate.tables.choices import OF_LABELS
 from driftgate.tables.names import class_key
 from driftgate.workflows.home import Stream, clean_keys
 from driftgate.workflows.leases import Lease, lease
@@ -131,12 +132,21 @@ def staging(stream: Stream, name: str) -> Iterator[Staging]:
 def _finish(tx: Transaction, staged: Staging) -> None:
     if not staged.samples and not staged.labels.new:
         imports.discard_staged(tx)
+        _remember_meanings(tx, staged)
         return
     imports.change(tx, staged.import_id, state="visible", samples=staged.samples, labels=staged.labels.new)
     _settle_classes(tx, staged)
     labeled = staged.profile.labeled + staged.newly_labeled
     streams.change(tx, labeled=labeled, **staged.profile_changes)
     reports.mark_stale(tx, staged.periods)
+
+
+def _remember_meanings(tx: Transaction, staged: Staging) -> None:
+    """A table that adds nothing, as when every label is `pending`, may still have settled what that means."""
+    old = staged.profile.choices
+    new = staged.profile_changes.get("choices", old)
+    kept = {name: value for name, value in old.items() if name not in OF_LABELS}
+    streams.change(tx, choices=kept | {name: value for name, value in new.items() if name in OF_LABELS})
 
 
 def _settle_classes(tx: Transaction, staged: Staging) -> None:

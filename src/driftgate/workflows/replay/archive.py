@@ -41,7 +41,7 @@ class Archive:
             time_column=layout.time_column,
             label_column=layout.label_column,
             incumbent_column=layout.incumbent_column,
-            minus_one=choices.minus_one,
+            **choices.of_labels.model_dump(exclude_defaults=True),
         )
         found: defaultdict[int, ArchivedPeriod] = defaultdict(ArchivedPeriod)
         for chunk in table.chunks():
