@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import wild_parsers
+from weeks import week
 
 from driftgate.bundle import Bundle
 from driftgate.errors import DriftgateError, InputError, VerificationError
@@ -124,3 +125,12 @@ def test_an_expanding_bundle_is_refused(manifest, method, cause):
         archive.writestr("manifest.json", manifest * 2**20)
     with pytest.raises(VerificationError, match=cause):
         Bundle.unpack(packed.getvalue())
+
+
+@pytest.mark.parametrize("command", [["replay"], ["study", "forest-vs-dnn", "--output", "out"]])
+@pytest.mark.parametrize(("limit", "cause"), [("HELD_ROWS", "300 rows"), ("HELD_CELLS", "300 cells")])
+def test_a_small_file_cannot_fill_memory_in_an_experiment(cli, tmp_path, monkeypatch, command, limit, cause):
+    monkeypatch.setattr(limits, limit, 300)
+    monkeypatch.chdir(tmp_path)
+    pd.concat([week(0), week(1)]).to_csv("a.csv", index=False)
+    assert f"a.csv: It has over {cause} to hold" in " ".join(cli(*command, "a.csv").err.split())

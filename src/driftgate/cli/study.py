@@ -214,12 +214,15 @@ def _dataset(
     call: Call, file: Path | None, choices: "Choices", period: PeriodUnit | None, clean_label: str | None
 ) -> Iterator["Dataset"]:
     from driftgate.studies.dataset import Dataset, stored
+    from driftgate.tables.limits import UNLIMITED, Allowance
 
     if file:
         note(f"Reading {file}")
         settings = call.settings()
         with stored(file, settings, choices, period or "week", clean_label) as stream:
-            yield Dataset.of(stream, file.name)
+            yield Dataset.of(
+                stream, file.name, Allowance(file.stat().st_size) if file.is_file() else UNLIMITED
+            )
     elif period or clean_label or choices.model_dump(exclude_defaults=True):
         raise InputError("--period, --clean-label and the flags for reading tables need a file. Name one.")
     else:

@@ -15,6 +15,8 @@ from driftgate.periods import PeriodUnit
 from driftgate.records import Classes, Integers, Matrix
 from driftgate.store import blocks, features, labels, streams
 from driftgate.tables.choices import Choices
+from driftgate.tables.limits import UNLIMITED, Allowance
+from driftgate.tables.source import reading
 from driftgate.workflows.home import Stream, real_time
 from driftgate.workflows.ingest import IngestOptions, ingest
 from driftgate.workflows.setup import scratch_stream
@@ -33,15 +35,22 @@ class Dataset:
     labels: Integers
     periods: Integers
     digests: Integers
+    allowance: Allowance
+    """Of the file, if it came from one."""
 
     @classmethod
-    def of(cls, stream: Stream, name: str) -> Self:
+    def of(cls, stream: Stream, name: str, allowance: Allowance = UNLIMITED) -> Self:
         with stream.read() as tx:
             profile = streams.profile(tx)
+            with reading(name):
+                allowance.check_held(rows=profile.labeled)
             found = [block.id for block in blocks.find(tx) if not block.protected]
-            truths = labels.of_blocks(tx, found, stream.settings.trust)
-        index = {label: place for place, label in enumerate(profile.classes)}
-        table = [(t.key, index[t.name], t.period, t.digest) for t in truths if t.role != "set aside"]
+            # A block at a time, so that the ids are never all in memory.
+            truths = (
+                truth for block in found for truth in labels.of_blocks(tx, [block], stream.settings.trust)
+            )
+            index = {label: place for place, label in enumerate(profile.classes)}
+            table = [(t.key, index[t.name], t.period, t.digest) for t in truths if t.role != "set aside"]
         columns = np.array(table, np.int64).reshape(-1, 4).T
         classes, distinct = len(np.unique(columns[1])), len(np.unique(columns[3]))
         if distinct < FEWEST_ROWS or classes < 2:
@@ -49,7 +58,7 @@ class Dataset:
                 f"A study needs {FEWEST_ROWS} distinct labeled rows and two classes, and {name} has "
                 f"{distinct:,} in {classes}. Add labels, or name their column with --label-column."
             )
-        return cls(name, stream, profile, *columns)
+        return cls(name, stream, profile, *columns, allowance=allowance)
 
     @property
     def classes(self) -> Classes:
@@ -60,6 +69,8 @@ class Dataset:
 
     def features(self, rows: Integers) -> Matrix:
         """rows: [rows] -> [rows, features]"""
+        with reading(self.name):
+            self.allowance.check_held(cells=len(rows) * len(self.profile.features))
         with self.stream.read() as tx:
             values = features.read(tx, self.profile, self.keys[rows])
         ignored = np.isin(self.profile.features, self.stream.settings.ignored_features)

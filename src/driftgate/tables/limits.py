@@ -25,6 +25,8 @@ UNISOLATED_BYTES = 2**16
 """Plain text up to this size is read without a child process. Even squared, it cannot grow far."""
 DECODED_BYTES = 2**28
 """Of the text that one column's dictionary stands for, in one chunk."""
+HELD_ROWS, HELD_CELLS = 500_000, 40_000_000
+"""What a replay or a study may hold in memory for each 5 MB of its file."""
 _STEP_BYTES = 5 * 2**20
 
 
@@ -62,6 +64,15 @@ class Allowance:
 
     def rows(self, columns: int) -> int:
         return self._scaled(min(5_000_000, 1_000_000_000 // max(columns, 1)))
+
+    def check_held(self, rows: int = 0, cells: int = 0, characters: int = 0) -> None:
+        """For a replay or a study, which holds every row's id and label, and many rows' features at once."""
+        if rows > (most := self._scaled(HELD_ROWS)):
+            raise self.refusal(f"It has over {most:,} rows to hold in memory")
+        if cells > (most := self._scaled(HELD_CELLS)):
+            raise self.refusal(f"It has over {most:,} cells to hold in memory at once")
+        if characters > (most := self._scaled(2**25)):
+            raise self.refusal(f"It has over {size(most)} of ids and labels to hold in memory")
 
     def refusal(self, problem: str) -> InputError:
         return InputError(

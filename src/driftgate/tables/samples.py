@@ -93,6 +93,7 @@ class _Request:
 class SampleTable:
     name: str
     layout: Layout
+    allowance: Allowance
     _places: list[int]
     """The places in `layout.features` that have a column."""
     _absent: float
@@ -142,15 +143,15 @@ def read_samples(
     date = date_in_name(PurePath(name).name) if isinstance(source, Path) else None
     request = _Request(choices, known_features, add_features, absent_is_zero, skip_extra, with_labels, date)
     parsed = parse(_parse_samples, source, name, request)
-    layout, places = next(parsed)
-    return SampleTable(name, layout, places, 0 if absent_is_zero else np.nan, parsed)
+    layout, places, allowance = next(parsed)
+    return SampleTable(name, layout, allowance, places, 0 if absent_is_zero else np.nan, parsed)
 
 
 def _parse_samples(opened: Opened, allowance: Allowance, request: _Request) -> Iterator[Any]:
-    """First the layout with the places of the features that have a column, and then the pieces."""
+    """First the layout, the places of the features that have a column, and the allowance. Then the pieces."""
     grid = grid_of(opened, allowance, request.choices, len(request.known_features))
     layout, columns = _lay_out(grid, request)
-    yield layout, list(columns)
+    yield layout, list(columns), allowance
     characters = 0
     for piece in _pieces(grid, layout, list(columns.values()), request):
         if (characters := characters + piece.characters) > allowance.characters:

@@ -12,7 +12,7 @@ from driftgate.periods import Calendar
 from driftgate.store import codec
 from driftgate.tables.choices import Choices
 from driftgate.tables.samples import Chunk, read_samples
-from driftgate.tables.source import Source, source_name
+from driftgate.tables.source import Source, reading, source_name
 from driftgate.workflows.sample_writer import periods_of
 
 
@@ -44,6 +44,7 @@ class Archive:
             **choices.of_labels.model_dump(exclude_defaults=True),
         )
         found: defaultdict[int, ArchivedPeriod] = defaultdict(ArchivedPeriod)
+        characters = 0
         for chunk in table.chunks():
             assert chunk.seen_at is not None
             periods = periods_of(chunk.seen_at.astype(np.int64), calendar)
@@ -51,6 +52,12 @@ class Archive:
                 if last is None or period <= last:
                     file = folder / f"{period}-{chunk.first_row}"
                     _append(found[period], chunk, np.flatnonzero(periods == period).tolist(), file)
+            characters += sum(map(len, {*(chunk.ids or ()), *filter(None, chunk.labels or ())}))
+            sizes = [len(each.ids) for each in found.values()]
+            with reading(table.name):
+                table.allowance.check_held(
+                    sum(sizes), max(sizes, default=0) * len(layout.features), characters
+                )
         self.periods = dict(sorted(found.items()))
 
     def frame(self, period: int) -> pd.DataFrame:
