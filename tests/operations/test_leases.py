@@ -52,7 +52,7 @@ def test_a_dead_worker_is_replaced_at_once_on_its_host_and_elsewhere_after_its_t
 
     def left_by(holder):
         with stream.write() as tx:
-            jobs.change(tx, "cycle", holder=holder, held_until=real_time() + timedelta(hours=1))
+            jobs.change(tx, "cycle", holder=holder, held_until=real_time() + timedelta(minutes=1))
 
     left_by(f"{host}:{dead.pid}")
     with lease(stream, "cycle", 0):

@@ -7,9 +7,7 @@ from cronsim import CronSim
 from driftgate.config import duration
 from driftgate.daemon.failures import delay
 from driftgate.store.jobs import Job
-
-CLOCK_SKEW = timedelta(minutes=1)
-"""How far the clocks of two daemons may differ."""
+from driftgate.workflows.leases import CLOCK_SKEW
 
 
 def is_ahead(moment: datetime, now: datetime) -> bool:

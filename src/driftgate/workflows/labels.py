@@ -50,7 +50,7 @@ def import_labels(
 
 
 def set_label(stream: Stream, sample_id: str, name: str, source: str = ANALYST) -> LabelsImported:
-    """One label, dated now, so that it also undoes an earlier correction."""
+    """One label, which also undoes an earlier correction."""
     if not name.strip():
         raise InputError("The label is empty. Name a class.")
     with stream.read() as tx:
@@ -58,7 +58,7 @@ def set_label(stream: Stream, sample_id: str, name: str, source: str = ANALYST) 
             raise NotFoundError(
                 f"There is no sample {sample_id!r}. `labels import` takes labels that come early."
             )
-    return add_labels(stream, [Label(sample_id, name.strip(), source, stream.now())], source, "labels set")
+    return add_labels(stream, [Label(sample_id, name.strip())], source, "labels set", by_hand=True)
 
 
 def add_labels(
@@ -67,6 +67,8 @@ def add_labels(
     source: str = ANALYST,
     name: str = "labels",
     choices: Choices | None = None,
+    *,
+    by_hand: bool = False,
 ) -> LabelsImported:
     """Every label that comes without its sample passes here. The stream remembers what `choices` say of labels."""
     latest = stream.now() + CLOCK_SKEW
@@ -87,7 +89,7 @@ def add_labels(
                 sourced = [
                     replace(each, name=classes[each.name], source=each.source or source) for each in batch
                 ]
-                added = staged.add_labels(tx, sourced, earlier)
+                added = staged.add_labels(tx, sourced, earlier, by_hand=by_hand)
             staged.periods |= {known[label.sample_id].period for label in added if label.sample_id in known}
             waiting += sum(label.sample_id not in known for label in added)
     return LabelsImported(

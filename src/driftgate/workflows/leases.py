@@ -18,6 +18,8 @@ from driftgate.workflows.home import Stream, real_time
 TERM = timedelta(seconds=10)
 RENEW_SECONDS = 2
 POLL_SECONDS = 0.1
+CLOCK_SKEW = timedelta(minutes=1)
+"""How far the clocks of two daemons may differ."""
 
 
 class BusyError(ConflictError):
@@ -75,7 +77,10 @@ def is_held(job: jobs.Job) -> bool:
     if job.holder is None or job.held_until is None or job.held_until < real_time():
         return False
     host, _, process = job.holder.rpartition(":")
-    return host != _this_host() or _is_alive(int(process))
+    if host == _this_host():
+        return _is_alive(int(process))
+    # No renewal reaches further, so a later end was set before the clock stepped back.
+    return job.held_until <= real_time() + TERM + CLOCK_SKEW
 
 
 def _acquire(stream: Stream, kind: str) -> Lease | None:

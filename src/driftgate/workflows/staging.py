@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any
 
 from driftgate.errors import ConflictError, DriftgateError, InputError
@@ -17,6 +18,7 @@ from driftgate.workflows.leases import Lease, lease
 
 WAIT_SECONDS = 600
 MAX_CLASSES = 1000
+INSTANT = timedelta(microseconds=1)
 PUNCTUATION = " .,;:!?*'\""
 
 
@@ -55,17 +57,27 @@ class Staging:
         return sorted(self.given_classes - set(self.profile.labeled_classes))
 
     def add_labels(
-        self, tx: Transaction, given: Sequence[Label], earlier: dict[str, list[StoredLabel]]
+        self,
+        tx: Transaction,
+        given: Sequence[Label],
+        earlier: dict[str, list[StoredLabel]],
+        *,
+        by_hand: bool = False,
     ) -> list[Label]:
-        """Stores the labels that say something new, and returns them. `earlier` is kept up to date."""
+        """Stores the labels that say something new, and returns them. `earlier` is kept up to date.
+
+        by_hand: a person means each one now, so it also undoes a correction.
+        """
         stream = self.lease.stream
         now, trust, added = stream.now(), stream.settings.trust, []
         for label in given:
             name, source = self._class_named(label.name), label.source or ""
-            stored = StoredLabel(label.sample_id, name, source, label.known_at or now, 2**62, self.import_id)
             history = earlier.setdefault(label.sample_id, [])
+            # A label given now is the newest, even if the clock has stepped back since the last.
+            known_at = label.known_at or max([now, *(old.known_at + by_hand * INSTANT for old in history)])
+            stored = StoredLabel(label.sample_id, name, source, known_at, 2**62, self.import_id)
             if history:
-                if self._is_repeat(stored, history, is_dated=label.known_at is not None):
+                if self._is_repeat(stored, history, is_dated=by_hand or label.known_at is not None):
                     self.labels.repeated += 1
                     continue
                 best = max(history, key=lambda old: labels.rank(old, trust))

@@ -97,16 +97,11 @@ def _save(stream: Stream, given: dict[str, str]) -> str:
     if not given:
         return "No class was chosen, so nothing was saved."
     labels = [
-        Label(
-            checked_text(key, "id", NAME_CHARACTERS),
-            checked_text(name, "label", NAME_CHARACTERS),
-            None,
-            stream.now(),
-        )
+        Label(checked_text(key, "id", NAME_CHARACTERS), checked_text(name, "label", NAME_CHARACTERS))
         for key, name in given.items()
     ]
     if not all(label.sample_id and label.name for label in labels):
         raise InputError("An id or a label is empty. Go back and name a class.")
-    added = add_labels(stream, labels, name="the dashboard")
+    added = add_labels(stream, labels, name="the dashboard", by_hand=True)
     new_classes = f" New classes: {', '.join(added.new_classes)}." if added.new_classes else ""
     return f"Saved {added.rows:,} label{'s' * (added.rows > 1)} for the next cycle.{new_classes}"
