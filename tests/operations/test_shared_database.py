@@ -111,3 +111,12 @@ def test_a_released_database_upgrades_in_place(url, cli, tmp_path):
     assert cli("db", "upgrade", "--json").json == {"before": "0001", "after": schema.REVISION}
     assert values(url, "driftgate_revision") == [schema.REVISION]
     assert "alembic_version" not in tables(url)
+
+
+def test_a_refused_sqlite_file_keeps_every_byte(backup, cli, tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE Labels (x)")
+    before, where = file.read_bytes(), ("--home", tmp_path / "new", "--database", f"sqlite:///{file}")
+    for command in (["init"], ["db", "restore", backup, "--replace"]):
+        assert "Another application" in cli(*command, *where).err
+        assert file.read_bytes() == before

@@ -97,9 +97,10 @@ class Database:
                 f"The database driver {error.name} is missing. {install_extra('postgres')}"
             ) from error
         if self.is_sqlite:
-            pragmas = SQLITE_PRAGMAS if is_backup else (*SQLITE_PRAGMAS, "journal_mode=WAL")
             event.listen(self.engine, "do_connect", lambda *_: _create_privately(self.file))
-            event.listen(self.engine, "connect", lambda connection, _: _configure_sqlite(connection, pragmas))
+            event.listen(
+                self.engine, "connect", lambda connection, _: _configure_sqlite(connection, is_backup)
+            )
         else:
             event.listen(self.engine, "before_cursor_execute", _read_bytes_as_binary, named=True)
 
@@ -185,10 +186,14 @@ def _create_privately(file: Path) -> None:
         file.touch(0o600, exist_ok=False)
 
 
-def _configure_sqlite(connection: Any, pragmas: Sequence[str]) -> None:
+def _configure_sqlite(connection: Any, is_backup: bool) -> None:
     connection.isolation_level = None  # the driver would otherwise begin transactions at times of its own
-    for pragma in pragmas:
+    for pragma in SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+    # The mode is kept in the file, so another application's, which may be about to be refused, keeps its own.
+    tables = {name for [name] in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    if not is_backup and (not tables or "block_contents" in tables):
+        connection.execute("PRAGMA journal_mode=WAL")
 
 
 @contextmanager
