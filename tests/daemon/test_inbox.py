@@ -214,6 +214,14 @@ def test_the_whole_file_replaces_what_a_broken_transfer_left(prompt, encoding):
     assert (status(prompt).samples, status(prompt).labeled, reasons(prompt)) == (3, 3, [])
 
 
+def test_the_whole_file_may_come_back_gzipped(prompt):
+    packed = gzip.compress(WHOLE.encode())
+    for content in (WHOLE[: WHOLE.index("3456")], packed[:30], packed):
+        drop(prompt, "a", content)
+        unload_inbox(prompt)
+    assert (stored(prompt, "a", "b", "c"), len(reasons(prompt))) == ([1.5, 123456, 7], 1)
+
+
 def test_rows_without_ids_are_not_doubled_by_the_whole_file(prompt):
     for text in ("x,y\n1,2\n3,4", "x,y\n1,2\n3,45\n"):
         drop(prompt, "a.csv", text)

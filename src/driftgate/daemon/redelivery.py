@@ -4,7 +4,9 @@ Text that stops inside its last cell cannot be told from text that only lacks a 
 Its import is named with its length and digest, by which a later file that begins with the same bytes is known.
 """
 
+import gzip
 import re
+import zlib
 from pathlib import Path
 
 import xxhash
@@ -20,7 +22,8 @@ def import_name(path: Path) -> str:
     if not inbox.may_be_cut_unnoticed(path):
         return path.name
     size = path.stat().st_size
-    return f"{path.name} (no final line break; {size:,} bytes; {_digests(path, [size])[size]})"
+    digest, _ = _beginnings(path, {size})[size]
+    return f"{path.name} (no final line break; {size:,} bytes; {digest})"
 
 
 def cut_imports(stream: Stream, path: Path) -> tuple[int, ...]:
@@ -32,23 +35,23 @@ def cut_imports(stream: Stream, path: Path) -> tuple[int, ...]:
         for each in named
         if (found := _UNENDED.search(each.name))
     }
-    lengths = [length for length, _ in unended.values() if _line_goes_on(path, length)]
-    digests = _digests(path, lengths)
-    return tuple(number for number, (length, digest) in unended.items() if digests.get(length) == digest)
+    try:
+        beginnings = _beginnings(path, {length for length, _ in unended.values()})
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return ()  # Reading it will give the reason.
+    return tuple(
+        number for number, (length, digest) in unended.items() if beginnings[length] == (digest, True)
+    )
 
 
-def _line_goes_on(path: Path, at: int) -> bool:
-    with path.open("rb") as file:
-        file.seek(at)
-        return file.read(4).lstrip(b"\0")[:1] not in (b"", b"\r", b"\n")
-
-
-def _digests(path: Path, lengths: list[int]) -> dict[int, str]:
-    """Of the file's beginnings of these lengths, in one pass."""
-    hasher, digests = xxhash.xxh3_64(), {}
-    with path.open("rb") as file:
+def _beginnings(path: Path, lengths: set[int]) -> dict[int, tuple[str, bool]]:
+    """For each length, the digest of that much of the text, and whether the line goes on there."""
+    hasher, found = xxhash.xxh3_64(), {}
+    with path.open("rb") as raw:
+        text = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         for length in sorted(lengths):
-            while block := file.read(min(2**20, length - file.tell())):
+            while block := text.read(min(2**20, length - text.tell())):
                 hasher.update(block)
-            digests[length] = hasher.hexdigest()
-    return digests
+            following = text.peek(4)[:4].lstrip(b"\0")[:1]
+            found[length] = hasher.hexdigest(), following not in (b"", b"\r", b"\n")
+    return found
