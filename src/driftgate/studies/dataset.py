@@ -31,12 +31,12 @@ class Dataset:
     name: str
     stream: Stream
     profile: streams.Profile
+    allowance: Allowance
+    """Of the file, if it came from one."""
     keys: Integers
     labels: Integers
     periods: Integers
     digests: Integers
-    allowance: Allowance
-    """Of the file, if it came from one."""
 
     @classmethod
     def of(cls, stream: Stream, name: str, allowance: Allowance = UNLIMITED) -> Self:
@@ -58,7 +58,7 @@ class Dataset:
                 f"A study needs {FEWEST_ROWS} distinct labeled rows and two classes, and {name} has "
                 f"{distinct:,} in {classes}. Add labels, or name their column with --label-column."
             )
-        return cls(name, stream, profile, *columns, allowance=allowance)
+        return cls(name, stream, profile, allowance, *columns)
 
     @property
     def classes(self) -> Classes:
