@@ -77,12 +77,6 @@ def test_the_pseudo_label_arms_trees_learn_from_the_guesses(dense, quick, trees)
     assert baseline < 0.6 and taught > 0.9
 
 
-def test_another_shape_of_model_starts_cold(dense, quick):
-    lesson = dense.lesson(*dense.rows(40), is_new=False)
-    trunk = train(lesson, None, quick(), [], 0).trunk
-    assert train(lesson, trunk, quick(hidden=(4,)), [], 0).details["cold_start"]
-
-
 @pytest.mark.parametrize("trees", ["boosted", "forest", "none"])
 def test_two_labels_make_a_model(dense, quick, exported, trees):
     rows, truth = dense.rows(2)

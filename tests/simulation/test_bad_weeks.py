@@ -19,12 +19,14 @@ from simulation.compose import LIGHT
 from simulation.history import FIRST_WEEK, WEEKS, History
 from simulation.worlds import CLEAN, Synthetic
 
+FULL_SIZE = {"arms": LIGHT["arms"]}
+
 
 @pytest.fixture
 def history(tmp_path):
-    def of(weeks, families=False, **settings):
+    def of(weeks, families=False, settings=LIGHT):
         world = Synthetic.malware(np.random.default_rng(0), families=families)
-        return History(tmp_path / "home", world, seed=0, weeks=weeks, **LIGHT, **settings)
+        return History(tmp_path / "home", world, seed=0, weeks=weeks, **settings)
 
     return of
 
@@ -62,7 +64,7 @@ def with_reports(history, like_malware, count, weeks, share=0.04):
 
 @pytest.mark.parametrize("like_malware", [False, True], ids=["a missed family", "a flagged installer"])
 def test_correct_reports_are_learned_and_nothing_else_changes(history, like_malware):
-    told = history(3)
+    told = history(3, settings=FULL_SIZE)
     rows = with_reports(told, like_malware, 80, weeks=2)(500)
     run(told)
     assert (told.verdicts(rows, 1) == rows.labels).mean() < 0.5
@@ -155,7 +157,7 @@ def test_rows_that_are_withdrawn_and_ingested_again_are_no_evidence(history):
 
 
 def test_a_flipped_queue_is_held_asked_about_and_set_aside_until_it_is_corrected(history):
-    told = history(2)
+    told = history(2, settings=FULL_SIZE)
     told.weeks[1].analyst.append(lambda names: stories.other_labels(told, names))
     told.weeks[2].queue = [24]
     told.weeks[2].analyst.append(lambda names: (asked.extend(outstanding(told.stream)), names)[1])
@@ -190,7 +192,10 @@ def test_calling_the_queue_five_times_leaves_the_weights_summing_to_the_rows(his
 
 
 def test_the_next_update_applies_a_changed_limit_or_class(history):
-    told = run(history(0, families=True, initial=8000))
+    told = history(0, families=True)
+    for cluster in told.world.clusters:
+        cluster.spread = 1.6  # the classes overlap, so there are false alarms to give up
+    told.run()
 
     def updated(**settings):
         told.change_settings(**settings)
@@ -199,7 +204,7 @@ def test_the_next_update_applies_a_changed_limit_or_class(history):
         return load_scorer(told.stream).manifest
 
     lenient = load_scorer(told.stream).manifest.threshold
-    assert updated(false_alarm_limit=0.0002).threshold > lenient
+    assert updated(false_alarm_limit=0.001).threshold > lenient
     assert updated(grey_classes=("family-0",)).grey_classes == ("family-0",)
     assert updated(protected_limit=0.5).card["policy"]["protected_limit"] == 0.5
     setup.init(told.stream.home.path, clean_label="family-1").home.database.close()

@@ -18,6 +18,7 @@ from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.ingest import IngestOptions, ingest
 from driftgate.workflows.labels import add_labels
+from driftgate.workflows.observe import record_predictions
 from driftgate.workflows.queue import offer, outstanding
 from driftgate.workflows.score import load_scorer
 from driftgate.workflows.status import status
@@ -156,6 +157,7 @@ def test_the_queue_offers_a_sample_once_and_records_its_chance(trained):
 
 def test_a_source_may_be_declared_a_random_sample(trained):
     ingest(trained, week(1, labeled=0.25))
+    record_predictions(trained)
     assert not evidence_of(trained, 1).is_fair.any()
     assert (evidence_of(with_settings(trained, random_sources=("Ingest",)), 1).weights == 4).all()
 

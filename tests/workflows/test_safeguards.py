@@ -107,7 +107,7 @@ def test_an_arm_that_collapses_is_passed_over_and_can_only_be_forced_with_a_reas
     assert (result.arm, result.decision) == ("supervised", "promoted")
     assert "The pi-model model was passed over." in result.reasons[1]
     forced = run_cycle(stream, arm="pi-model")
-    assert (forced.decision, status(stream).stable) == ("rejected", 2)
+    assert (forced.decision, status(stream).stable) == ("rejected", 2), forced.checks
     with pytest.raises(ConflictError, match="--reason"):
         channels.promote(stream, forced.version)
 
