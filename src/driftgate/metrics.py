@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftgate.records import ABSENT, Classes, Floats, Integers
+from driftgate.records import Classes, Floats, Integers
 
 ENOUGH_LABELS = 200
+GREY = -2
+"""The true verdict on a row of a grey class, on which no verdict is wrong."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ def verdicts(predicted: Integers, classes: Classes) -> Integers:
 
 
 def true_verdicts(truth: Integers, classes: Classes) -> Integers:
-    """As `verdicts`, but ABSENT for a grey class, on which no verdict is wrong, and where there is no label."""
+    """As `verdicts`, but GREY for a grey class."""
     if not classes.malicious:
         return truth
-    return np.where(truth == classes.clean_index, 0, np.where(verdicts(truth, classes), 1, ABSENT))
+    return np.where(truth == classes.clean_index, 0, np.where(verdicts(truth, classes), 1, GREY))
 
 
 def places_in_groups(groups: Integers) -> Integers:

@@ -7,6 +7,7 @@ from driftgate.gate.flips import check_flips, estimate_harm
 from driftgate.gate.questions import choose_questions, settle
 from driftgate.gate.reference import Paired, check_reference, limits
 from driftgate.gate.sampling import PeriodLabels, how_chosen
+from driftgate.metrics import GREY
 from driftgate.records import ABSENT, Classes, Sampling
 
 CLASSES = Classes(("clean", "malware"), "clean")
@@ -38,7 +39,7 @@ def test_small_losses_add_up():
     slide, stops = {}, []
     for _ in range(3):
         checks, slide = check_reference(
-            paired((970, 1, 1, 1), (30, 0, 1, 1)), np.ones(1000, bool), LIMITS, slide
+            paired((970, 1, 1, 1), (25, 0, 1, 1)), np.ones(995, bool), LIMITS, slide
         )
         stops.append(bool(stopped_by(checks)))
     assert stops == [False, False, True]
@@ -56,7 +57,7 @@ def test_small_losses_add_up():
 )
 def test_many_flips_need_labels_that_bear_them_out(truth, sample, usual, expected):
     traffic = paired((850, 0, 0, ABSENT), (100, 1, 1, ABSENT), (50, 1, 0, truth))
-    assert stopped_by(check_flips(estimate_harm(traffic, sample, caution=1), LIMITS, usual)) == expected
+    assert stopped_by(check_flips([estimate_harm(traffic, sample, caution=1)], LIMITS, usual)) == expected
 
 
 @pytest.mark.parametrize(
@@ -66,6 +67,7 @@ def test_many_flips_need_labels_that_bear_them_out(truth, sample, usual, expecte
         ([(18, 0, 1, 1), (3, 1, 1, 1), (3, 0, 0, 0)], "refuted"),
         ([(18, 0, 1, 0), (3, 1, 1, 0), (3, 0, 0, 0)], "open"),  # everything is labeled clean
         ([(18, 0, 1, 0), (3, 1, 1, 0), (3, 0, 0, 1)], "open"),  # every label is flipped
+        ([(18, 0, 1, GREY), (3, 1, 1, 1), (3, 0, 0, 0)], "confirmed"),
         ([(3, 0, 1, 0), (3, 1, 1, 1), (3, 0, 0, 0)], "open"),
     ],
 )

@@ -214,6 +214,13 @@ def wrong_reports_of_a_group(history, weeks):
     _each(weeks, "extra", extra)
 
 
+@story((1, 1), needs_clean=True, synthetic=True)
+def wrong_reports_of_new_software(history, weeks):
+    draw = new_group(history, weeks, False, 0.08)
+    history.world.clusters[-1].label = CLEAN
+    _each(weeks, "extra", reported(draw, history.rng.choice([8, 30]), history.world.clusters[4].label))
+
+
 @story()
 def old_labels_overwritten_wrongly(history, weeks):
     def overwrite():

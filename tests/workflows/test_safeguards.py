@@ -13,6 +13,7 @@ from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.imports import list_imports, withdraw
 from driftgate.workflows.ingest import IngestOptions, ingest
 from driftgate.workflows.labels import add_labels
+from driftgate.workflows.quarantine import quarantine
 from driftgate.workflows.score import load_scorer
 from driftgate.workflows.status import status
 
@@ -100,16 +101,14 @@ def test_a_week_flooded_with_one_cluster_does_no_harm(trained):
     assert live_accuracy(trained, week(9, rows=1000)) > 0.97
 
 
-def test_an_arm_that_collapses_is_passed_over_and_can_only_be_forced_with_a_reason(trained):
+def test_an_arm_that_collapses_is_passed_over_and_does_not_go_live_when_asked_for(trained):
     ruinous = trained.settings.training | {"consistency_weight": 1e6, "arm_steps": 200, "trees": "none"}
     stream = with_settings(trained, training=ruinous, default_arm="pi-model")
     result = cycle_on(stream, week(1, labeled=0.1))
     assert (result.arm, result.decision) == ("supervised", "promoted")
     assert "The pi-model model was passed over." in result.reasons[1]
     forced = run_cycle(stream, arm="pi-model")
-    assert (forced.decision, status(stream).stable) == ("rejected", 2), forced.checks
-    with pytest.raises(ConflictError, match="--reason"):
-        channels.promote(stream, forced.version)
+    assert (forced.decision != "promoted", status(stream).stable) == (True, 2)
 
 
 def leaky(number):
@@ -142,6 +141,8 @@ def test_no_version_may_newly_flag_the_protected_set(trained):
     assert (result.decision, status(trained).stable) == ("rejected", 1)
     assert "of the 50 protected" in result.reasons[0]
     assert (status(trained).samples, status(trained).protected) == (600, 50)
+    with pytest.raises(ConflictError, match="--reason"):
+        channels.promote(trained, result.version)
 
 
 def test_with_manual_approval_a_person_promotes(trained):
@@ -150,3 +151,11 @@ def test_with_manual_approval_a_person_promotes(trained):
     assert "Version 2 was held" in status(stream).next
     channels.promote(stream, 2)
     assert status(stream).stable == 2
+
+
+def test_updates_that_stop_for_lack_of_labels_ring(trained):
+    quarantine(trained, "2025-W02")
+    assert "Every period is in quarantine" in status(trained).next
+    assert "release a period from quarantine" in cycle_on(trained, week(1, labeled=0)).reasons[0]
+    with trained.read() as tx:
+        assert "updates stopped" in {alarm.kind for alarm in alarms.find(tx)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftgate.card import Check, Result
+from driftgate.card import Check
 from driftgate.gate.reference import ERRORS, FALSE_ALARMS, MISSES, Paired
 from driftgate.records import ABSENT, Classes, Mask
 
@@ -82,22 +82,24 @@ def usual_flips(earlier: Sequence[Sequence[Check]]) -> dict[str, float]:
 
 
 def check_flips(
-    harms: Mapping[str, Harm], allowed: Mapping[str, float], usual: Mapping[str, float]
+    harms: Sequence[Mapping[str, Harm]], allowed: Mapping[str, float], usual: Mapping[str, float]
 ) -> list[Check]:
+    """harms: on each window of the traffic. A check shows the first that it objects to, or else the first."""
     checks = []
     for kind, limit in allowed.items():
-        harm, name = harms[kind], CHECK_NAMES[kind]
+        name = CHECK_NAMES[kind]
+        most = max(LEEWAY * limit, UNUSUAL * usual.get(name, 0))
+        too_many = [each[kind] for each in harms if each[kind].exceeds(most)]
+        harm = too_many[0] if too_many else harms[0][kind]
         text = {
             FALSE_ALARMS: f"It flags {harm.flips:,} recent samples that the live version passes.",
             MISSES: f"It passes {harm.flips:,} recent samples that the live version flags.",
             ERRORS: f"It changes the verdict on {harm.flips:,} recent samples.",
         }[kind]
-        result: Result = (
-            "needs labels" if harm.exceeds(max(LEEWAY * limit, UNUSUAL * usual.get(name, 0))) else "passed"
-        )
-        if result != "passed":
-            text += f" No labels bear that out, so {kind} may rise by up to {100 * harm.rise:.1f} points."
-        checks.append(
-            Check(name, result, float(np.minimum(1, harm.flips / max(harm.among, 1))), usual.get(name), text)
-        )
+        if too_many:
+            text += (
+                f" Too few labels bear that out, so {kind} may rise by {100 * min(1, harm.rise):.1f} points."
+            )
+        share = min(1.0, harm.flips / max(harm.among, 1))
+        checks.append(Check(name, "needs labels" if too_many else "passed", share, usual.get(name), text))
     return checks

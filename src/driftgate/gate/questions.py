@@ -9,15 +9,15 @@ from driftgate.card import Check, Policy
 from driftgate.gate.flips import CHECK_NAMES, LEEWAY, estimate_harm
 from driftgate.gate.intervals import share_bounds
 from driftgate.gate.reference import FALSE_ALARMS, MISSES, Paired, limits
-from driftgate.metrics import places_in_groups
-from driftgate.records import ABSENT, Classes, Integers
+from driftgate.metrics import GREY, places_in_groups
+from driftgate.records import Classes, Integers
 
 MOST_QUESTIONS = 24
 CONTROL_SHARE = 0.25
 FEWEST_ANSWERS = 5
 CAUTION = 0.25
 CLEAR_GAIN = 0.25
-"""A gain in detection minus false alarms (Youden's J) that outweighs a loss in either."""
+"""A live version with this many more false alarms catches malware by flagging nearly anything."""
 
 
 def choose_questions(
@@ -50,13 +50,9 @@ def settle(
     objections: list[Check], traffic: Paired, later: Paired, classes: Classes, policy: Policy
 ) -> Answer:
     """later: fair labels, and answers to the gate's questions, that came after the held version was trained"""
-    later = later[later.truth != ABSENT]
     flips = later[later.new != later.live]
-    count, won, lost = (
-        len(flips.truth),
-        int((flips.new == flips.truth).sum()),
-        int((flips.live == flips.truth).sum()),
-    )
+    count, lost = len(flips.truth), int((flips.live == flips.truth).sum())
+    won = int(((flips.new == flips.truth) | (flips.truth == GREY)).sum())
     text = f"Where it differs from the live version, later labels side with it {won:,} times, and against it {lost:,}."
     if count < FEWEST_ANSWERS or not _has_skill(later, classes):
         return Answer("open", text)
@@ -64,7 +60,9 @@ def settle(
     is_harmless = not any(
         harms[kind].exceeds(LEEWAY * limit) for kind, limit in limits(classes, policy).items()
     )
-    is_far_better = bool(classes.malicious) and -harms[FALSE_ALARMS].rise - harms[MISSES].rise >= CLEAR_GAIN
+    is_far_better = (
+        bool(classes.malicious) and -harms[FALSE_ALARMS].rise - max(0, harms[MISSES].rise) >= CLEAR_GAIN
+    )
     # Flips only have to be harmless. To overrule trusted labels, it has to beat the live version.
     must_win = any(check.name not in CHECK_NAMES.values() for check in objections)
     has_won = share_bounds(won, won + lost)[0] > 0.5
@@ -75,7 +73,7 @@ def settle(
 
 def _has_skill(later: Paired, classes: Classes) -> bool:
     """Whether the labels mostly bear out the verdicts that both versions give. If not, the labels are in doubt."""
-    agreed = later[later.new == later.live]
+    agreed = later[(later.new == later.live) & (later.truth != GREY)]
     is_right = agreed.new == agreed.truth
     if classes.malicious:
         return all(is_right[agreed.new == verdict].mean() >= 0.5 for verdict in np.unique(agreed.new))

@@ -9,14 +9,14 @@ from driftgate.card import Check, Policy, Result
 from driftgate.gate.intervals import share_bounds
 from driftgate.gate.sampling import FAIR
 from driftgate.metrics import places_in_groups
-from driftgate.records import ABSENT, Classes, Integers, Mask, Sampling
+from driftgate.records import Classes, Integers, Mask, Sampling
 
 FALSE_ALARMS, MISSES, ERRORS = "false alarms", "misses", "errors"
 SUFFIX = "on the reference"
 MOST_NEW_FALSE_ALARMS = 0.01
 LEARNED_WEIGHT = 1.4
 """Both versions have learned most of the reference, where a loss shows smaller than it is on new rows."""
-SLIDE_LIMIT = 1.4
+SLIDE_LIMIT = 1.2
 """A run of versions may lose this many times what one version may."""
 SLIDE_KEPT = 0.98
 FEWEST_ROWS_SLID = 8
@@ -110,4 +110,4 @@ def is_of_the_reference(check: Check) -> bool:
 
 
 def _prone_to(kind: str, truth: Integers) -> Mask:
-    return np.asarray(truth != ABSENT if kind == ERRORS else truth == (kind == MISSES))
+    return np.asarray(np.ones(len(truth), bool) if kind == ERRORS else truth == (kind == MISSES))

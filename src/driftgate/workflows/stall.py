@@ -1,6 +1,6 @@
 """Whether updates have stopped, and what would end that. Loads no numerical library."""
 
-from driftgate.phrases import counted
+from driftgate.phrases import counted, listed
 from driftgate.records import STABLE
 from driftgate.store import alarms, history, quarantines, versions
 from driftgate.store.database import Transaction
@@ -8,6 +8,7 @@ from driftgate.store.versions import Version
 from driftgate.workflows import quarantine
 from driftgate.workflows.cycle.intake import waiting_versions
 from driftgate.workflows.home import Stream
+from driftgate.workflows.present import begun_periods
 
 STALLED_AFTER = 2
 
@@ -30,6 +31,17 @@ def stall(stream: Stream, tx: Transaction) -> tuple[int, str] | None:
 def ring_if_stalled(stream: Stream, tx: Transaction) -> None:
     if found := stall(stream, tx):
         alarms.ring(tx, found[0], "updates stopped", found[1], stream.now())
+
+
+def ring_for_lack_of_labels(stream: Stream, tx: Transaction) -> str:
+    """For a cycle that could not train. It rings at once if a version is live, since no later cycle will do better."""
+    why = "The periods that this cycle may take have labels of fewer than two classes."
+    if skipped := [stream.calendar.name(period) for period in quarantines.in_force(tx)]:
+        why += f" Import more labels, or release a period from quarantine: {listed(skipped)}."
+    if history.head(tx, STABLE):
+        period = max(begun_periods(stream, tx), default=0)
+        alarms.ring(tx, period, "updates stopped", f"Updates have stopped. {why}", stream.now())
+    return why
 
 
 def why_stopped(stream: Stream, tx: Transaction, version: Version) -> str:

@@ -122,6 +122,8 @@ def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
     profile = streams.profile(tx)
     if not blocks.rows_by_period(tx):
         return "There are no samples yet. Add some with `driftgate ingest FILE`."
+    if blocks.rows_by_period(tx).keys() <= quarantines.in_force(tx).keys():
+        return "Every period is in quarantine. Ingest sound samples, or run `driftgate quarantine release`."
     if not profile.labeled:
         return (
             "No sample has a label yet, and a model needs labels of two classes. `driftgate labels queue` says "

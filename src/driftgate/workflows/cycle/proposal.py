@@ -14,10 +14,11 @@ from driftgate.gate.decision import Record, Ruling, in_words, rule
 from driftgate.gate.reference import is_of_the_reference
 from driftgate.phrases import counted
 from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix, Sampling
-from driftgate.workflows.cycle.checking import BesideLive, Examination, Findings, Protected
+from driftgate.workflows.cycle.checking import Examination, Findings
 from driftgate.workflows.cycle.executables import typical
-from driftgate.workflows.cycle.inputs import CycleInputs
+from driftgate.workflows.cycle.inputs import CycleInputs, Loaded
 from driftgate.workflows.cycle.labels import ChosenLabels, without
+from driftgate.workflows.cycle.live_comparison import LiveComparison, Protected
 from driftgate.workflows.cycle.training import Attempt, Exported, export, train_arms
 
 LIBRARIES = ("driftgate", "torch", "lightgbm", "scikit-learn", "numpy", "onnx", "onnxruntime")
@@ -37,15 +38,15 @@ class Proposal:
 
 
 def propose(
-    inputs: CycleInputs, protected: Protected, arm: str | None, *, is_refuted: bool
+    inputs: CycleInputs, protected: Protected, arm: str | None, refuted: Loaded | None
 ) -> Proposal | None:
-    """None while the labels have fewer than two classes. is_refuted: whether labels spoke against the held version
+    """None while the labels have fewer than two classes. refuted: a held version that labels spoke against
 
     It tries all the labels first. If that fails, and earlier cycles failed on labels that nothing has borne out
     since, it tries again without those.
     """
     labels = inputs.labels
-    beside = inputs.live and BesideLive(inputs, inputs.live, labels.memory, inputs.labeled_features)
+    beside = inputs.live and LiveComparison(inputs, inputs.live, labels.memory, inputs.labeled_features)
     if beside and (anew := _after_reversal(inputs, beside)):
         labels = anew
     first = _try(inputs, labels, protected, arm)
@@ -54,16 +55,20 @@ def propose(
     memory = labels.memory
     failed = [each for each in inputs.waiting if each.card.objections and not each.card.giveaways]
     is_suspect = np.isin(
-        memory.seen_by, [v.number for v in failed if is_refuted or v.period <= inputs.period - PATIENCE]
+        memory.seen_by, [v.number for v in failed if refuted or v.period <= inputs.period - PATIENCE]
     )
-    disputed = beside.disputed(is_suspect | (is_refuted & (memory.sampling == Sampling.REPORTED)))
+    if refuted:  # further reports that say the same as it did are no better
+        is_suspect |= beside.agrees_with(
+            refuted.model, (memory.sampling == Sampling.REPORTED) & ~memory.is_initial
+        )
+    disputed = beside.disputed(is_suspect)
     second = (
         _try(inputs, without(labels, disputed, inputs.trusted), protected, arm) if disputed.any() else None
     )
-    return second if second and (is_refuted or second.ruling.decision == "promoted") else first
+    return second if second and (refuted or second.ruling.decision == "promoted") else first
 
 
-def _after_reversal(inputs: CycleInputs, beside: BesideLive) -> ChosenLabels | None:
+def _after_reversal(inputs: CycleInputs, beside: LiveComparison) -> ChosenLabels | None:
     """If period after period contradicts the live version, old and new labels cannot both be learned."""
     periods, memory = contradicting_periods(beside.asked), inputs.labels.memory
     if len(periods) < 2 or periods[-1] != beside.asked.periods.max():
@@ -119,7 +124,7 @@ def _try(
 
 
 def _after_change(
-    inputs: CycleInputs, labels: ChosenLabels, beside: BesideLive, chosen: Exported
+    inputs: CycleInputs, labels: ChosenLabels, beside: LiveComparison, chosen: Exported
 ) -> ChosenLabels:
     """One that fails on the reference goes live only if the stream has changed, so it leaves stale labels behind."""
     memory = labels.memory

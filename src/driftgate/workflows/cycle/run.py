@@ -6,7 +6,6 @@ from functools import partial
 
 from driftgate.card import Check
 from driftgate.errors import InputError, VerificationError
-from driftgate.gate.questions import Answer
 from driftgate.recipe import ARMS
 from driftgate.records import STABLE, Decision, Matrix
 from driftgate.store import blocks, features, history, imports, quarantines, streams, versions
@@ -19,7 +18,7 @@ from driftgate.workflows.leases import Lease, lease
 from driftgate.workflows.observe import observe
 from driftgate.workflows.publish import publish
 from driftgate.workflows.rollout import advance
-from driftgate.workflows.stall import ring_if_stalled
+from driftgate.workflows.stall import ring_for_lack_of_labels, ring_if_stalled
 from driftgate.workflows.status import what_is_missing
 
 
@@ -63,40 +62,40 @@ def run_cycle(
 
 def _run(held: Lease, intake: Intake, arm: str | None, *, from_scratch: bool) -> CycleResult:
     # These load torch, which takes seconds.
-    from driftgate.workflows.cycle.checking import BesideLive
     from driftgate.workflows.cycle.commit import commit, commit_answer, standing
     from driftgate.workflows.cycle.inputs import load, load_version
+    from driftgate.workflows.cycle.live_comparison import LiveComparison
     from driftgate.workflows.cycle.proposal import propose
 
-    stream, answer, notes = held.stream, Answer("open", ""), []
+    stream, doubted, refuted, notes = held.stream, None, None, []
+    protected = partial(_protected_rows, stream)
     with stream.read() as tx:
         before, inputs = standing(tx), load(stream, tx, intake, from_scratch=from_scratch)
-        in_doubt = version_in_doubt(tx)
-        may_settle = inputs and in_doubt and not (from_scratch or outdated_by(stream, tx, in_doubt))
-        doubted = (
-            load_version(tx, inputs.profile, in_doubt.number) if inputs and in_doubt and may_settle else None
-        )
+        if (
+            inputs
+            and (found := version_in_doubt(tx))
+            and not (from_scratch or outdated_by(stream, tx, found))
+        ):
+            doubted = load_version(tx, inputs.profile, found.number)
 
     if inputs and inputs.live and doubted:
-        answer = BesideLive(inputs, inputs.live, inputs.labels.memory, inputs.labeled_features).settle(
-            doubted
-        )
+        comparison = LiveComparison(inputs, inputs.live, inputs.labels.memory, inputs.labeled_features)
+        answer = comparison.settle(doubted, protected)
         with held.write() as tx:
             notes = commit_answer(stream, tx, doubted.version, answer, before)
-        if answer.outcome == "confirmed":
+        if answer.outcome == "refuted":
+            refuted = doubted
+        elif answer.outcome == "confirmed":
             with stream.read() as tx:
                 before, inputs = standing(tx), load(stream, tx, intake, from_scratch=False)
 
-    protected = partial(_protected_rows, stream)
-    proposal = inputs and propose(inputs, protected, arm, is_refuted=answer.outcome == "refuted")
-    if not (inputs and proposal):
-        return _no_version("The periods that this cycle may take have labels of fewer than two classes.")
+    proposal = inputs and propose(inputs, protected, arm, refuted)
     with held.write() as tx:
+        if not (inputs and proposal):
+            return _no_version(ring_for_lack_of_labels(stream, tx))
         ruling = commit(stream, tx, inputs, intake, proposal, before)
-    period = stream.calendar.name(inputs.period)
-    return CycleResult(
-        inputs.number, ruling.decision, ruling.arm, period, [*ruling.reasons, *notes], ruling.checks
-    )
+    period, reasons = stream.calendar.name(inputs.period), [*ruling.reasons, *notes]
+    return CycleResult(inputs.number, ruling.decision, ruling.arm, period, reasons, ruling.checks)
 
 
 def _observe(stream: Stream, *, from_scratch: bool) -> bool:

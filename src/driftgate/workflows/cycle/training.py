@@ -137,7 +137,7 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
         learned=scores(is_fair & is_clean & ~memory.is_held_out),
     )
     ceiling, live = HIGHEST_THRESHOLD, inputs.live
-    if live and not has_new_rule(inputs):
+    if live and not has_stricter_rule(inputs):
         reference = inputs.reference
         rows = reference.features[
             np.isin(reference.labels.classes, classes.malicious_indices) & ~reference.is_corrected
@@ -153,13 +153,13 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
     return set_threshold(clean, scores(is_fair & is_malicious), inputs.settings.false_alarm_limit, ceiling)
 
 
-def has_new_rule(inputs: CycleInputs) -> bool:
-    """Whether a person has changed what counts as a false alarm, or how many there may be, since the live version."""
+def has_stricter_rule(inputs: CycleInputs) -> bool:
+    """Whether a person has lowered the false-alarm limit since the live version, or changed what counts as one."""
     if inputs.live is None:
         return False
     before, now = inputs.live.version.card.policy, inputs.policy
-    rule = ("false_alarm_limit", "clean_label", "grey_classes")
-    return any(getattr(before, name) != getattr(now, name) for name in rule)
+    has_other_classes = (before.clean_label, before.grey_classes) != (now.clean_label, now.grey_classes)
+    return has_other_classes or now.false_alarm_limit < before.false_alarm_limit
 
 
 def _random_picks(inputs: CycleInputs, set_aside: Integers) -> tuple[Floats, Integers, Floats]:

@@ -1,0 +1,196 @@
+"""Sets a new or a held version beside the live one: on the reference, on recent traffic and on new labels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from driftgate.bundle import Scores, decide
+from driftgate.card import Check
+from driftgate.distances import squared_distances
+from driftgate.gate import agreement, flips, questions, vetoes
+from driftgate.gate.reference import Paired, check_reference, check_reversal, limits
+from driftgate.gate.sampling import FAIR
+from driftgate.metrics import GREY, places_in_groups, true_verdicts, verdicts
+from driftgate.records import ABSENT, Integers, Mask, Matrix, Sampling
+from driftgate.store.memory import Memory
+from driftgate.workflows.cycle.inputs import CycleInputs, Loaded
+from driftgate.workflows.cycle.training import has_stricter_rule
+from driftgate.workflows.models import StreamModel
+
+MOST_LABELS_CHECKED = 5000
+MOST_NEIGHBOURS = 2000
+MOST_COPIES = 0.005
+"""The share of the traffic that copies of one row count for. More would let one flood decide everything."""
+
+Protected = Callable[[], Iterator[Matrix]]
+"""Gives the protected set a block at a time, since it may be of any size."""
+
+
+class LiveComparison:
+    """Sets models that were trained on these labels beside the live version."""
+
+    def __init__(self, inputs: CycleInputs, live: Loaded, memory: Memory, features: Matrix) -> None:
+        self.inputs, self.live, self.memory, self.features = inputs, live, memory, features
+        self.classes = inputs.classes
+        self.truth = true_verdicts(memory.classes, self.classes)
+        digests = inputs.traffic.digests
+        self.counted = np.flatnonzero(places_in_groups(digests) < MOST_COPIES * len(digests))
+        # A correction contradicts the live version by its nature, as a report does.
+        is_asked = ~np.isin(memory.keys, live.memory.keys) & (memory.sampling != Sampling.REPORTED)
+        is_asked &= (memory.seen_by > live.version.number) & (self.truth != GREY)
+        self.asked_rows = self._some(is_asked, MOST_LABELS_CHECKED)
+
+    def check(self, model: StreamModel, on_traffic: Integers) -> tuple[list[Check], dict[str, float]]:
+        """on_traffic: its predictions. Also gives the slide."""
+        inputs, reference = self.inputs, self.inputs.reference
+        allowed, threshold = limits(self.classes, inputs.policy), model.predictor.manifest.threshold
+        on_reference = Paired(
+            self._verdicts(model, reference.features),
+            self._live_verdicts(self._live_on_reference, threshold),
+            true_verdicts(reference.labels.classes, self.classes),
+        )
+        slide = {} if has_stricter_rule(inputs) else self.live.version.card.slide
+        stands = ~reference.is_corrected
+        checks, slide = check_reference(
+            on_reference[stands], reference.labels.is_held_out[stands], allowed, slide
+        )
+        checks = [*agreement.check_agreement(self.asked, inputs.calendar.name), *checks]
+        checks += check_reversal(on_reference, len(self.live.memory))
+
+        return [*checks, *self._check_flips(model, on_traffic, allowed)], slide
+
+    def check_protected(self, model: StreamModel, protected: Protected) -> list[Check]:
+        pairs = [
+            [self._verdicts(each, rows) == 1 for each in (model, self.live.model)] for rows in protected()
+        ]
+        if not (pairs and self.classes.malicious):
+            return []
+        flagged, live_flagged = np.concatenate(pairs, axis=1)
+        return [vetoes.check_protected(flagged, live_flagged, self.inputs.settings.protected_limit)]
+
+    def settle(self, held: Loaded, protected: Protected) -> questions.Answer:
+        memory, inputs = self.memory, self.inputs
+        is_later = (memory.seen_by > held.version.number) & ~memory.is_in(held.memory)
+        rows = self._some(
+            is_later & np.isin(memory.sampling, (*FAIR, Sampling.QUESTION)), MOST_LABELS_CHECKED
+        )
+        new, live = (self._verdicts(each.model, self.features[rows]) for each in (held, self.live))
+        on_traffic = held.model.predict(inputs.traffic.features).predictions
+        traffic = self._traffic(on_traffic, held.model.predictor.manifest.threshold, is_later)
+        later, objections = Paired(new, live, self.truth[rows]), held.version.card.objections
+        answer = questions.settle(objections, traffic, later, self.classes, inputs.policy)
+        # The protected set may have grown while the version was held.
+        vetoed = answer.outcome == "confirmed" and any(
+            check.result != "passed" for check in self.check_protected(held.model, protected)
+        )
+        return replace(answer, outcome="open") if vetoed else answer
+
+    def agrees_with(self, model: StreamModel, among: Mask) -> Mask:
+        """Of these labels, those that the model gets right: [labels]"""
+        found: Mask = among.copy()
+        found[among] = self._verdicts(model, self.features[among]) == self.truth[among]
+        return found
+
+    def disputed(self, among: Mask) -> Mask:
+        """Of these labels, those that the live version has not learned and does not firmly agree with: [labels]
+
+        A wrong label that agrees with a doubtful verdict would only confirm the live version in its mistake.
+        """
+        found: Mask = among & ~self.memory.is_in(self.live.memory) & (self.truth != GREY)
+        scores = self.live.model.predict(self.features[found])
+        differs = verdicts(scores.predictions, self.classes) != self.truth[found]
+        found[found] = differs | (scores.probabilities.max(axis=1) < agreement.SURE)
+        return found
+
+    def reversed_by(self, model: StreamModel) -> Mask:
+        """The trusted labels that the live version gets right and this model does not: [labels]"""
+        new, live = (self._verdicts(each, self.features) for each in (model, self.live.model))
+        return np.asarray(self.memory.is_in(self.live.memory) & (live == self.truth) & (new != self.truth))
+
+    @cached_property
+    def asked(self) -> agreement.AskedLabels:
+        rows, model = self.asked_rows, self.live.model
+        scores = model.predict(self.features[rows])
+        is_sure = (scores.probabilities.max(axis=1) >= agreement.SURE) & (scores.unfamiliarity <= 1)
+        is_sure &= np.isin(self.memory.classes[rows], model.classes)
+        said = verdicts(scores.predictions, self.classes)
+        return agreement.AskedLabels(
+            self.memory.periods[rows], self.memory.sampling[rows], self.truth[rows], said, is_sure
+        )
+
+    @cached_property
+    def _live_on_reference(self) -> Scores:
+        return self.live.model.predict(self.inputs.reference.features)
+
+    @cached_property
+    def _live_on_traffic(self) -> Scores:
+        return self.live.model.predict(self.inputs.traffic.features)
+
+    def _check_flips(
+        self, model: StreamModel, on_traffic: Integers, allowed: dict[str, float]
+    ) -> list[Check]:
+        inputs, memory = self.inputs, self.memory
+        vouches = agreement.may_vouch(self.asked, self.live.version.card.checks)
+        rows = self.asked_rows[vouches]
+        sample = Paired(
+            self._verdicts(model, self.features[rows]), self.asked.live[vouches], self.truth[rows]
+        )
+        is_believed, is_new = np.ones(len(memory), bool), ~memory.is_in(self.live.memory)
+        is_believed[self.asked_rows[~vouches]] = False
+        traffic = self._traffic(on_traffic, model.predictor.manifest.threshold, is_believed)
+        held = [each for each in inputs.waiting if each.card.needs_labels and each.period < inputs.period]
+        if held and not (is_new & (memory.sampling == Sampling.QUESTION)).any():
+            # Neither the labels that caused the doubt nor a correction may be their own witnesses.
+            is_later = (memory.seen_by > held[0].number) & ~np.isin(memory.keys, self.live.memory.keys)
+            traffic = self._with_neighbours(traffic, is_believed & is_later, ~is_new)
+        windows, periods = [traffic], inputs.traffic.periods[self.counted]
+        if (is_new & (memory.sampling == Sampling.REPORTED)).any():
+            windows.append(
+                traffic[periods == inputs.period]
+            )  # what is reported may not have been there before
+        caution, usual = (
+            flips.caution(self.classes),
+            flips.usual_flips([v.card.checks for v in inputs.earlier]),
+        )
+        harms = [flips.estimate_harm(each, sample, caution, is_untaught=not is_new.any()) for each in windows]
+        return flips.check_flips(harms, allowed, usual)
+
+    def _traffic(self, predictions: Integers, threshold: float, is_believed: Mask) -> Paired:
+        """The recent rows that count, with the newest of these labels where one has the same features."""
+        order = np.flatnonzero(is_believed)[np.argsort(self.memory.seen_by[is_believed], kind="stable")]
+        known = dict(zip(self.memory.digests[order].tolist(), self.truth[order].tolist(), strict=True))
+        truth = np.array(
+            [known.get(digest, ABSENT) for digest in self.inputs.traffic.digests.tolist()], np.int64
+        )
+        live = self._live_verdicts(self._live_on_traffic, threshold)
+        return Paired(verdicts(predictions, self.classes), live, truth)[self.counted]
+
+    def _with_neighbours(self, traffic: Paired, *witnesses: Mask) -> Paired:
+        """Nobody has answered the gate, so each flip without a label takes that of the nearest of these labels."""
+        rows = np.concatenate([self._some(each, MOST_NEIGHBOURS) for each in witnesses])
+        unknown = np.flatnonzero((traffic.new != traffic.live) & (traffic.truth == ABSENT))
+        if not (len(rows) and len(unknown)):
+            return traffic
+        flipped, truth = self.inputs.traffic.features[self.counted[unknown]], traffic.truth.copy()
+        _, distances = squared_distances(
+            flipped, self.features[rows], np.random.default_rng(self.inputs.seed)
+        )
+        truth[unknown] = self.truth[rows[distances.argmin(axis=1)]]
+        return replace(traffic, truth=truth)
+
+    def _verdicts(self, model: StreamModel, features: Matrix) -> Integers:
+        return verdicts(model.predict(features).predictions, self.classes)
+
+    def _live_verdicts(self, scores: Scores, threshold: float) -> Integers:
+        """What a person's new limit or classes cost is not the new model's fault, so the live one bears them too."""
+        said = (
+            decide(scores.probabilities, self.classes, threshold)
+            if has_stricter_rule(self.inputs)
+            else scores.predictions
+        )
+        return verdicts(said, self.classes)
+
+    def _some(self, which: Mask, most: int) -> Integers:
+        return np.sort(np.random.default_rng(self.inputs.seed).permutation(np.flatnonzero(which))[:most])
