@@ -73,7 +73,7 @@ def test_correct_reports_are_learned_and_nothing_else_changes(history, like_malw
 
 
 def test_reports_of_false_alarms_are_learned_when_they_are_the_only_labels(history):
-    told = history(4)
+    told = history(4, settings=FULL_SIZE)
     rows = with_reports(told, True, 15, weeks=4)(500)
     stories.no_labels(told, 1, 4)
     run(told)

@@ -1,7 +1,7 @@
 """Versions, which never change, and the bundles, trunks and memories that they point to by digest."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -76,7 +76,8 @@ def all_versions(tx: Transaction, after: int = 0) -> list[Version]:
 
 
 def _version(row: Row[Any]) -> Version:
-    return replace(Version(*row), card=ModelCard.model_validate(row.card))
+    values: dict[str, Any] = row._asdict() | {"card": ModelCard.model_validate(row.card)}
+    return Version(**values)
 
 
 def headings(tx: Transaction) -> list[Heading]:

@@ -20,7 +20,7 @@ from driftgate.workflows.cycle.training import has_stricter_rule
 from driftgate.workflows.models import StreamModel
 
 MOST_LABELS_CHECKED = 5000
-MOST_NEIGHBOURS = 2000
+MOST_NEIGHBOURS = 3000
 MOST_COPIES = 0.005
 """The share of the traffic that copies of one row count for. More would let one flood decide everything."""
 
@@ -141,15 +141,17 @@ class LiveComparison:
         is_believed[self.asked_rows[~vouches]] = False
         traffic = self._traffic(on_traffic, model.predictor.manifest.threshold, is_believed)
         held = [each for each in inputs.waiting if each.card.needs_labels and each.period < inputs.period]
+        windows, is_witness = [traffic], is_believed & is_new & ~np.isin(memory.keys, self.live.memory.keys)
         if held and not (is_new & (memory.sampling == Sampling.QUESTION)).any():
-            # Neither the labels that caused the doubt nor a correction may be their own witnesses.
-            is_later = (memory.seen_by > held[0].number) & ~np.isin(memory.keys, self.live.memory.keys)
-            traffic = self._with_neighbours(traffic, is_believed & is_later, ~is_new)
-        windows, periods = [traffic], inputs.traffic.periods[self.counted]
-        if (is_new & (memory.sampling == Sampling.REPORTED)).any():
-            windows.append(
-                traffic[periods == inputs.period]
-            )  # what is reported may not have been there before
+            # Nobody answers. The labels that caused the doubt may not be their own witnesses, but later ones may.
+            windows = [self._by_likeness(traffic, is_witness & (memory.seen_by > held[0].number))]
+        elif (is_witness & (memory.sampling == Sampling.REPORTED)).any():
+            # Reports explain the flips that are like them, and must not hide others among those.
+            windows.append(self._by_likeness(traffic, is_witness))
+        if (
+            is_new & (memory.sampling == Sampling.REPORTED)
+        ).any():  # what is reported may not have been there before
+            windows.append(windows[0][inputs.traffic.periods[self.counted] == inputs.period])
         caution, usual = (
             flips.caution(self.classes),
             flips.usual_flips([v.card.checks for v in inputs.earlier]),
@@ -167,17 +169,30 @@ class LiveComparison:
         live = self._live_verdicts(self._live_on_traffic, threshold)
         return Paired(verdicts(predictions, self.classes), live, truth)[self.counted]
 
-    def _with_neighbours(self, traffic: Paired, *witnesses: Mask) -> Paired:
-        """Nobody has answered the gate, so each flip without a label takes that of the nearest of these labels."""
-        rows = np.concatenate([self._some(each, MOST_NEIGHBOURS) for each in witnesses])
+    def _by_likeness(self, traffic: Paired, is_witness: Mask) -> Paired:
+        """Guesses the truth of each flip without a label.
+
+        It is right if it is nearer to one of these labels that says so than to any trusted one that says otherwise.
+        """
         unknown = np.flatnonzero((traffic.new != traffic.live) & (traffic.truth == ABSENT))
-        if not (len(rows) and len(unknown)):
+        witnesses, reference = self._some(is_witness, MOST_NEIGHBOURS), self.inputs.reference
+        if not (len(witnesses) and len(unknown)):
             return traffic
-        flipped, truth = self.inputs.traffic.features[self.counted[unknown]], traffic.truth.copy()
-        _, distances = squared_distances(
-            flipped, self.features[rows], np.random.default_rng(self.inputs.seed)
+        trusted = self._some(self.memory.is_in(self.live.memory), MOST_NEIGHBOURS)
+        corrected = reference.is_corrected  # these speak for what they were trusted to be
+        known = np.concatenate(
+            [self.features[witnesses], self.features[trusted], reference.features[corrected]]
         )
-        truth[unknown] = self.truth[rows[distances.argmin(axis=1)]]
+        said = np.append(
+            self.truth[trusted], true_verdicts(reference.labels.classes[corrected], self.classes)
+        )
+        flipped, rows = self.inputs.traffic.features[self.counted[unknown]], traffic[unknown]
+        distances = squared_distances(flipped, known, np.random.default_rng(self.inputs.seed))[1]
+        is_for = (self.truth[witnesses] == rows.new[:, None]) | (self.truth[witnesses] == GREY)
+        agrees = np.hstack([is_for, said == rows.live[:, None]])
+        is_right = np.where(agrees, distances, np.inf).argmin(axis=1) < len(witnesses)
+        truth = traffic.truth.copy()
+        truth[unknown] = np.where(is_right & agrees.any(axis=1), rows.new, rows.live)
         return replace(traffic, truth=truth)
 
     def _verdicts(self, model: StreamModel, features: Matrix) -> Integers:
