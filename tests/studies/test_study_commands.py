@@ -94,7 +94,7 @@ def test_forest_vs_dnn_on_the_published_clamp_file(study, data_dir):
 
 
 def test_budget_shows_that_labels_buy_a_new_family(study, stream):
-    later = [week(number, classes=("clean", "adware")) for number in (1, 2)]
+    later = [week(number, classes=("clean", "adware")) for number in (1, 2, 3)]
     ingest(stream, pd.concat([week(0), *later]).replace({"adware": "malware"}))
     found = pd.DataFrame(study("budget", "--budget", 0, "--budget", 60, "--runs", 1, "--json").json)
     f1 = found.set_index(["model", "budget"])["f1"]

@@ -59,6 +59,8 @@ def restore(
         lines.append(
             "The backup held no keys, so new ones were made. Give clients published/metadata/1.root.json."
         )
+    else:
+        lines.append("If clients refuse it, run `driftgate keys recover`.")
     call.answer(done, "\n".join(lines))
 
 

@@ -41,7 +41,10 @@ def _expiry(published: Path) -> datetime:
     root, timestamp = _signed(metadata / f"{newest}.root.json"), _signed(metadata / "timestamp.json")
     targets = _listed(metadata, _listed(metadata, timestamp, "snapshot.json"), "targets.json")
     for name, target in targets["targets"].items():
-        (published / "targets" / stored_name(name, target["hashes"]["sha256"])).stat()
+        if (published / "targets" / stored_name(name, target["hashes"]["sha256"])).stat().st_size != target[
+            "length"
+        ]:
+            raise ValueError(name)
     return min(datetime.fromisoformat(role["expires"]) for role in (root, timestamp))
 
 
