@@ -204,6 +204,13 @@ def test_wrong_reports_that_the_queue_refutes_are_set_aside(history):
     assert (told.results[1].decision, "set aside" in " ".join(told.results[2].reasons)) == ("held", True)
 
 
+def test_a_week_that_is_labeled_all_clean_does_not_go_live(history):
+    told = history(2)
+    told.weeks[1].is_whole = True
+    told.weeks[1].analyst.append(lambda names: np.full(len(names), CLEAN, object))
+    assert run(told).results[1].decision == "held"
+
+
 def test_calling_the_queue_five_times_leaves_the_weights_summing_to_the_rows(history):
     told = history(1)
     stories.the_queue_is_called_five_times(told, 1)

@@ -139,18 +139,23 @@ class LiveComparison:
         )
         is_believed, is_new = np.ones(len(memory), bool), ~memory.is_in(self.live.memory)
         is_believed[self.asked_rows[~vouches]] = False
-        traffic = self._traffic(on_traffic, model.predictor.manifest.threshold, is_believed)
+        threshold, is_correction = (
+            model.predictor.manifest.threshold,
+            np.isin(memory.keys, self.live.memory.keys),
+        )
+        windows = [self._traffic(on_traffic, threshold, is_believed)]
+        is_reported = is_new & ((memory.sampling == Sampling.REPORTED) | is_correction)
+        is_witness = is_believed & is_new & ~is_correction
         held = [each for each in inputs.waiting if each.card.needs_labels and each.period < inputs.period]
-        windows, is_witness = [traffic], is_believed & is_new & ~np.isin(memory.keys, self.live.memory.keys)
-        if held and not (is_new & (memory.sampling == Sampling.QUESTION)).any():
-            # Nobody answers. The labels that caused the doubt may not be their own witnesses, but later ones may.
-            windows = [self._by_likeness(traffic, is_witness & (memory.seen_by > held[0].number))]
-        elif (is_witness & (memory.sampling == Sampling.REPORTED)).any():
-            # Reports explain the flips that are like them, and must not hide others among those.
-            windows.append(self._by_likeness(traffic, is_witness))
-        if (
-            is_new & (memory.sampling == Sampling.REPORTED)
-        ).any():  # what is reported may not have been there before
+        is_unanswered = bool(held) and not (is_new & (memory.sampling == Sampling.QUESTION)).any()
+        if is_reported.any() or is_unanswered:
+            # A report explains the flips that are like it. If it goes against a sure verdict, it needs another.
+            traffic = self._traffic(on_traffic, threshold, is_believed & ~self._against_sure(is_reported))
+            if is_unanswered:  # later labels then decide, but not those that caused the doubt
+                windows = [self._by_likeness(traffic, is_witness & (memory.seen_by > held[0].number))]
+            else:
+                windows.append(self._by_likeness(traffic, is_witness))
+            # What is reported may not have been there before.
             windows.append(windows[0][inputs.traffic.periods[self.counted] == inputs.period])
         caution, usual = (
             flips.caution(self.classes),
@@ -158,6 +163,13 @@ class LiveComparison:
         )
         harms = [flips.estimate_harm(each, sample, caution, is_untaught=not is_new.any()) for each in windows]
         return flips.check_flips(harms, allowed, usual)
+
+    def _against_sure(self, among: Mask) -> Mask:
+        """Of these labels, those that contradict a verdict that the live version is sure of: [labels]"""
+        scores, found = self.live.model.predict(self.features[among]), np.zeros(len(among), bool)
+        differs = verdicts(scores.predictions, self.classes) != self.truth[among]
+        found[among] = differs & (scores.probabilities.max(axis=1) >= agreement.SURE)
+        return found
 
     def _traffic(self, predictions: Integers, threshold: float, is_believed: Mask) -> Paired:
         """The recent rows that count, with the newest of these labels where one has the same features."""
@@ -189,6 +201,10 @@ class LiveComparison:
         flipped, rows = self.inputs.traffic.features[self.counted[unknown]], traffic[unknown]
         distances = squared_distances(flipped, known, np.random.default_rng(self.inputs.seed))[1]
         is_for = (self.truth[witnesses] == rows.new[:, None]) | (self.truth[witnesses] == GREY)
+        is_same = self.inputs.traffic.digests[self.counted[unknown], None] == self.memory.digests[witnesses]
+        is_for &= ~(
+            is_same & (places_in_groups(self.memory.digests[witnesses]) == 0)
+        )  # no label is its own witness
         agrees = np.hstack([is_for, said == rows.live[:, None]])
         is_right = np.where(agrees, distances, np.inf).argmin(axis=1) < len(witnesses)
         truth = traffic.truth.copy()
