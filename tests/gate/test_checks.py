@@ -31,18 +31,20 @@ def stopped_by(checks):
 def test_errors_on_the_reference_may_rise_only_so_far(false_alarms, misses, expected):
     reference = paired((1000, 0, 0, 0), (false_alarms, 1, 0, 0), (200, 1, 1, 1), (misses, 0, 1, 1))
     assert (
-        stopped_by(check_reference(reference, np.ones(len(reference.truth), bool), LIMITS, {})[0]) == expected
+        stopped_by(check_reference(reference, np.ones(len(reference.truth), bool), LIMITS, {}, NONE)[0])
+        == expected
     )
 
 
-def test_small_losses_add_up():
+@pytest.mark.parametrize(("traffic", "is_stopped"), [(paired((2, 0, 1, ABSENT)), True), (NONE, False)])
+def test_small_losses_add_up_if_the_traffic_shows_them_too(traffic, is_stopped):
     slide, stops = {}, []
     for _ in range(3):
         checks, slide = check_reference(
-            paired((970, 1, 1, 1), (25, 0, 1, 1)), np.ones(995, bool), LIMITS, slide
+            paired((970, 1, 1, 1), (25, 0, 1, 1)), np.ones(995, bool), LIMITS, slide, traffic
         )
         stops.append(bool(stopped_by(checks)))
-    assert stops == [False, False, True]
+    assert stops == [False, False, is_stopped]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +77,14 @@ def test_answers_settle_a_version_only_if_the_controls_are_right(later, outcome)
     traffic = paired((850, 0, 0, ABSENT), (100, 1, 1, ABSENT), (50, 0, 1, ABSENT))
     objections = [Check("misses on the reference", "needs labels", 0.3, 0, "")]
     assert settle(objections, traffic, paired(*later), CLASSES, Policy()).outcome == outcome
+
+
+@pytest.mark.parametrize(("misses", "outcome"), [(0.06, "confirmed"), (0.3, "refuted")])
+def test_being_as_good_as_the_live_version_overrules_only_a_small_loss_on_the_reference(misses, outcome):
+    traffic = paired((850, 0, 0, ABSENT), (100, 1, 1, ABSENT), (4, 0, 1, ABSENT), (4, 1, 0, ABSENT))
+    later = paired((2, 0, 1, 0), (2, 0, 1, 1), (2, 1, 0, 0), (2, 1, 0, 1), (3, 1, 1, 1), (3, 0, 0, 0))
+    objections = [Check("misses on the reference", "needs labels", misses, 0, "")]
+    assert settle(objections, traffic, later, CLASSES, Policy()).outcome == outcome
 
 
 def test_calling_everything_clean_is_never_confirmed_by_its_accuracy():

@@ -11,11 +11,12 @@ import numpy as np
 from driftgate.card import Check, Result
 from driftgate.gate.intervals import share_bounds
 from driftgate.gate.sampling import FAIR
-from driftgate.records import Integers, Mask
+from driftgate.records import Classes, Integers, Mask
 
 CHECK_NAME = "sure verdicts contradicted"
 SURE = 0.9
 FEWEST_CONTRADICTED = 5
+MOST_OF_TRAFFIC = 0.14
 MOST_CONTRADICTED = 1 / 3
 FEWEST_ONE_SIDED = 20
 ONE_SIDED = 0.9
@@ -37,22 +38,28 @@ class AskedLabels:
         return np.asarray(self.is_sure & (self.truth != self.live))
 
 
-def contradicting_periods(labels: AskedLabels) -> list[int]:
-    """Those whose labels contradict clearly more than half of the sure verdicts."""
-    periods, counts = np.unique(labels.periods[labels.is_contradicted], return_counts=True)
+def contradicting_periods(labels: AskedLabels, fair_share: float = 0.5) -> list[int]:
+    """Those whose labels contradict clearly more than half of the sure verdicts, or whose fair ones over this share."""
+
+    def is_above(among: Mask, share: float) -> bool:
+        count, sure = int((labels.is_contradicted & among).sum()), int((labels.is_sure & among).sum())
+        return count >= FEWEST_CONTRADICTED and share_bounds(count, sure)[0] > share
+
+    is_fair = np.isin(labels.sampling, FAIR)
     return [
         period
-        for period, count in zip(periods.tolist(), counts.tolist(), strict=True)
-        if count >= FEWEST_CONTRADICTED
-        and share_bounds(count, int(labels.is_sure[labels.periods == period].sum()))[0] > 0.5
+        for period in np.unique(labels.periods[labels.is_contradicted]).tolist()
+        if is_above(labels.periods == period, 0.5)
+        or is_above(is_fair & (labels.periods == period), fair_share)
     ]
 
 
-def check_agreement(labels: AskedLabels, name: Callable[[int], str]) -> list[Check]:
+def check_agreement(labels: AskedLabels, classes: Classes, name: Callable[[int], str]) -> list[Check]:
     """name: gives a period's name. The figure is the share of sure verdicts that the labels contradict."""
     if not labels.is_sure.any():
         return []
-    periods = contradicting_periods(labels)
+    # Malware is a small part of the traffic, so even a new family contradicts few of the fair labels.
+    periods = contradicting_periods(labels, MOST_OF_TRAFFIC if classes.malicious else 0.5)
     own = np.isin(labels.periods, periods) if periods else labels.is_sure
     contradicted, sure = int(labels.is_contradicted[own].sum()), int(labels.is_sure[own].sum())
     which = f"labels of {', '.join(map(name, periods[-5:]))}" if periods else "new labels"

@@ -27,7 +27,12 @@ class Ruling:
 
 
 def rule(
-    records: Mapping[str, Record], examine: Callable[[str], list[Check]], default_arm: str, why_default: str
+    records: Mapping[str, Record],
+    examine: Callable[[str], list[Check]],
+    default_arm: str,
+    why_default: str,
+    *,
+    has_new_labels: bool = False,
 ) -> Ruling:
     """An arm shown to be better goes first, then the default arm, then the baseline.
 
@@ -48,7 +53,10 @@ def rule(
             "promoted" if not objections else "held" if _gravity(objections[0]) else "rejected"
         )
         rulings.append(Ruling(arm, decision, [check.text for check in objections] or [why], checks))
-        if decision == "promoted":
+        # The arms share their labels. If those put one in doubt, another that just gets by is no safer.
+        if decision == "promoted" or (
+            has_new_labels and {check.result for check in objections} == {"needs labels"}
+        ):
             break
     chosen = min(
         rulings[::-1] if all(each.decision == "rejected" for each in rulings) else rulings, key=_rank

@@ -6,9 +6,18 @@ from typing import Literal
 import numpy as np
 
 from driftgate.card import Check, Policy
-from driftgate.gate.flips import CHECK_NAMES, LEEWAY, estimate_harm
+from driftgate.gate.agreement import CHECK_NAME
+from driftgate.gate.flips import LEEWAY, estimate_harm
 from driftgate.gate.intervals import share_bounds
-from driftgate.gate.reference import FALSE_ALARMS, MISSES, Paired, limits
+from driftgate.gate.reference import (
+    ERRORS,
+    FALSE_ALARMS,
+    MISSES,
+    Paired,
+    goes_against_reference,
+    is_of_the_reference,
+    limits,
+)
 from driftgate.metrics import GREY, places_in_groups
 from driftgate.records import Classes, Integers
 
@@ -54,21 +63,22 @@ def settle(
     count, lost = len(flips.truth), int((flips.live == flips.truth).sum())
     won = int(((flips.new == flips.truth) | (flips.truth == GREY)).sum())
     text = f"Where it differs from the live version, later labels side with it {won:,} times, and against it {lost:,}."
-    if count < FEWEST_ANSWERS or not _has_skill(later, classes):
+    if len(later.truth) < FEWEST_ANSWERS or not _has_skill(later, classes):
         return Answer("open", text)
-    harms = estimate_harm(traffic, flips, CAUTION)
-    is_harmless = not any(
-        harms[kind].exceeds(LEEWAY * limit) for kind, limit in limits(classes, policy).items()
+    harms, allowed = estimate_harm(traffic, flips, CAUTION), limits(classes, policy)
+    # The reference has spoken against it already, so the traffic then gets less leeway.
+    leeway = 1 / LEEWAY if any(map(is_of_the_reference, objections)) else LEEWAY
+    is_harmless = not any(harms[kind].exceeds(leeway * limit) for kind, limit in allowed.items())
+    is_harmless &= count >= min(FEWEST_ANSWERS, harms[ERRORS].flips // 4)
+    gain = -harms[FALSE_ALARMS].rise - max(0, harms[MISSES].rise) if classes.malicious else 0
+    # To overrule trusted labels, or the live version's sure verdicts, being harmless is not enough.
+    must_win = goes_against_reference(objections, allowed) or any(
+        each.name == CHECK_NAME for each in objections
     )
-    is_far_better = (
-        bool(classes.malicious) and -harms[FALSE_ALARMS].rise - max(0, harms[MISSES].rise) >= CLEAR_GAIN
-    )
-    # Flips only have to be harmless. To overrule trusted labels, it has to beat the live version.
-    must_win = any(check.name not in CHECK_NAMES.values() for check in objections)
     has_won = share_bounds(won, won + lost)[0] > 0.5
-    if (is_harmless and (has_won or not must_win)) or (is_far_better and has_won):
+    if (is_harmless and (has_won or not must_win)) or (gain >= CLEAR_GAIN and has_won):
         return Answer("confirmed", text)
-    return Answer("refuted" if lost >= won else "open", text)
+    return Answer("refuted" if count >= FEWEST_ANSWERS and lost >= won else "open", text)
 
 
 def _has_skill(later: Paired, classes: Classes) -> bool:

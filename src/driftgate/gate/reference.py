@@ -1,6 +1,6 @@
 """Checks a new version beside the live one, on labels that were trusted before its cycle began."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ LEARNED_WEIGHT = 1.4
 """Both versions have learned most of the reference, where a loss shows smaller than it is on new rows."""
 SLIDE_LIMIT = 1.2
 """A run of versions may lose this many times what one version may."""
+STALE_ABOVE = 1.5
 SLIDE_KEPT = 0.98
 FEWEST_ROWS_SLID = 8
 
@@ -61,9 +62,19 @@ def limits(classes: Classes, policy: Policy) -> dict[str, float]:
 
 
 def check_reference(
-    reference: Paired, is_held_out: Mask, allowed: Mapping[str, float], slide: Mapping[str, float]
+    reference: Paired,
+    is_held_out: Mask,
+    allowed: Mapping[str, float],
+    slide: Mapping[str, float],
+    traffic: Paired,
 ) -> tuple[list[Check], dict[str, float]]:
-    """Also gives the new slide: a fading cumulative sum (CUSUM) of each kind's rises, never below zero."""
+    """Also gives the new slide: a fading cumulative sum (CUSUM) of each kind's rises, never below zero.
+
+    A model slowly forgets rows that it once knew by heart, which harms nobody. So a slide stops only a version
+    whose verdicts on the traffic move the same way.
+    """
+    more_flagged = int((traffic.new > traffic.live).sum() - (traffic.new < traffic.live).sum())
+    leans = {FALSE_ALARMS: more_flagged > 0, MISSES: more_flagged < 0, ERRORS: True}
     checks, slid = [], {}
     for kind, limit in allowed.items():
         is_prone = _prone_to(kind, reference.truth)
@@ -76,7 +87,9 @@ def check_reference(
         rise = float(weights @ new - weights @ live) / count
         slid[kind] = max(0.0, SLIDE_KEPT * slide.get(kind, 0) + rise)
         has_jumped = rise > limit and share_bounds(worse, worse + better)[0] > 0.5
-        has_slid = rise > 0 and slid[kind] > max(SLIDE_LIMIT * limit, FEWEST_ROWS_SLID / count)
+        has_slid = (
+            rise > 0 and leans[kind] and slid[kind] > max(SLIDE_LIMIT * limit, FEWEST_ROWS_SLID / count)
+        )
         text = (
             f"It makes {new.sum():,} {kind} on {count:,} trusted labels, and the live version {live.sum():,}."
         )
@@ -107,6 +120,13 @@ def check_reversal(reference: Paired, trusted: int) -> list[Check]:
 
 def is_of_the_reference(check: Check) -> bool:
     return check.name.endswith(SUFFIX)
+
+
+def goes_against_reference(checks: Sequence[Check], allowed: Mapping[str, float]) -> bool:
+    """Whether a version errs so much more on the reference that, if it is right, those labels must be stale."""
+    most = {f"{kind} {SUFFIX}": STALE_ABOVE * limit for kind, limit in allowed.items()}
+    objections = [check for check in checks if check.result != "passed" and is_of_the_reference(check)]
+    return any((check.new or 0) - (check.live or 0) > most.get(check.name, 0) for check in objections)
 
 
 def _prone_to(kind: str, truth: Integers) -> Mask:

@@ -53,10 +53,11 @@ class LiveComparison:
         )
         slide = {} if has_stricter_rule(inputs) else self.live.version.card.slide
         stands = ~reference.is_corrected
+        traffic = self._traffic(on_traffic, threshold, np.zeros(len(self.memory), bool))
         checks, slide = check_reference(
-            on_reference[stands], reference.labels.is_held_out[stands], allowed, slide
+            on_reference[stands], reference.labels.is_held_out[stands], allowed, slide, traffic
         )
-        checks = [*agreement.check_agreement(self.asked, inputs.calendar.name), *checks]
+        checks = [*agreement.check_agreement(self.asked, self.classes, inputs.calendar.name), *checks]
         checks += check_reversal(on_reference, len(self.live.memory))
 
         return [*checks, *self._check_flips(model, on_traffic, allowed)], slide

@@ -11,7 +11,7 @@ from driftgate.card import Change, ModelCard, Window
 from driftgate.gate.agreement import contradicting_periods
 from driftgate.gate.comparison import compare
 from driftgate.gate.decision import Record, Ruling, in_words, rule
-from driftgate.gate.reference import is_of_the_reference
+from driftgate.gate.reference import goes_against_reference, is_of_the_reference, limits
 from driftgate.phrases import counted
 from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix, Sampling
 from driftgate.workflows.cycle.checking import Examination, Findings
@@ -94,14 +94,19 @@ def _try(
     examination = Examination(inputs, attempt, exported[BASELINE], protected)
     examine = cache(lambda name: examination.examine(exported[name]))
     arm, why, is_open = _first_in_line(inputs, records, asked_for)
-    ruling = rule(records if is_open else {arm: records[arm]}, lambda name: examine(name).checks, arm, why)
+    ruling = rule(
+        records if is_open else {arm: records[arm]},
+        lambda name: examine(name).checks,
+        arm,
+        why,
+        has_new_labels=not labels.memory.is_in(inputs.trusted).all(),
+    )
 
     chosen, findings, notes = exported[ruling.arm], examine(ruling.arm), _notes(inputs, labels)
-    if examination.beside and any(
-        is_of_the_reference(check) and check.result != "passed" for check in ruling.checks
-    ):
+    if any(is_of_the_reference(check) and check.result != "passed" for check in ruling.checks):
+        findings = replace(findings, slide={})  # it goes live only once that loss has been accepted
+    if examination.beside and goes_against_reference(ruling.checks, limits(inputs.classes, inputs.policy)):
         labels = _after_change(inputs, labels, examination.beside, chosen)
-        findings = replace(findings, slide={})
         discarded = int(
             (
                 ~np.isin(inputs.trusted.keys, labels.memory.keys) & inputs.trusted.is_in(inputs.labels.memory)
