@@ -16,7 +16,7 @@ from driftgate.records import Classes, Integers, Mask
 CHECK_NAME = "sure verdicts contradicted"
 SURE = 0.9
 FEWEST_CONTRADICTED = 5
-MOST_OF_TRAFFIC = 0.14
+FEWEST_FAIR = 3
 MOST_CONTRADICTED = 1 / 3
 FEWEST_ONE_SIDED = 20
 ONE_SIDED = 0.9
@@ -38,20 +38,24 @@ class AskedLabels:
         return np.asarray(self.is_sure & (self.truth != self.live))
 
 
-def contradicting_periods(labels: AskedLabels, fair_share: float = 0.5) -> list[int]:
-    """Those whose labels contradict clearly more than half of the sure verdicts, or whose fair ones over this share."""
+def contradicting_periods(labels: AskedLabels, *, is_strict: bool = False) -> list[int]:
+    """Those whose labels contradict clearly more than half of the sure verdicts.
 
-    def is_above(among: Mask, share: float) -> bool:
-        count, sure = int((labels.is_contradicted & among).sum()), int((labels.is_sure & among).sum())
-        return count >= FEWEST_CONTRADICTED and share_bounds(count, sure)[0] > share
+    is_strict: also those whose fair labels contradict a quarter of them, or clearly more than a seventh
+    """
 
-    is_fair = np.isin(labels.sampling, FAIR)
-    return [
-        period
-        for period in np.unique(labels.periods[labels.is_contradicted]).tolist()
-        if is_above(labels.periods == period, 0.5)
-        or is_above(is_fair & (labels.periods == period), fair_share)
-    ]
+    def contradicts(own: Mask) -> bool:
+        count, sure = int((labels.is_contradicted & own).sum()), int((labels.is_sure & own).sum())
+        if count >= FEWEST_CONTRADICTED and share_bounds(count, sure)[0] > 1 / 2:
+            return True
+        own = own & np.isin(labels.sampling, FAIR)
+        count, sure = int((labels.is_contradicted & own).sum()), int((labels.is_sure & own).sum())
+        return (
+            is_strict and count >= FEWEST_FAIR and (count >= sure / 4 or share_bounds(count, sure)[0] > 1 / 7)
+        )
+
+    periods = np.unique(labels.periods[labels.is_contradicted]).tolist()
+    return [period for period in periods if contradicts(labels.periods == period)]
 
 
 def check_agreement(labels: AskedLabels, classes: Classes, name: Callable[[int], str]) -> list[Check]:
@@ -59,7 +63,7 @@ def check_agreement(labels: AskedLabels, classes: Classes, name: Callable[[int],
     if not labels.is_sure.any():
         return []
     # Malware is a small part of the traffic, so even a new family contradicts few of the fair labels.
-    periods = contradicting_periods(labels, MOST_OF_TRAFFIC if classes.malicious else 0.5)
+    periods = contradicting_periods(labels, is_strict=bool(classes.malicious))
     own = np.isin(labels.periods, periods) if periods else labels.is_sure
     contradicted, sure = int(labels.is_contradicted[own].sum()), int(labels.is_sure[own].sum())
     which = f"labels of {', '.join(map(name, periods[-5:]))}" if periods else "new labels"
