@@ -14,9 +14,8 @@ from scipy import sparse
 
 from driftgate.config import Settings
 from driftgate.metrics import confusion, quality
-from driftgate.store import streams
-from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.replay.run import Replayed, ReplayPlan, replay
+from driftgate.workflows.snapshot.evidence import period_evidence
 
 DATA = Path(os.environ.get("DRIFTGATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 FIGURES = ("f1", "missed", "false_alarms", "accuracy")
@@ -102,7 +101,7 @@ def measure(run: Run, seed: int, file: Path, keep: Path | None = None) -> dict:
         if scored := so_far.steps[-1].scored:
             with so_far.stream.read() as tx:
                 period = so_far.stream.calendar.parse(scored.period)
-                evidence = period_evidence(so_far.stream, tx, streams.profile(tx), period)
+                evidence = period_evidence(tx, period)
             probabilities.append(evidence.probabilities.max(axis=1))
 
     with TemporaryDirectory() as scratch:

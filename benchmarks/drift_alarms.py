@@ -14,11 +14,12 @@ from matplotlib.figure import Figure
 
 from driftgate.metrics import confusion, quality
 from driftgate.records import FROZEN, SERVED
-from driftgate.store import streams
-from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.home import Home
-from driftgate.workflows.report_rows import Reading
-from driftgate.workflows.report_views import list_reports
+from driftgate.workflows.reporting.rows import (
+    sample_ids,
+)
+from driftgate.workflows.reporting.views import list_reports
+from driftgate.workflows.snapshot.evidence import period_evidence
 
 DATA = Path(os.environ.get("DRIFTGATE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 DROP = 5
@@ -30,16 +31,15 @@ def months(stream):
     labels = pd.read_parquet(DATA / "apigraph.parquet", columns=["id", "label"]).set_index("id").label
     for summary in list_reports(stream):
         with stream.read() as tx:
-            reading = Reading(stream, tx, streams.profile(tx))
-            evidence = period_evidence(stream, tx, reading.profile, stream.calendar.parse(summary.period))
+            evidence = period_evidence(tx, stream.calendar.parse(summary.period))
             if evidence:
-                names = reading.classes.names
-                truth = labels[list(reading.ids(evidence.keys))].map(names.index).to_numpy()
+                names = tx.classes.names
+                truth = labels[list(sample_ids(tx, evidence.keys))].map(names.index).to_numpy()
                 counts = {
                     model: confusion(truth, evidence.predictions[model], len(names))
                     for model in (FROZEN, SERVED)
                 }
-                f1 = {model: 100 * quality(each, reading.classes).f1 for model, each in counts.items()}
+                f1 = {model: 100 * quality(each, tx.classes).f1 for model, each in counts.items()}
                 yield {"period": summary.period, "alarms": summary.alarms, **f1}
 
 

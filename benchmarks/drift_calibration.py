@@ -18,11 +18,11 @@ from driftgate.drift.features import compare_features
 from driftgate.drift.novelty import find_clusters
 from driftgate.drift.sampling import MOST_ROWS, one_copy_each
 from driftgate.drift.space import Pair
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.observe import observe
-from driftgate.workflows.report_views import view_report
-from driftgate.workflows.setup import init
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.reporting.views import view_report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from synthetic_rows import Population, digests

@@ -21,8 +21,8 @@ from scipy import stats
 
 from driftgate.drift.features import compare_features
 from driftgate.reports.report_page import report_html
-from driftgate.workflows.observe import observe
-from driftgate.workflows.report_views import view_report
+from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.reporting.views import view_report
 
 ROWS = 10_000
 HERE = Path(__file__).parent

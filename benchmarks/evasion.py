@@ -22,8 +22,8 @@ from driftgate.gate.evasion import check_evasion, with_clean_features
 from driftgate.learning.trunk import Trunk
 from driftgate.records import SERVED, STABLE
 from driftgate.store import history, versions
-from driftgate.workflows.models import load_bundle
 from driftgate.workflows.replay.run import ReplayPlan, replay
+from driftgate.workflows.snapshot.models import load_bundle
 
 DATA = (
     Path(os.environ.get("DRIFTGATE_DATA", Path(__file__).parents[2] / "shared" / "data")) / "apigraph.parquet"

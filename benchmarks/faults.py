@@ -25,10 +25,10 @@ from weeks import QUICK_TRAINING, week
 from driftgate.client.pulling import pull
 from driftgate.errors import NotFoundError
 from driftgate.store.database import DatabaseError
-from driftgate.workflows.checkup import check
+from driftgate.workflows.admin.checkup import check
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.publish import repository
-from driftgate.workflows.setup import init
+from driftgate.workflows.release.publish import repository
 from driftgate.workflows.status import status
 
 SETTINGS = {"schedule": "1s", "inbox_settles": "0s"}

@@ -25,15 +25,15 @@ from pathlib import Path
 from driftgate.client.pulling import pull
 from driftgate.store import blocks, history, labels, samples, versions
 from driftgate.tables import limits
-from driftgate.workflows.channels import promote
-from driftgate.workflows.checkup import check
+from driftgate.workflows.admin.checkup import check
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import import_labels
-from driftgate.workflows.publish import publish
-from driftgate.workflows.setup import init
-from driftgate.workflows.synthetic import SyntheticStream
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import import_labels
+from driftgate.workflows.release.channels import promote
+from driftgate.workflows.release.publish import publish
+from driftgate.workflows.replay.demo import SyntheticStream
 
 TINY = (
     "training = { members = 2, hidden = [24], first_steps = 120, trunk_steps = 40, arm_steps = 10, "

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from driftgate.binaries.byte_pairs import STEPS_A_BIT, STRIDES, TABLES, PairTable, pairs_of
 from driftgate.binaries.content import strings
-from driftgate.binaries.surprise import best_threshold, surprises
+from driftgate.binaries.plausibility.byte_pairs import STEPS_A_BIT, STRIDES, TABLES, PairTable, pairs_of
+from driftgate.binaries.plausibility.log_likelihood import best_threshold, surprises
 
 LARGEST = 2**20
 HELD_BACK = 5

@@ -23,9 +23,9 @@ from pyarrow.parquet import ParquetWriter
 
 from driftgate.store import blocks, predictions, reports
 from driftgate.web.app import create_app
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.setup import init
-from driftgate.workflows.synthetic import SyntheticStream
+from driftgate.workflows.admin.setup import init
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.replay.demo import SyntheticStream
 
 START = datetime(2019, 1, 7, tzinfo=UTC)
 BASE = SyntheticStream(START, rows=20_000)

@@ -26,7 +26,7 @@ import numpy as np
 from driftgate import api
 from driftgate.store import versions
 from driftgate.workflows.home import Home
-from driftgate.workflows.synthetic import SyntheticStream
+from driftgate.workflows.replay.demo import SyntheticStream
 
 HERE = Path(__file__).parent
 ROUNDS, TURN_SECONDS, CONNECTIONS = 11, 0.5, 4

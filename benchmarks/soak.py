@@ -25,10 +25,10 @@ import httpx
 
 from driftgate.daemon.worker import work
 from driftgate.store import versions
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.setup import init
+from driftgate.workflows.replay.demo import SyntheticStream
 from driftgate.workflows.status import status
-from driftgate.workflows.synthetic import SyntheticStream
 
 SETTINGS = """
 schedule = "1s"

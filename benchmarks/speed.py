@@ -30,14 +30,14 @@ from training import plain_run
 from driftgate.config import Settings
 from driftgate.recipe import PRESETS
 from driftgate.reports.report_page import report_html
-from driftgate.store import blocks, features, streams, versions
+from driftgate.store import blocks, features, versions
+from driftgate.workflows.admin.setup import scratch_stream
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import real_time
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.models import load_bundle
-from driftgate.workflows.report_views import view_report
-from driftgate.workflows.setup import scratch_stream
-from driftgate.workflows.synthetic import SyntheticStream
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.replay.demo import SyntheticStream
+from driftgate.workflows.reporting.views import view_report
+from driftgate.workflows.snapshot.models import load_bundle
 
 HERE = Path(__file__).parent
 PEERS_PYTHON = HERE.parent / ".venv-peers" / "bin" / "python"
@@ -96,7 +96,7 @@ def store(folder):
 
     def read_back():
         with stream.read() as tx:
-            assert (features.read(tx, streams.profile(tx), features.keys_of(blocks.find(tx))) == dense).all()
+            assert (features.read(tx, features.keys_of(blocks.find(tx))) == dense).all()
 
     show("read back", timed(read_back), timed(lambda: pd.read_sql("select * from t0", engine), 2), "read_sql")
 

@@ -16,12 +16,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from driftgate.learning.plans import ramp_down, ramp_up
+from driftgate.learning.network.schedules import ramp_down, ramp_up
 from driftgate.learning.scaling import Scaler
 from driftgate.recipe import PRESETS
-from driftgate.studies.runs import Runs, probabilities, train_runs, with_epochs
-from driftgate.studies.sampling import keep_labels
-from driftgate.workflows.synthetic import SyntheticStream
+from driftgate.studies.design import keep_labels
+from driftgate.studies.trial import Runs, probabilities, train_runs, with_epochs
+from driftgate.workflows.replay.demo import SyntheticStream
 
 ROWS, TEST_ROWS, RATIO = 10_000, 5000, 0.05
 TARGETS = {1: 2.5, 8: 6, 20: 4}

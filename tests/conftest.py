@@ -12,10 +12,10 @@ import pytest
 from weeks import QUICK_TRAINING, week
 
 from driftgate.cli.main import main
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.setup import init
+from driftgate.workflows.intake.ingest import ingest
 
 
 @pytest.fixture(scope="session")

@@ -12,10 +12,14 @@ from driftgate.periods import PeriodUnit
 from driftgate.records import STABLE, Decision
 from driftgate.store.history import Event
 from driftgate.tables.choices import Choices
-from driftgate.workflows import channels, overrides, quarantine, registry, rollout, setup, status
-from driftgate.workflows.given import in_utc
+from driftgate.workflows import status
+from driftgate.workflows.admin import setup
 from driftgate.workflows.home import DEFAULT_STREAM, Home, Stream
-from driftgate.workflows.registry import ModelName
+from driftgate.workflows.intake import quarantine
+from driftgate.workflows.registry import catalogue
+from driftgate.workflows.registry.catalogue import ModelName
+from driftgate.workflows.release import channels, overrides, rollout
+from driftgate.workflows.validation import in_utc
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,11 +28,11 @@ if TYPE_CHECKING:
     from driftgate.drift.report import Summary
     from driftgate.reports.view import ReportView
     from driftgate.store.picks import Offer
-    from driftgate.workflows.contents import RememberedLabel
     from driftgate.workflows.cycle.run import CycleResult
-    from driftgate.workflows.diff import Diff
-    from driftgate.workflows.ingest import Ingested
-    from driftgate.workflows.labels import LabelsImported
+    from driftgate.workflows.intake.ingest import Ingested
+    from driftgate.workflows.intake.labels import LabelsImported
+    from driftgate.workflows.registry.diff import Diff
+    from driftgate.workflows.registry.export import RememberedLabel
 
 __all__ = [
     "Choices",
@@ -100,7 +104,7 @@ class Driftgate:
         dry_run: bool = False,
     ) -> "Ingested":
         """Stores samples, all or none. The arguments are the flags of `driftgate ingest`."""
-        from driftgate.workflows.ingest import IngestOptions, ingest
+        from driftgate.workflows.intake.ingest import IngestOptions, ingest
 
         options = IngestOptions(
             choices or Choices(),
@@ -117,18 +121,18 @@ class Driftgate:
         self, table: Table, choices: Choices | None = None, *, source: str = "analyst"
     ) -> "LabelsImported":
         """Columns `id` and `label`, and perhaps `source` and `known_at`."""
-        from driftgate.workflows.labels import import_labels
+        from driftgate.workflows.intake.labels import import_labels
 
         return import_labels(self._stream, _source(table), source, choices)
 
     def set_label(self, sample_id: str, label: str, *, source: str = "analyst") -> "LabelsImported":
-        from driftgate.workflows.labels import set_label
+        from driftgate.workflows.intake.labels import set_label
 
         return set_label(self._stream, sample_id, label, source)
 
     def queue(self, count: int = 50, select: Literal["queue", "random"] = "queue") -> "list[Offer]":
         """What to label next. None is offered twice while an analyst has it."""
-        from driftgate.workflows.queue import offer
+        from driftgate.workflows.intake.queue import offer
 
         if count < 1 or select not in ("queue", "random"):
             raise InputError("Give a count of at least 1, and select 'queue' or 'random'.")
@@ -147,7 +151,7 @@ class Driftgate:
         """The columns of `driftgate score`, on the frame's index. Stores nothing."""
         import pandas as pd
 
-        from driftgate.workflows.score import score_frame
+        from driftgate.workflows.scoring import score_frame
 
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
@@ -157,13 +161,13 @@ class Driftgate:
 
     def reports(self) -> "list[Summary]":
         """One for each period, the oldest first."""
-        from driftgate.workflows.report_views import list_reports
+        from driftgate.workflows.reporting.views import list_reports
 
         return list_reports(self._stream)
 
     def report(self, period: str | None = None) -> "ReportView":
         """The latest by default."""
-        from driftgate.workflows.report_views import view_report
+        from driftgate.workflows.reporting.views import view_report
 
         return view_report(self._stream, period)
 
@@ -185,33 +189,33 @@ class Models:
 
     def show(
         self, model: ModelName = STABLE, *, at: datetime | None = None, quality: bool = False
-    ) -> registry.VersionInfo:
-        return registry.show(self._stream, model, at, with_quality=quality)
+    ) -> catalogue.VersionInfo:
+        return catalogue.show(self._stream, model, at, with_quality=quality)
 
     def resolve(self, model: ModelName = STABLE, *, at: datetime | None = None) -> int:
         """The version that a name stands for, now or at an earlier time."""
-        return registry.number_of(self._stream, model, at)
+        return catalogue.number_of(self._stream, model, at)
 
     def lineage(self, model: ModelName = STABLE) -> list[int]:
-        return registry.lineage(self._stream, model)
+        return catalogue.lineage(self._stream, model)
 
     def labels(self, model: ModelName = STABLE) -> "list[RememberedLabel]":
-        from driftgate.workflows.contents import remembered_labels
+        from driftgate.workflows.registry.export import remembered_labels
 
         return remembered_labels(self._stream, model)
 
     def diff(self, before: ModelName, after: ModelName = STABLE) -> "Diff":
-        from driftgate.workflows.diff import diff
+        from driftgate.workflows.registry.diff import diff
 
         return diff(self._stream, before, after)
 
     def export(self, model: ModelName = STABLE, output: str | Path | None = None) -> Path:
-        from driftgate.workflows.contents import export
+        from driftgate.workflows.registry.export import export
 
         return export(self._stream, model, Path(output) if output else None).path
 
     def history(self, model: ModelName | None = None, *, channel: str | None = None) -> list[Event]:
-        return registry.list_history(self._stream, model, channel)
+        return catalogue.list_history(self._stream, model, channel)
 
     def promote(self, model: ModelName, reason: str | None = None, *, channel: Channel = "stable") -> int:
         return channels.promote(self._stream, model, reason, channel)
@@ -232,14 +236,14 @@ class Models:
         """Takes the canary's next step if it is due, as the daemon does on each tick."""
         return rollout.advance(self._stream)
 
-    def tag(self, model: ModelName, *tags: str) -> registry.VersionInfo:
-        return registry.annotate(self._stream, model, add_tags=tags)
+    def tag(self, model: ModelName, *tags: str) -> catalogue.VersionInfo:
+        return catalogue.annotate(self._stream, model, add_tags=tags)
 
-    def untag(self, model: ModelName, *tags: str) -> registry.VersionInfo:
-        return registry.annotate(self._stream, model, remove_tags=tags)
+    def untag(self, model: ModelName, *tags: str) -> catalogue.VersionInfo:
+        return catalogue.annotate(self._stream, model, remove_tags=tags)
 
-    def note(self, model: ModelName, text: str) -> registry.VersionInfo:
-        return registry.annotate(self._stream, model, note=text)
+    def note(self, model: ModelName, text: str) -> catalogue.VersionInfo:
+        return catalogue.annotate(self._stream, model, note=text)
 
     # Last in its class, where its name hides the builtin from no annotation.
     def list(
@@ -251,10 +255,10 @@ class Models:
         tag: str | Sequence[str] = (),
         metric: str | Sequence[str] = (),
         quality: bool = False,
-    ) -> list[registry.VersionSummary]:
+    ) -> list[catalogue.VersionSummary]:
         tags, metrics = ([each] if isinstance(each, str) else each for each in (tag, metric))
-        where = registry.Filter(period, arm, decision, tags, metrics)
-        return registry.list_versions(self._stream, where, with_quality=quality)
+        where = catalogue.Filter(period, arm, decision, tags, metrics)
+        return catalogue.list_versions(self._stream, where, with_quality=quality)
 
 
 @dataclass(frozen=True)

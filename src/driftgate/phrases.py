@@ -1,6 +1,10 @@
 """Small parts of messages."""
 
+import re
 from collections.abc import Sequence
+
+# Control codes, line separators, overrides of the writing direction, and the bytes of a name that is not UTF-8.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def quoted(value: object) -> str:
@@ -20,3 +24,8 @@ def counted(count: int, noun: str) -> str:
 
 def install_extra(name: str) -> str:
     return f"Install the `{name}` extra: in your clone of driftgate, run `pip install -c constraints.txt '.[{name}]'`."
+
+
+def one_line(text: str) -> str:
+    """Writes each such character as its escape, so that no name can forge a line or hide one."""
+    return _UNSAFE.sub(lambda match: repr(match[0])[1:-1], text)

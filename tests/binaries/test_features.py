@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftgate.binaries.appending import appended
-from driftgate.binaries.byte_pairs import TABLES
 from driftgate.binaries.columns import EXTRACTOR, FEATURES
 from driftgate.binaries.content import strings
 from driftgate.binaries.extraction import extract
 from driftgate.binaries.opcodes import count_opcodes
+from driftgate.binaries.plausibility.byte_pairs import TABLES
 
 NOISE = random.Random(0).randbytes(4096)
 

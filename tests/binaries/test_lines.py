@@ -3,8 +3,7 @@ import string
 
 import pytest
 
-from driftgate.binaries.line_files import read_lines
-from driftgate.binaries.lines import LineModel, points
+from driftgate.binaries.plausibility.lines import LineModel, points, read_lines
 
 GIBBERISH = "ORPorjav aorOjor qzwxkvjq zushkkgeub yvjvdtsulvd"
 CLEAN = "Add a lot of meaningful text to the end in order to trick the machine into accepting all of this. "

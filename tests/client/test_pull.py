@@ -8,7 +8,7 @@ from publishing.publisher import flip_a_byte
 from driftgate.client import UnreachableError, installed, pull
 from driftgate.client.pulling import takes_canary
 from driftgate.errors import DriftgateError, InputError, NotFoundError, VerificationError
-from driftgate.publishing.release import StreamRelease
+from driftgate.publishing.targets import StreamRelease
 from driftgate.records import Override
 
 HOSTS = [f"host-{number}" for number in range(4000)]

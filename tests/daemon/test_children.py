@@ -14,7 +14,7 @@ from driftgate.daemon.children import Children
 from driftgate.daemon.failures import logged
 from driftgate.store import database
 from driftgate.workflows.home import Home
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 from driftgate.workflows.status import status
 
 

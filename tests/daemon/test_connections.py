@@ -11,7 +11,7 @@ import uvicorn
 from daemon.running import PATIENCE_SECONDS, eventually
 from fastapi import FastAPI, Request, Response
 
-from driftgate.daemon import connections
+from driftgate.daemon import serve
 from driftgate.web.failures import handle_failures
 
 PATIENCE = 0.3
@@ -36,7 +36,7 @@ async def count_bytes(request: Request):
 
 @pytest.fixture(scope="module")
 def server():
-    config = uvicorn.Config(app, http=connections.TimedProtocol, ws="none", log_config=None)
+    config = uvicorn.Config(app, http=serve.TimedProtocol, ws="none", log_config=None)
     server, listener = uvicorn.Server(config), socket.create_server(("127.0.0.1", 0))
     server.address = listener.getsockname()
     thread = threading.Thread(target=server.run, args=[[listener]])
@@ -48,8 +48,8 @@ def server():
 
 @pytest.fixture
 def client(server, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE_SECONDS", PATIENCE)
-    monkeypatch.setattr(connections, "CHECK_SECONDS", PATIENCE / 10)
+    monkeypatch.setattr(serve, "PATIENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr(serve, "CHECK_SECONDS", PATIENCE / 10)
     with socket.create_connection(server.address, PATIENCE_SECONDS) as client:
         yield client
 
@@ -85,7 +85,7 @@ def test_a_client_is_not_blamed_for_the_servers_own_delay(client):
 
 
 def test_a_slow_but_steady_upload_may_take_longer_than_the_patience(client, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE_SECONDS", 1)  # so that a busy machine does not stall it
+    monkeypatch.setattr(serve, "PATIENCE_SECONDS", 1)  # so that a busy machine does not stall it
     client.sendall(POST % 30_000)
     for _ in range(30):
         time.sleep(0.05)

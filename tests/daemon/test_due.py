@@ -16,9 +16,9 @@ from driftgate.daemon.upkeep import Upkeep
 from driftgate.daemon.worker import work
 from driftgate.store import alarms, jobs, versions
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 from driftgate.workflows.leases import BusyError
-from driftgate.workflows.report_views import list_reports
+from driftgate.workflows.reporting.views import list_reports
 from driftgate.workflows.status import status
 
 SECOND_SLOT = FIRST_MONDAY + timedelta(weeks=2, hours=3)

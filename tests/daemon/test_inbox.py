@@ -10,16 +10,16 @@ import pytest
 from daemon.running import eventually
 from weeks import week, with_settings
 
-from driftgate.daemon import children, failures, inbox, unloading
+from driftgate.daemon import children, failures, inbox, inbox_import
 from driftgate.daemon.failures import record_failure
-from driftgate.daemon.unloading import unload_inbox
+from driftgate.daemon.inbox_import import unload_inbox
 from driftgate.daemon.upkeep import Upkeep
-from driftgate.store import alarms, features, samples, streams
+from driftgate.store import alarms, features, samples
 from driftgate.store.database import DatabaseError
 from driftgate.tables.choices import Choices
-from driftgate.workflows.imports import list_imports
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.labels import export_labels
+from driftgate.workflows.intake.imports import list_imports
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import export_labels
 from driftgate.workflows.status import status
 
 
@@ -98,7 +98,7 @@ def test_a_database_that_fails_makes_no_file_bad(prompt, monkeypatch):
         raise DatabaseError("The database failed.")
 
     (prompt.home.inbox / "a.csv").write_text(csv(week(0)))
-    monkeypatch.setattr(unloading, "ingest", fail)
+    monkeypatch.setattr(inbox_import, "ingest", fail)
     with pytest.raises(DatabaseError):
         unload_inbox(prompt)
     assert left_in(prompt) == ["a.csv"]
@@ -157,9 +157,9 @@ def test_a_file_that_alone_keeps_failing_is_moved_aside(prompt, monkeypatch, fau
             raise fault
         return ingest(stream, path, **options)
 
-    monkeypatch.setattr(unloading, "ingest", fail_on_a)
+    monkeypatch.setattr(inbox_import, "ingest", fail_on_a)
     drop(prompt, "a.csv", csv(week(0)))
-    for _ in range(unloading.MOST_TRIES + 1):
+    for _ in range(inbox_import.MOST_TRIES + 1):
         with pytest.raises(type(fault)):
             unload_inbox(prompt)
         record_failure(prompt, "inbox", "It failed.")
@@ -172,8 +172,8 @@ def test_a_file_that_alone_keeps_failing_is_moved_aside(prompt, monkeypatch, fau
 DIES_ON_A = """
 import os, sys
 from driftgate.daemon import unloading, worker
-store = unloading._store
-unloading._store = lambda stream, path: os.kill(os.getpid(), 9) if path.name == "a.csv" else store(stream, path)
+store = inbox_import._store
+inbox_import._store = lambda stream, path: os.kill(os.getpid(), 9) if path.name == "a.csv" else store(stream, path)
 sys.exit(worker.main(*sys.argv[1:]))
 """
 
@@ -199,7 +199,7 @@ WHOLE = "id,seen_at,label,x\na,2025-01-06,clean,1.5\nb,2025-01-06,malware,123456
 def stored(stream, *ids):
     with stream.read() as tx:
         keys = [samples.by_id(tx, [name])[name].key for name in ids]
-        return features.read(tx, streams.profile(tx), np.array(keys)).ravel().tolist()
+        return features.read(tx, np.array(keys)).ravel().tolist()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -11,8 +11,8 @@ from daemon.running import eventually, is_running
 from weeks import week
 
 from driftgate.client.pulling import pull
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.report_views import list_reports
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.reporting.views import list_reports
 from driftgate.workflows.status import status
 
 on_sqlite = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])

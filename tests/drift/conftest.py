@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from weeks import QUICK_TRAINING
 
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.observe import observe
-from driftgate.workflows.report_views import view_report
-from driftgate.workflows.setup import init
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.reporting.views import view_report
 
 
 class Weeks:

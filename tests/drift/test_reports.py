@@ -4,14 +4,14 @@ import pytest
 
 from driftgate.errors import NotFoundError
 from driftgate.records import Label
-from driftgate.store import alarms, blocks, predictions, streams
-from driftgate.workflows import reporting
+from driftgate.store import alarms, blocks, predictions
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import add_labels
-from driftgate.workflows.observe import observe
-from driftgate.workflows.queue import offer
-from driftgate.workflows.report_views import list_reports, view_report
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import add_labels
+from driftgate.workflows.intake.queue import offer
+from driftgate.workflows.reporting import write
+from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.reporting.views import list_reports, view_report
 
 
 def signals(report):
@@ -97,7 +97,7 @@ def test_a_large_shift_in_few_rows_rings_once(weeks):
 def test_labels_that_change_meaning_ring_in_a_new_revision(weeks, monkeypatch):
     table = weeks.draw(3)
     assert not weeks.report(table).alarms
-    monkeypatch.setattr(reporting, "describe_traffic", None)  # the rows are the same, so that part is reused
+    monkeypatch.setattr(write, "describe_traffic", None)  # the rows are the same, so that part is reused
     label(weeks, table[:50], np.where(table.f2[:50] > 0, "malware", "clean"))
     view = view_report(weeks.stream)
     assert (view.revision, signals(view.report), view.report.drifted_features) == (2, ["errors"], ())
@@ -120,7 +120,7 @@ def test_late_labels_that_show_the_live_model_worse_than_the_baseline_ring(weeks
     table = weeks.draw(3)
     ingest(weeks.stream, table)
     with weeks.stream.write() as tx:
-        classes = streams.profile(tx).classes
+        classes = tx.profile.classes
         right = np.array([classes.index(name) for name in weeks.truth(table)])
         served = np.where(np.arange(500) < 40, 1 - right, right)
         chances = np.where(served[:, None] == [0, 1], 0.9, 0.1).astype(np.float32)

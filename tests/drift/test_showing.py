@@ -9,8 +9,8 @@ import pytest
 
 from driftgate.errors import NotFoundError
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.explain import explain
-from driftgate.workflows.labels import set_label
+from driftgate.workflows.intake.labels import set_label
+from driftgate.workflows.reporting.explain import explain
 
 MARKUP = "<b id=x>[/red]$\\bad{$"
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from driftgate.card import Check, Policy
-from driftgate.gate.broken import FeatureSummary, symptoms
+from driftgate.gate.broken_features import FeatureSummary, symptoms
+from driftgate.gate.evidence import PeriodLabels, how_chosen
 from driftgate.gate.flips import check_flips, estimate_harm
 from driftgate.gate.questions import choose_questions, settle
 from driftgate.gate.reference import Paired, check_reference, limits
-from driftgate.gate.sampling import PeriodLabels, how_chosen
 from driftgate.metrics import GREY
 from driftgate.records import ABSENT, Classes, Sampling
 

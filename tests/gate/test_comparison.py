@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from driftgate.gate.comparison import compare
-from driftgate.gate.evidence import Evidence
-from driftgate.gate.sampling import sampling_weights
+from driftgate.gate.evidence import Evidence, sampling_weights
 from driftgate.records import ABSENT, Classes, Sampling
 
 CLASSES = Classes(("clean", "malware", "adware"), "clean")

@@ -5,7 +5,7 @@ from driftgate.card import Check
 from driftgate.gate import vetoes
 from driftgate.gate.decision import Record, rule, with_holds
 from driftgate.gate.false_alarms import CleanScores, rows_to_certify, set_threshold
-from driftgate.gate.giveaway import giveaways
+from driftgate.gate.label_leaks import giveaways
 from driftgate.records import Classes, Comparison
 
 CLASSES = Classes(("clean", "malware"), "clean")

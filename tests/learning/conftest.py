@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftgate.bundle import Bundle, Manifest, Predictor, sha256
-from driftgate.learning.lesson import Labeled, Lesson, Unlabeled
+from driftgate.learning.training_set import Labeled, TrainingSet, Unlabeled
 from driftgate.recipe import PRESETS
 from driftgate.records import Classes
 
@@ -37,7 +37,7 @@ class Synthetic:
             return (self.rng.random(own.shape) < np.where(own, 0.9, 0.02)).astype(np.float32), truth
         return (self.rng.normal(size=own.shape) + 3 * own).astype(np.float32), truth
 
-    def lesson(self, features, truth, unlabeled=None, *, classes=2, is_new=True, teacher=None):
+    def training_set(self, features, truth, unlabeled=None, *, classes=2, is_new=True, teacher=None):
         unlabeled = features[:0] if unlabeled is None else unlabeled
         count, others = len(truth), len(unlabeled)
         labeled = Labeled(
@@ -50,7 +50,7 @@ class Synthetic:
             digests=np.arange(count),
             is_reported=np.zeros(count, bool),
         )
-        return Lesson(
+        return TrainingSet(
             tuple(f"f{index}" for index in range(features.shape[1])),
             Classes(NAMES[:classes], "clean", ("adware",)),
             labeled,

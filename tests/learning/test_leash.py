@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftgate.gate.leash import leash
+from driftgate.gate.vetoes import leash
 from driftgate.records import Classes
 
 MALWARE = Classes(("clean", "malware"), "clean")

@@ -3,10 +3,10 @@ import pytest
 import torch
 from scipy import sparse
 
-from driftgate.learning import plans
-from driftgate.learning.inputs import Inputs
-from driftgate.learning.loop import Course, Elite, fit
-from driftgate.learning.network import Network
+from driftgate.learning.network import schedules
+from driftgate.learning.network.batches import Inputs
+from driftgate.learning.network.loop import Elite, TrainingRows, fit
+from driftgate.learning.network.mlp import Network
 from driftgate.recipe import PRESETS
 
 CPU = torch.device("cpu")
@@ -14,7 +14,9 @@ CPU = torch.device("cpu")
 
 def test_the_papers_schedule():
     trust = (np.arange(200) < 10)[None].astype(float)
-    steps = list(plans.by_epoch(100, np.arange(200)[None], trust, PRESETS["paper"], np.random.default_rng(0)))
+    steps = list(
+        schedules.by_epoch(100, np.arange(200)[None], trust, PRESETS["paper"], np.random.default_rng(0))
+    )
     assert [step.ends_epoch for step in steps] == [False, True] * 100
     assert sorted(np.concatenate([steps[0].rows[0], steps[1].rows[0]])) == list(range(200))
     # exp(-5), exp(-1.25); exp(-3.125), exp(-11.28125)
@@ -48,7 +50,7 @@ def test_sampling_follows_the_chances_and_gives_every_arm_the_same_labels(quick)
     chances = np.array([0.5, 0, 0.25, 0.25, 0])
     alone, with_unlabeled = (
         np.array(
-            [step.rows for step in plans.sampled(10, chances, others, quick(), np.random.default_rng(0))]
+            [step.rows for step in schedules.sampled(10, chances, others, quick(), np.random.default_rng(0))]
         )
         for others in (np.zeros(0), np.ones(9))
     )
@@ -76,8 +78,8 @@ def test_members_learn_nothing_from_each_other(dense, quick):
 
     def trained(labels):
         rng = np.random.default_rng(0)
-        course = Course(Inputs(rows, CPU), np.eye(2, dtype=np.float32)[labels])
-        plan = plans.by_epoch(3, own_rows, np.ones((2, 40)), recipe, rng)
+        course = TrainingRows(Inputs(rows, CPU), np.eye(2, dtype=np.float32)[labels])
+        plan = schedules.by_epoch(3, own_rows, np.ones((2, 40)), recipe, rng)
         return fit(Network.fresh(recipe, 14, 2, rng, CPU), course, plan, None, recipe, rng).weights[0]
 
     one, other = trained(truth), trained(np.concatenate([truth[:40], 1 - truth[40:]]))

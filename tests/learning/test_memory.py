@@ -1,6 +1,6 @@
 import numpy as np
 
-from driftgate.learning.memory import choose_memory
+from driftgate.learning.training_set import choose_memory
 
 
 def test_a_rare_class_and_old_rows_outlast_years_of_new_labels():

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from driftgate.picking import Candidates, pick
+from driftgate.query_strategy import Candidates, pick
 from driftgate.records import Classes
 
 

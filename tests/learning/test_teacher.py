@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftgate.learning.teacher import guesses, refreshed, updated_mix
+from driftgate.learning.methods.pseudo_label import guesses, refreshed, updated_mix
 from driftgate.recipe import Recipe
 
 

@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 
-from driftgate.learning.boosting import fit_booster, read_booster
-from driftgate.learning.forest import fit_forest, read_forest, varied_features
 from driftgate.learning.train import train
+from driftgate.learning.trees.fitting import (
+    fit_booster,
+    fit_forest,
+    read_booster,
+    read_forest,
+    varied_features,
+)
 from driftgate.records import BASELINE
 
 
@@ -57,18 +62,18 @@ def test_a_forest_agrees_with_scikit_learn(synthetic):
 @pytest.mark.parametrize("settings", [{}, {"trees": "forest"}, {"monotone": True}])
 def test_the_export_agrees_on_split_points(synthetic, quick, exported, settings):
     rows, truth = awkward(synthetic, 3)
-    model = train(synthetic.lesson(rows, truth, classes=3), None, quick(**settings), [BASELINE], 0).arms[
-        BASELINE
-    ]
+    model = train(
+        synthetic.training_set(rows, truth, classes=3), None, quick(**settings), [BASELINE], 0
+    ).arms[BASELINE]
     probes = on_split_points(model.trunk.trees, rows)
     np.testing.assert_allclose(exported(model, probes).probabilities, model.probabilities(probes), atol=1e-5)
 
 
 def test_adding_content_never_makes_a_row_cleaner_to_monotone_trees(dense, quick):
     rows, truth = dense.rows(300, range(3))
-    lesson = dense.lesson(rows, truth, classes=3)
+    training_set = dense.training_set(rows, truth, classes=3)
     for monotone in (True, False):
-        trees = train(lesson, None, quick(monotone=monotone), [BASELINE], 0).arms[BASELINE].trunk.trees
+        trees = train(training_set, None, quick(monotone=monotone), [BASELINE], 0).arms[BASELINE].trunk.trees
         padded = rows + np.float32(3) * (np.arange(14) < 3)
         gain = trees.probabilities(padded)[:, 0] - trees.probabilities(rows)[:, 0]
         assert (gain.max() <= 0) == monotone

@@ -15,14 +15,16 @@ from pathlib import Path
 from weeks import QUICK_TRAINING, week
 
 from driftgate.records import Label
-from driftgate.workflows import channels, overrides, queue, tokens
+from driftgate.workflows.admin import tokens
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import add_labels
-from driftgate.workflows.score import score
-from driftgate.workflows.setup import init
+from driftgate.workflows.intake import queue
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import add_labels
+from driftgate.workflows.release import channels, overrides
+from driftgate.workflows.scoring import score
 from driftgate.workflows.status import status
 
 SAVED_HOMES = Path(__file__).with_name("saved_homes")

@@ -9,16 +9,16 @@ from weeks import week
 from driftgate.client.pulling import pull
 from driftgate.errors import ConflictError
 from driftgate.store import blocks, schema
-from driftgate.workflows.backup import back_up, restore
-from driftgate.workflows.checkup import check
+from driftgate.workflows.admin.backup import back_up, restore
+from driftgate.workflows.admin.checkup import check
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import Home, real_time
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.staging import staging
 from driftgate.workflows.leases import lease
-from driftgate.workflows.publish import repository
-from driftgate.workflows.setup import init
-from driftgate.workflows.staging import staging
+from driftgate.workflows.release.publish import repository
 from driftgate.workflows.status import status
 
 on_sqlite = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])

@@ -9,8 +9,8 @@ from weeks import week
 
 from driftgate.store import jobs
 from driftgate.workflows.home import real_time
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import import_labels, set_label
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import import_labels, set_label
 from driftgate.workflows.leases import TERM, BusyError, lease
 
 

@@ -12,7 +12,7 @@ from driftgate.client.pulling import pull
 from driftgate.store import codec, schema, versions
 from driftgate.store.database import DatabaseError
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 from driftgate.workflows.status import status
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from weeks import week
 
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 
 ROOT = Path(__file__).parents[2]
 WITHOUT_OPENMP = """

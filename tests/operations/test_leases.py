@@ -11,9 +11,9 @@ from driftgate.store import jobs, versions
 from driftgate.workflows.cycle import proposal
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import real_time
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 from driftgate.workflows.leases import BusyError, lease
-from driftgate.workflows.score import score
+from driftgate.workflows.scoring import score
 from driftgate.workflows.status import status
 
 

@@ -11,8 +11,8 @@ from driftgate.errors import ConflictError
 from driftgate.studies.findings import Findings
 from driftgate.tables import writing
 from driftgate.tables.outputs import Output
-from driftgate.workflows import queue
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake import queue
+from driftgate.workflows.intake.ingest import ingest
 
 
 @pytest.fixture

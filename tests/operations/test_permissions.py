@@ -4,10 +4,10 @@ import stat
 import pytest
 from weeks import week
 
-from driftgate.workflows.backup import back_up, restore
+from driftgate.workflows.admin.backup import back_up, restore
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.home import Home
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.setup import init
+from driftgate.workflows.intake.ingest import ingest
 
 PRIVATE = ("driftgate.db", "driftgate.db-wal", "driftgate.db-shm", "driftgate.toml", "keys", "inbox")
 

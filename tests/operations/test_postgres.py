@@ -14,8 +14,8 @@ from weeks import QUICK_TRAINING, week
 
 from driftgate import api
 from driftgate.store import versions
-from driftgate.workflows.backup import back_up, restore
-from driftgate.workflows.checkup import check
+from driftgate.workflows.admin.backup import back_up, restore
+from driftgate.workflows.admin.checkup import check
 from driftgate.workflows.home import SETTINGS_FILE, Home
 
 pytestmark = pytest.mark.skipif(not SERVER, reason="It needs PostgreSQL; see .ci/with-postgres.")

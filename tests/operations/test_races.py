@@ -15,11 +15,13 @@ from driftgate import api
 from driftgate.errors import ConflictError, DriftgateError
 from driftgate.store import versions
 from driftgate.web.app import create_app
-from driftgate.workflows import backup, channels, registry, tokens
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.moves import GATE, Moves
-from driftgate.workflows.setup import init
-from driftgate.workflows.staging import staging
+from driftgate.workflows.admin import backup, tokens
+from driftgate.workflows.admin.setup import init
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.staging import staging
+from driftgate.workflows.registry import catalogue
+from driftgate.workflows.release import channels
+from driftgate.workflows.release.channel_changes import GATE, ChannelChanges
 
 
 def at_once(*calls):
@@ -41,7 +43,7 @@ def admit(stream, *numbers):
     with stream.write() as tx:
         for number in numbers:
             versions.add(tx, replace(versions.get(tx, 1), number=number))
-            Moves(stream, tx, GATE).admit(number, "It passed.")
+            ChannelChanges(tx, GATE).admit(number, "It passed.")
 
 
 def test_rollbacks_at_once_are_one_move_through_every_interface(trained):
@@ -53,7 +55,7 @@ def test_rollbacks_at_once_are_one_move_through_every_interface(trained):
     assert at_once(*[api.Driftgate(trained).models.rollback] * 3) == [6, 6, 6]
     assert at_once(*[lambda: client.post(route).json()["version"]] * 2) == [5, 5]
     at_once(*[lambda: client.post("/rollback", data=form)] * 2)
-    assert registry.number_of(trained) == 4
+    assert catalogue.number_of(trained) == 4
     assert client.post(route, json=form).status_code == 409
     assert client.post(route, json={"live": 4}).json()["version"] == 3
 
@@ -63,7 +65,7 @@ def test_two_rollback_commands_at_once_are_one_move(trained):
     command = [sys.executable, "-m", "driftgate", "models", "rollback", "--home", trained.home.path]
     ran = at_once(*[lambda: subprocess.run(command, capture_output=True, text=True, check=True)] * 2)
     assert all("Version 2 is live" in each.stdout for each in ran)
-    assert registry.number_of(trained) == 2
+    assert catalogue.number_of(trained) == 2
 
 
 def test_a_rollback_after_the_clock_stepped_back_still_moves(trained, monkeypatch):
@@ -80,7 +82,7 @@ def test_promoting_the_canary_twice_at_once_spares_the_next_in_line(trained):
     stream = with_settings(trained, canary_for="2d")
     admit(stream, 2, 3)
     assert at_once(*[lambda: channels.promote(stream, "canary")] * 2) == [2, 2]
-    assert registry.number_of(stream, "canary") == 3
+    assert catalogue.number_of(stream, "canary") == 3
 
 
 def test_a_token_made_several_times_at_once_is_made_once(stream):

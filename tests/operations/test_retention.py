@@ -4,15 +4,15 @@ from weeks import week, with_settings
 
 from driftgate.records import Label
 from driftgate.store import schema
-from driftgate.workflows import queue
-from driftgate.workflows.checkup import check
+from driftgate.workflows.admin.checkup import check
+from driftgate.workflows.admin.retention import drop_old_samples
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.explain import explain
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.labels import add_labels, export_labels
-from driftgate.workflows.report_views import view_report
-from driftgate.workflows.retention import drop_old_samples
+from driftgate.workflows.intake import queue
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import add_labels, export_labels
+from driftgate.workflows.reporting.explain import explain
+from driftgate.workflows.reporting.views import view_report
 from driftgate.workflows.status import status
 
 

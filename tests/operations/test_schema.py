@@ -5,7 +5,7 @@ from sqlalchemy import text
 from weeks import week
 
 from driftgate.store import migrate, schema
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 
 
 def test_the_migrated_schema_is_the_declared_one(stream):

@@ -12,7 +12,7 @@ from weeks import week, with_settings
 from driftgate.config import Settings, commented_settings
 from driftgate.daemon.failures import record_failure
 from driftgate.web.app import create_app
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 
 SERVICE = Path(__file__).parents[2] / "service"
 REGENERATE = (

@@ -11,9 +11,9 @@ from weeks import week
 
 from driftgate.store import migrate, schema
 from driftgate.store.database import Database
-from driftgate.workflows.backup import back_up
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.setup import init
+from driftgate.workflows.admin.backup import back_up
+from driftgate.workflows.admin.setup import init
+from driftgate.workflows.intake.ingest import ingest
 
 
 @pytest.fixture(scope="module")

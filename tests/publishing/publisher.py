@@ -8,8 +8,8 @@ import onnx.parser
 
 from driftgate.bundle import Bundle, Manifest, sha256
 from driftgate.client import pull
-from driftgate.publishing.release import ChannelRelease, StreamRelease
 from driftgate.publishing.repository import Repository
+from driftgate.publishing.targets import ChannelRelease, StreamRelease
 
 
 def bundle_of(model, **manifest):

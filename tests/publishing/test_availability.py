@@ -8,8 +8,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from driftgate.daemon.failures import record_failure
 from driftgate.web.metrics import Metrics
-from driftgate.workflows import publish
 from driftgate.workflows.home import real_time
+from driftgate.workflows.release import publish
 
 
 def expiry_metric(home):

@@ -10,7 +10,7 @@ from publishing.publisher import Publisher
 from driftgate.client import pull
 from driftgate.errors import InputError, VerificationError
 from driftgate.publishing.repository import LOST_ROOTS
-from driftgate.workflows import publish
+from driftgate.workflows.release import publish
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from publishing.publisher import Publisher, flip_a_byte
 
 from driftgate.errors import ConflictError, InputError, NotFoundError, VerificationError
 from driftgate.publishing.folder import GRACE
-from driftgate.publishing.release import StreamRelease
 from driftgate.publishing.repository import LIFETIME
+from driftgate.publishing.targets import StreamRelease
 
 
 @pytest.fixture

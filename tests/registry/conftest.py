@@ -7,10 +7,10 @@ from weeks import QUICK_TRAINING, week
 from driftgate import api
 from driftgate.client.pulling import pull
 from driftgate.store import versions
-from driftgate.workflows import channels
 from driftgate.workflows.home import SETTINGS_FILE, Home
-from driftgate.workflows.moves import GATE, Moves
-from driftgate.workflows.publish import publish
+from driftgate.workflows.release import channels
+from driftgate.workflows.release.channel_changes import GATE, ChannelChanges
+from driftgate.workflows.release.publish import publish
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +64,7 @@ def register():
             number = versions.newest_number(tx) + 1
             versions.add(tx, replace(versions.get(tx, 1), number=number, decision=decision))
             if decision == "promoted":
-                Moves(stream, tx, GATE).admit(number, "It passed.")
+                ChannelChanges(tx, GATE).admit(number, "It passed.")
         publish(stream.home)
         return number
 

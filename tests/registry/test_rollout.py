@@ -8,10 +8,10 @@ from weeks import flipped, week, with_settings
 from driftgate import api
 from driftgate.records import BASELINE, SERVED
 from driftgate.store import alarms, blocks, predictions
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.observe import record_predictions
-from driftgate.workflows.rollout import advance
-from driftgate.workflows.serving import waiting_version
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.predictions import record_predictions
+from driftgate.workflows.release.rollout import advance
+from driftgate.workflows.status import held_version
 
 
 @pytest.fixture
@@ -105,6 +105,6 @@ def test_update_and_status_say_where_a_version_is_and_when_it_is_due(gate, cli, 
 
 def test_a_held_version_waits_no_longer_once_it_is_on_canary(served, gate, register):
     number = register(served, "held")
-    assert (waiting_version(served), "was held" in gate.status().next) == (number, True)
+    assert (held_version(served), "was held" in gate.status().next) == (number, True)
     gate.models.promote(number, channel="canary")
-    assert (waiting_version(served), "was held" in gate.status().next) == (None, False)
+    assert (held_version(served), "was held" in gate.status().next) == (None, False)

@@ -10,14 +10,14 @@ import pandas as pd
 from driftgate.config import Settings
 from driftgate.periods import Calendar
 from driftgate.records import STABLE, Label
-from driftgate.store import alarms, history, streams, versions
+from driftgate.store import alarms, history, versions
+from driftgate.workflows.admin.setup import scratch_stream
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import add_labels
-from driftgate.workflows.models import load_model
-from driftgate.workflows.moves import GATE
-from driftgate.workflows.queue import offer
-from driftgate.workflows.setup import scratch_stream
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import add_labels
+from driftgate.workflows.intake.queue import offer
+from driftgate.workflows.release.channel_changes import GATE
+from driftgate.workflows.snapshot.models import load_model
 from simulation.worlds import CLEAN, Rows
 
 WEEKS = Calendar("week")
@@ -227,6 +227,6 @@ class History:
     def _model(self, version):
         if version not in self.models:
             with self.stream.read() as tx:
-                profile = streams.profile(tx)
-                self.models[version] = load_model(tx, version, profile), np.array(profile.classes, object)
+                profile = tx.profile
+                self.models[version] = load_model(tx, version), np.array(profile.classes, object)
         return self.models[version]

@@ -5,10 +5,11 @@ from contextlib import suppress
 import numpy as np
 
 from driftgate.errors import ConflictError
-from driftgate.workflows import channels, quarantine
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake import quarantine
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.release import channels
 from simulation.history import FIRST_WEEK, WEEKS
 from simulation.worlds import CLEAN, Rows, Synthetic
 

@@ -5,14 +5,16 @@ import pandas as pd
 import pytest
 
 from driftgate.records import Sampling
-from driftgate.store import memory, streams
-from driftgate.workflows import channels, quarantine, setup
+from driftgate.store import memory
+from driftgate.workflows.admin import setup
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.evidence import period_evidence
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.queue import offer, outstanding
-from driftgate.workflows.report_views import view_report
-from driftgate.workflows.score import load_scorer
+from driftgate.workflows.intake import quarantine
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.queue import offer, outstanding
+from driftgate.workflows.release import channels
+from driftgate.workflows.reporting.views import view_report
+from driftgate.workflows.scoring import load_scorer
+from driftgate.workflows.snapshot.evidence import period_evidence
 from driftgate.workflows.status import status
 from simulation import stories
 from simulation.compose import LIGHT
@@ -47,7 +49,7 @@ def name(week):
 
 def evidence_of(history, week):
     with history.stream.read() as tx:
-        return period_evidence(history.stream, tx, streams.profile(tx), FIRST_WEEK + week)
+        return period_evidence(tx, FIRST_WEEK + week)
 
 
 def remembered(history):

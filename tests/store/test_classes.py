@@ -7,11 +7,11 @@ from weeks import week
 from driftgate.errors import InputError
 from driftgate.records import Label
 from driftgate.store import classes, streams
-from driftgate.workflows import backup
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import add_labels, set_label
-from driftgate.workflows.overrides import add_override
+from driftgate.workflows.admin import backup
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import add_labels, set_label
+from driftgate.workflows.release.overrides import add_override
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def one_week(stream, monkeypatch):
 
 def profile(stream):
     with stream.read() as tx:
-        return streams.profile(tx)
+        return tx.profile
 
 
 def label(stream, name, *numbers):
@@ -69,7 +69,8 @@ def test_the_clean_class_is_the_one_that_has_labels(stream):
     with pytest.raises(InputError, match="clean class is 'clean'"):
         add_labels(stream, [Label(name, "benign") for name in ids[1:]])
     add_labels(stream, [Label(name, "benign") for name in ids])
-    assert stream.classes(profile(stream)).clean == "benign"
+    with stream.read() as tx:
+        assert tx.classes.clean == "benign"
 
 
 def test_an_upgrade_finds_the_classes_that_lost_their_labels_before(stream):

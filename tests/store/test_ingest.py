@@ -7,18 +7,18 @@ from sqlalchemy import select
 from weeks import FEATURES, week
 
 from driftgate.errors import InputError
-from driftgate.store import blocks, features, samples, schema, streams
+from driftgate.store import blocks, features, samples, schema
 from driftgate.tables import limits
 from driftgate.tables.choices import Choices
-from driftgate.workflows.imports import list_imports, withdraw
-from driftgate.workflows.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.imports import list_imports, withdraw
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
 from driftgate.workflows.status import status
 
 
 def stored(stream, ids):
     with stream.read() as tx:
         found = samples.by_id(tx, ids)
-        return features.read(tx, streams.profile(tx), np.array([found[name].key for name in ids]))
+        return features.read(tx, np.array([found[name].key for name in ids]))
 
 
 def test_samples_come_back_by_id_whatever_the_order_of_columns(stream):
@@ -134,8 +134,8 @@ def test_a_memory_too_large_for_one_value_is_read_partly_from_its_blocks(stream,
     ingest(stream, week(0))
     monkeypatch.setattr(features, "MOST_REMEMBERED_BYTES", 3000)
     with stream.write() as tx:
-        profile, keys = streams.profile(tx), features.keys_of(blocks.find(tx))[::-1]
-        values = features.read(tx, profile, keys)
+        keys = features.keys_of(blocks.find(tx))[::-1]
+        values = features.read(tx, keys)
         features.remember(tx, keys, values)
         assert 0 < len(tx.connection.scalar(select(schema.remembered_features.c.features))) <= 3000
-        assert np.array_equal(features.read(tx, profile, keys, remembered=True), values)
+        assert np.array_equal(features.read(tx, keys, remembered=True), values)

@@ -8,9 +8,9 @@ from weeks import week
 from driftgate.errors import InputError
 from driftgate.records import Label
 from driftgate.store import labels
-from driftgate.workflows.imports import withdraw
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.labels import add_labels, export_labels, import_labels, set_label
+from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.labels import add_labels, export_labels, import_labels, set_label
 from driftgate.workflows.status import status
 
 

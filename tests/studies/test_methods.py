@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from driftgate.learning.inputs import DenseBatch, Inputs
-from driftgate.learning.loop import Course, Pass
 from driftgate.learning.methods.mean_teacher import MeanTeacher
 from driftgate.learning.methods.temporal_ensembling import TemporalEnsembling
 from driftgate.learning.methods.virtual_adversarial import VirtualAdversarial
-from driftgate.learning.network import Network
-from driftgate.learning.noise import Noise
-from driftgate.learning.plans import Step
+from driftgate.learning.network.batches import DenseBatch, Inputs, Noise
+from driftgate.learning.network.loop import ForwardPass, TrainingRows
+from driftgate.learning.network.mlp import Network
+from driftgate.learning.network.schedules import Step
 from driftgate.recipe import PRESETS
 
 CPU = torch.device("cpu")
@@ -28,7 +27,7 @@ RECIPE = PRESETS["paper"].model_copy(
     }
 )
 ROWS = np.random.default_rng(0).normal(size=(6, 5)).astype(np.float32)
-COURSE = Course(Inputs(ROWS, CPU), np.zeros((6, 2), np.float32))
+COURSE = TrainingRows(Inputs(ROWS, CPU), np.zeros((6, 2), np.float32))
 STEP = Step(np.array([[0, 1, 2], [5, 1, 0]]), np.zeros((2, 3), np.float32), np.ones((2, 3), np.float32), 0, 0)
 
 
@@ -37,7 +36,7 @@ def network(seed):
 
 
 def seen(by, step=STEP):
-    return Pass(by, COURSE, step, RECIPE, Noise(np.random.default_rng(0), CPU))
+    return ForwardPass(by, COURSE, step, RECIPE, Noise(np.random.default_rng(0), CPU))
 
 
 def predicted(by):

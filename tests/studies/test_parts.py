@@ -6,14 +6,12 @@ import pytest
 
 from driftgate.recipe import PRESETS
 from driftgate.records import Classes
-from driftgate.studies.autoencoder import encode
-from driftgate.studies.forest_vs_dnn import RECIPE, rates
+from driftgate.studies.design import keep_labels, split
+from driftgate.studies.forest_vs_dnn import RECIPE, encode, oversampled, rates
+from driftgate.studies.label_ratio import fewest_runs, holm, pairwise
 from driftgate.studies.moons import CASES, RECIPES, _trial
-from driftgate.studies.oversampling import oversampled
 from driftgate.studies.runner import Runner
-from driftgate.studies.runs import LABELED_ONLY, probabilities, train_runs, with_epochs
-from driftgate.studies.sampling import keep_labels, split
-from driftgate.studies.significance import fewest_runs, holm, pairwise
+from driftgate.studies.trial import LABELED_ONLY, probabilities, train_runs, with_epochs
 
 LABELS = np.repeat([0, 1, 2], [900, 99, 1])
 

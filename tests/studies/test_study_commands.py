@@ -7,7 +7,7 @@ import pytest
 from weeks import flipped, week
 
 from driftgate.config import Settings
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 
 SMALL = ("--periods", 2, "--runs", 2, "--epochs", 20)
 

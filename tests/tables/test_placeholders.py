@@ -8,8 +8,8 @@ from driftgate.errors import InputError
 from driftgate.records import Label
 from driftgate.store import streams
 from driftgate.tables.choices import Choices
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.labels import add_labels, import_labels, set_label
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import add_labels, import_labels, set_label
 from driftgate.workflows.replay.run import ReplayPlan, replay
 
 WORDS = "unknown|Unlabeled|UNLABELLED|pending|TBD|t.b.d.|None|to-do|not labeled|no_label|Pending review|??|(blank)"
@@ -17,7 +17,7 @@ WORDS = "unknown|Unlabeled|UNLABELLED|pending|TBD|t.b.d.|None|to-do|not labeled|
 
 def classes(stream):
     with stream.read() as tx:
-        return streams.profile(tx).classes
+        return tx.profile.classes
 
 
 def saying(number, word):

@@ -3,8 +3,9 @@
 import pytest
 
 from driftgate.errors import InputError
-from driftgate.tables import delimited, limits
+from driftgate.tables import limits
 from driftgate.tables.choices import Choices
+from driftgate.tables.formats import delimited
 from driftgate.tables.labels import read_labels
 
 STRAY_QUOTES = {

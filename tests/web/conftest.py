@@ -10,9 +10,9 @@ from fastapi.testclient import TestClient
 from weeks import week
 
 from driftgate.web.app import create_app
-from driftgate.workflows import tokens
+from driftgate.workflows.admin import tokens
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 
 
 @pytest.fixture

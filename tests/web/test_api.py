@@ -13,7 +13,7 @@ from weeks import week, with_settings
 from driftgate import api
 from driftgate.store import alarms, jobs
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
+from driftgate.workflows.intake.ingest import ingest
 
 API = "/api/streams/default"
 ROOT = Path(__file__).parents[2]

@@ -9,13 +9,14 @@ from playwright.sync_api import expect, sync_playwright
 from weeks import FEATURES, week, with_settings
 
 from driftgate.store import alarms, jobs
-from driftgate.web.dashboard import paging
-from driftgate.workflows import channels, overrides, registry
+from driftgate.web.dashboard import rendering
+from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.explain import explain
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.queue import offer, outstanding
-from driftgate.workflows.setup import init
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.intake.queue import offer, outstanding
+from driftgate.workflows.registry import catalogue
+from driftgate.workflows.release import channels, overrides
+from driftgate.workflows.reporting.explain import explain
 
 MARKUP = "\"'><marquee>x</marquee>"
 BROWSER = {"Accept": "text/html"}
@@ -67,7 +68,7 @@ def test_an_analyst_labels_approves_and_rolls_back(trained, listen, secret, page
     page.get_by_role("button", name="Roll back").click()
     expect(page.get_by_text("Automatic promotion is paused")).to_be_visible()
     moves = [
-        (each.version, each.actor, each.reason) for each in registry.list_history(trained, channel="stable")
+        (each.version, each.actor, each.reason) for each in catalogue.list_history(trained, channel="stable")
     ]
     assert moves[1:] == [(2, "token:admin", "looks sound"), (1, "token:admin", "false alarms")]
 
@@ -106,7 +107,7 @@ def test_users_text_stays_text_on_every_page(stream, connect):
         )
         run_cycle(stream)
     offer(stream, 3)
-    registry.annotate(stream, 2, add_tags=[MARKUP], note=MARKUP)
+    catalogue.annotate(stream, 2, add_tags=[MARKUP], note=MARKUP)
     overrides.add_override(stream, "w0-0" + MARKUP, MARKUP, MARKUP)
     channels.set_paused(stream, True, MARKUP)
     client, hostile = connect("admin"), urlencode({"id": MARKUP, "then": MARKUP})
@@ -156,7 +157,7 @@ def test_the_first_period_is_not_said_to_have_too_few_rows(trained, connect):
     ],
 )
 def test_long_lists_come_a_page_at_a_time(two_versions, connect, monkeypatch, path, newer, older):
-    monkeypatch.setattr(paging, "ROWS_PER_PAGE", 1)
+    monkeypatch.setattr(rendering, "ROWS_PER_PAGE", 1)
     first, second = (connect().get(path, params={"page": number}).text for number in (1, 2))
     assert newer in first and older not in first and f"{path}?page=2" in first
     assert older in second and newer not in second and "?page=3" not in second
@@ -174,7 +175,7 @@ def test_a_rollback_takes_a_reason_and_is_not_repeated(two_versions, connect):
     assert client.post("/rollback", data={"live": 1, "reason": " "}).status_code == 400
     for _ in range(2):
         client.post("/rollback", data={"live": 1, "reason": "twice"})
-        assert registry.number_of(two_versions) == 2
+        assert catalogue.number_of(two_versions) == 2
 
 
 def test_a_sample_is_put_right_from_its_page(trained, connect):

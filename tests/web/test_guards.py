@@ -6,8 +6,8 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from weeks import with_settings
 
-from driftgate.web import recent
-from driftgate.workflows.registry import list_history
+from driftgate.web import cache
+from driftgate.workflows.registry.catalogue import list_history
 
 API = "/api/streams/default"
 OPEN = {
@@ -111,7 +111,7 @@ def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(cli, stream, con
 
     assert made not in cli("tokens", "revoke", made).err
     assert cli("tokens", "revoke", "ci", "--json").json["revoked_at"]
-    monkeypatch.setattr(recent, "FRESH_SECONDS", 60)
+    monkeypatch.setattr(cache, "FRESH_SECONDS", 60)
     assert client.post(f"{API}/resume", headers=bearer).status_code == 401
     assert client.get(API, headers=bearer).status_code == 401
     assert client.get("/history").status_code == 401

@@ -23,15 +23,14 @@ from weeks import FEATURES, week
 from driftgate.client import Client, Scorer
 from driftgate.store import versions
 from driftgate.store.database import Database
-from driftgate.web import recent, tensors
+from driftgate.web import cache, tensors
 from driftgate.web.api import scoring
 from driftgate.web.rows import plain_rows
-from driftgate.workflows import score
-from driftgate.workflows.channels import promote, rollback
 from driftgate.workflows.home import Home
-from driftgate.workflows.models import load_bundle
-from driftgate.workflows.overrides import add_override
-from driftgate.workflows.serving import serve
+from driftgate.workflows.release.channels import promote, rollback
+from driftgate.workflows.release.overrides import add_override
+from driftgate.workflows.scoring import serve
+from driftgate.workflows.snapshot.models import load_bundle
 
 SCORE, INFER = "/api/streams/default/score", "/v2/models/default/infer"
 ROWS = week(5, rows=30).drop(columns=["seen_at", "label"])
@@ -115,7 +114,7 @@ def test_a_stock_client_speaks_the_inference_protocol(two_versions, listen, bina
 
 
 def test_twenty_promotions_and_rollbacks_fail_no_request(two_versions, listen, monkeypatch):
-    monkeypatch.setattr(recent, "FRESH_SECONDS", 0.02)
+    monkeypatch.setattr(cache, "FRESH_SECONDS", 0.02)
     url, ended, seen = listen(), threading.Event(), [[], []]
     answers = {n: httpx.post(url + SCORE, params={"model": n}, json=RECORDS[0]).json() for n in (1, 2)}
     assert answers[1]["rows"][0]["p_clean"] != answers[2]["rows"][0]["p_clean"]
@@ -147,16 +146,16 @@ def test_twenty_promotions_and_rollbacks_fail_no_request(two_versions, listen, m
 
 
 def test_scoring_asks_the_database_rarely_and_outlives_it(trained, connect, monkeypatch, tmp_path):
-    monkeypatch.setattr(recent, "FRESH_SECONDS", 600)
+    monkeypatch.setattr(cache, "FRESH_SECONDS", 600)
     client = connect("read", "0.0.0.0")
     assert not client.post(SCORE, json=RECORDS[0]).json()["rows"][0]["overridden"]
     add_override(trained, "w5-0", "clean", "ours")
     assert not client.post(SCORE, json=RECORDS[0]).json()["rows"][0]["overridden"]
-    monkeypatch.setattr(recent, "monotonic", lambda: time.monotonic() + 601)
+    monkeypatch.setattr(cache, "monotonic", lambda: time.monotonic() + 601)
     assert client.post(SCORE, json=RECORDS[0]).json()["rows"][0]["overridden"]
 
     monkeypatch.setattr(trained.home.database, "engine", Database(tmp_path / "gone" / "x.db").engine)
-    monkeypatch.setattr(recent, "monotonic", lambda: time.monotonic() + 1202)
+    monkeypatch.setattr(cache, "monotonic", lambda: time.monotonic() + 1202)
     assert client.post(SCORE, json=RECORDS[0]).json()["version"] == 1
     assert [client.get(path).status_code for path in ("/healthz", "/readyz", "/api/streams")] == [
         200,
@@ -234,7 +233,7 @@ def test_large_bodies_are_streamed_and_too_many_rows_refused(trained, connect, m
     client = connect()
     expected = client.post(SCORE, json=RECORDS).json()
     monkeypatch.setattr(scoring, "IN_MEMORY_BYTES", 100)
-    monkeypatch.setattr(score, "CELLS_PER_PART", 50)
+    monkeypatch.setattr("driftgate.workflows.scoring.CELLS_PER_PART", 50)
     assert client.post(SCORE, json=RECORDS).json() == expected
     monkeypatch.setattr(scoring, "MOST_ROWS", 29)
     assert "over 29 rows" in client.post(SCORE, json=RECORDS).json()["error"]
@@ -286,7 +285,7 @@ assert client.post({INFER!r}, json={{"inputs": [{ONE}]}}).is_success
 heavy = {{"torch", "pandas", "pyarrow", "matplotlib", "scipy", "river", "sklearn", "lightgbm"}}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 assert all(client.get(page).is_success for page in ("/", "/queue", "/compare?before=1&after=1", "/sample?id=w0-0"))
-import driftgate.workflows.labels
+import driftgate.workflows.intake.labels
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, trained.home.path], check=True)

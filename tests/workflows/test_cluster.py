@@ -12,8 +12,8 @@ from weeks import week, with_settings
 from driftgate import workers
 from driftgate.store import versions
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.ingest import ingest
-from driftgate.workflows.models import load_bundle
+from driftgate.workflows.intake.ingest import ingest
+from driftgate.workflows.snapshot.models import load_bundle
 
 
 def first_model(stream):

@@ -10,17 +10,17 @@ from weeks import FEATURES, FIRST_MONDAY, week, with_settings
 
 from driftgate.client.pulling import pull
 from driftgate.records import Label, Sampling
-from driftgate.store import memory, reports, schema, streams, versions
+from driftgate.store import memory, reports, schema, versions
 from driftgate.tables.choices import Choices
-from driftgate.workflows import reporting
 from driftgate.workflows.cycle import training
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.evidence import period_evidence
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.labels import add_labels
-from driftgate.workflows.observe import record_predictions
-from driftgate.workflows.queue import offer, outstanding
-from driftgate.workflows.score import load_scorer
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import add_labels
+from driftgate.workflows.intake.predictions import record_predictions
+from driftgate.workflows.intake.queue import offer, outstanding
+from driftgate.workflows.reporting import write
+from driftgate.workflows.scoring import load_scorer
+from driftgate.workflows.snapshot.evidence import period_evidence
 from driftgate.workflows.status import status
 
 
@@ -30,7 +30,7 @@ def accuracy(scorer, stream, frame):
 
 def evidence_of(stream, number):
     with stream.read() as tx:
-        return period_evidence(stream, tx, streams.profile(tx), stream.calendar.number(FIRST_MONDAY) + number)
+        return period_evidence(tx, stream.calendar.number(FIRST_MONDAY) + number)
 
 
 def version(stream, number):
@@ -189,7 +189,7 @@ def test_no_transaction_is_open_during_training(trained, monkeypatch):
 
 def test_a_report_that_fails_does_not_stop_the_cycle(trained, monkeypatch):
     ingest(trained, week(1))
-    monkeypatch.setattr(reporting, "describe_traffic", None)
+    monkeypatch.setattr(write, "describe_traffic", None)
     assert run_cycle(trained).decision == "promoted"
     with trained.read() as tx:
         assert reports.stale(tx)

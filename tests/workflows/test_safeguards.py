@@ -8,13 +8,13 @@ from weeks import FEATURES, flipped, week, with_settings
 from driftgate.errors import ConflictError
 from driftgate.records import Label
 from driftgate.store import alarms, versions
-from driftgate.workflows import channels
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.imports import list_imports, withdraw
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.labels import add_labels
-from driftgate.workflows.quarantine import quarantine
-from driftgate.workflows.score import load_scorer
+from driftgate.workflows.intake.imports import list_imports, withdraw
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import add_labels
+from driftgate.workflows.intake.quarantine import quarantine
+from driftgate.workflows.release import channels
+from driftgate.workflows.scoring import load_scorer
 from driftgate.workflows.status import status
 
 

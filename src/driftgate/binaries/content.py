@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from driftgate.binaries.byte_pairs import BLOCK, Bytes, pair_tables
 from driftgate.binaries.columns import BYTES, PLAUSIBILITY
+from driftgate.binaries.plausibility.byte_pairs import BLOCK, Bytes, pair_tables
 from driftgate.records import Floats, Integers
 
 WINDOW = 2048

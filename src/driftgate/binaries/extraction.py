@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftgate.binaries import columns
-from driftgate.binaries.byte_pairs import Bytes
 from driftgate.binaries.content import content_features, entropy_of
 from driftgate.binaries.opcodes import MODES, count_opcodes
+from driftgate.binaries.plausibility.byte_pairs import Bytes
 from driftgate.binaries.programs import Program, read_elf, read_pe
 
 READERS = {b"\x7fELF": read_elf, b"MZ": read_pe}

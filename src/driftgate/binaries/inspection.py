@@ -14,8 +14,7 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import Any
 
-from driftgate.binaries.extra import require_extra
-from driftgate.binaries.limits import Limits
+from driftgate.binaries.limits import Limits, require_extra
 from driftgate.binaries.walking import Entry, walk
 from driftgate.errors import DriftgateError
 

@@ -1,6 +1,10 @@
-"""What one file may cost."""
+"""What reading executables needs: the libraries of the `binaries` extra, and limits on what one file may cost."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
+
+from driftgate.errors import InputError
+from driftgate.phrases import install_extra
 
 SMALL_FILE_BYTES = 5 * 2**20
 SMALL_FILE_MEMORY_MB = 850
@@ -16,3 +20,8 @@ class Limits:
         """A small file gets less of a generous cap, since only a hostile one could need it all."""
         small = max(min(self.memory_mb, SMALL_FILE_MEMORY_MB), self.memory_mb * 2 // 5)
         return small if file_bytes <= SMALL_FILE_BYTES else self.memory_mb
+
+
+def require_extra() -> None:
+    if not all(find_spec(name) for name in ("capstone", "lief", "yara_x")):
+        raise InputError(f"The libraries that read executables are missing. {install_extra('binaries')}")

@@ -8,8 +8,8 @@ from functools import cache
 import capstone
 import numpy as np
 
-from driftgate.binaries.byte_pairs import Bytes
 from driftgate.binaries.columns import INVALID
+from driftgate.binaries.plausibility.byte_pairs import Bytes
 from driftgate.records import Integers
 
 MODES = {

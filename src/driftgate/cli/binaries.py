@@ -1,4 +1,4 @@
-"""`extract` and `scan`."""
+"""`extract` and `scan`, and `plausibility`, which runs the pair model alone on lines of text."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,18 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.binaries.extra import require_extra
-from driftgate.binaries.limits import Limits
-from driftgate.cli.options import STANDARD_OUTPUT, Call, command, instant
-from driftgate.cli.output import note, say
+from driftgate.binaries.limits import Limits, require_extra
+from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group, instant
+from driftgate.cli.output import note, say, show_table
 from driftgate.errors import DriftgateError, InputError
-from driftgate.phrases import counted
-from driftgate.reports.escaping import one_line
+from driftgate.phrases import counted, one_line
 
 if TYPE_CHECKING:
     from driftgate.client.scan import FileVerdict, Scanner
     from driftgate.tables.choices import Choices
-    from driftgate.workflows.extract import Extraction
+    from driftgate.workflows.intake.extract import Extraction
 
 commands = typer.Typer()
 
@@ -35,6 +33,8 @@ MaxMemory = Annotated[int, typer.Option(min=256, max=2**24, help="Megabytes that
 Jobs = Annotated[
     int | None, typer.Option(min=1, max=256, help="Files read at once. Default: the cores, up to 4.")
 ]
+plausibility = group("Tell gibberish from text, by how common its pairs of letters are.")
+commands.add_typer(plausibility, name="plausibility")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def extract(
 ) -> None:
     """Read the features of executables, and ingest them or write them as a table. No file is run."""
     require_extra()
-    from driftgate.workflows.extract import ExtractOptions, extract
+    from driftgate.workflows.intake.extract import ExtractOptions, extract
 
     date = instant(seen_at, "--seen-at") if seen_at else None
     options = ExtractOptions(label, labels, date, readers.limits, readers.jobs, choices)
@@ -84,7 +84,7 @@ def extract(
         done = extract(paths, output, options)
         call.answer({**vars(done), "output": output}, lambda: _show_extraction(done, f"Wrote {output}."))
         return
-    from driftgate.workflows.ingest import IngestOptions, ingest, with_label_meanings
+    from driftgate.workflows.intake.ingest import IngestOptions, ingest, with_label_meanings
 
     stream = call.stream()
     options = replace(options, choices=with_label_meanings(stream, choices))
@@ -147,7 +147,7 @@ def scan(
 def _scanner(call: Call, pulled: Path | None, model: str | None) -> "Scanner":
     require_extra()
     if pulled is None:
-        from driftgate.workflows.scan import load_scanner
+        from driftgate.workflows.scoring import load_scanner
 
         return load_scanner(call.stream(), model or "stable")
     if model:
@@ -163,3 +163,39 @@ def _show_verdict(file: "FileVerdict") -> None:
     word = {"malicious": f"{file.name} FOUND", "clean": "OK", "grey": f"{file.name} GREY"}
     source = f"{file.layer}, version {file.version}: {'; '.join(file.reasons)}"
     say(one_line(f"{file.path}: {word.get(file.verdict, file.verdict.upper())} ({source})"))
+
+
+@command(plausibility)
+def learn(
+    call: Call,
+    clean: Annotated[Path, typer.Option(help="Clean text. Some tens of pages are enough.")],
+    gibberish: Annotated[Path, typer.Option(help="Examples of gibberish, one a line.")],
+    output: Annotated[Path, typer.Option(help="Where to write the model, as JSON.")],
+) -> None:
+    """Count the pairs in clean text, and set the thresholds that best part it from gibberish."""
+    from driftgate.binaries.plausibility.lines import MODEL, LineModel, points, read_lines
+    from driftgate.tables.outputs import Output
+
+    if output.resolve() in (clean.resolve(), gibberish.resolve()):
+        raise InputError(f"--output would overwrite {output}. Name another file.")
+    model = LineModel.learn(read_lines(clean), read_lines(gibberish))
+    Output(output, "pairs").write(MODEL.dump_json(model))
+    whole, window = points(model.whole_limit), points(model.window_limit)
+    call.answer(
+        {"output": output, "pairs": len(model.pairs), "whole": whole, "worst_window": window},
+        f"Wrote {output}. Gibberish is under {whole:,.0f} points, or has a window under {window:,.0f}.",
+    )
+
+
+@command(plausibility)
+def check(
+    call: Call,
+    file: Annotated[Path, typer.Argument(help="Lines of text.")],
+    model: Annotated[Path, typer.Option(help="From `driftgate plausibility learn`.")],
+) -> None:
+    """Call each line plausible, gibberish or unknown."""
+    from driftgate.binaries.plausibility.lines import load_model, read_lines
+
+    judged = list(map(load_model(model).judge, read_lines(file)))
+    rows = ((each.verdict, each.whole, each.worst_window, each.text) for each in judged)
+    call.answer(judged, lambda: show_table(("verdict", "whole", "worst window", "line"), rows, "No lines."))

@@ -8,9 +8,9 @@ from driftgate.cli.output import percent, plain, show_fields, show_table
 from driftgate.phrases import counted
 
 if TYPE_CHECKING:
-    from driftgate.workflows.diff import Diff
-    from driftgate.workflows.quality import ServedQuality
-    from driftgate.workflows.registry import VersionInfo, VersionSummary
+    from driftgate.workflows.registry.catalogue import VersionInfo, VersionSummary
+    from driftgate.workflows.registry.diff import Diff
+    from driftgate.workflows.registry.quality import ServedQuality
 
 ANCESTORS_SHOWN = 8
 QUALITY = {"accuracy": "accuracy", "f1": "F1", "missed": "missed", "false_alarms": "false alarms"}

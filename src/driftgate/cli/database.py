@@ -22,7 +22,7 @@ def backup(
     ] = False,
 ) -> None:
     """Save all streams in one file. The daemon may keep running."""
-    from driftgate.workflows.backup import back_up
+    from driftgate.workflows.admin.backup import back_up
     from driftgate.workflows.home import Home
 
     path = back_up(Home.open(call.home_path, check_schema=False), file, with_secrets=not without_secrets)
@@ -50,7 +50,7 @@ def restore(
     ] = False,
 ) -> None:
     """Bring a backup back, into a new home or this one, and publish it."""
-    from driftgate.workflows.backup import restore
+    from driftgate.workflows.admin.backup import restore
 
     done = restore(file, call.home_path, database=database, replace=replace)
     lines = [f"Restored {counted(len(done.streams), 'stream')} into {done.home}, and published."]
@@ -67,7 +67,7 @@ def restore(
 @command(db)
 def check(call: Call) -> None:
     """Read back every sample, version, key and published file. Exits with 1 if any in use is damaged."""
-    from driftgate.workflows.checkup import check
+    from driftgate.workflows.admin.checkup import check
 
     found = check(call.home())
     stored = f"{counted(found.samples, 'sample')}, {counted(found.versions, 'version')}"
@@ -82,14 +82,13 @@ def check(call: Call) -> None:
 @command(db)
 def upgrade(call: Call) -> None:
     """Bring the database to this release's schema, wholly or not at all."""
-    from driftgate.store.schema import REVISION
-    from driftgate.workflows.backup import upgrade
+    from driftgate.workflows.admin.backup import upgrade
     from driftgate.workflows.home import Home
 
-    before = upgrade(Home.open(call.home_path, check_schema=False))
+    before, after = upgrade(Home.open(call.home_path, check_schema=False))
     call.answer(
-        {"before": before, "after": REVISION},
-        f"The database is already at schema {REVISION}."
-        if before == REVISION
-        else f"Upgraded from schema {before} to {REVISION}.",
+        {"before": before, "after": after},
+        f"The database is already at schema {after}."
+        if before == after
+        else f"Upgraded from schema {before} to {after}.",
     )

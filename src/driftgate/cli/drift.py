@@ -1,4 +1,4 @@
-"""`drift`: the reports."""
+"""`drift` and `explain`: the reports, and why one sample got its verdict."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,7 +20,7 @@ commands.add_typer(drift, name="drift")
 def list_reports(call: Call) -> None:
     """List the reports, the oldest first."""
     from driftgate.reports import terminal
-    from driftgate.workflows.report_views import list_reports
+    from driftgate.workflows.reporting.views import list_reports
 
     found = list_reports(call.stream())
     listed = [{"alarm": bool(summary.alarms), **vars(summary)} for summary in found]
@@ -36,7 +36,7 @@ def show(
 ) -> None:
     """Show a period's report."""
     from driftgate.reports import terminal
-    from driftgate.workflows.report_views import view_report
+    from driftgate.workflows.reporting.views import view_report
 
     view = view_report(call.stream(), period)
     if html:
@@ -53,3 +53,19 @@ def write_page(path: Path, page: str) -> None:
 
     Output(path, "page").write(page.encode())
     note(f"Wrote {path}.")
+
+
+@command(commands)
+def explain(
+    call: Call,
+    sample_id: Annotated[str, typer.Argument(metavar="ID", help="A stored sample.")],
+    html: HtmlOption = None,
+) -> None:
+    """Show a sample's verdict, the features behind it, its labels and its nearest labeled samples."""
+    from driftgate.reports import pages, terminal
+    from driftgate.workflows.reporting.explain import explain
+
+    found = explain(call.stream(), sample_id)
+    if html:
+        write_page(html, pages.render("explanation.html", explanation=found))
+    call.answer(found, lambda: terminal.show_explanation(found))

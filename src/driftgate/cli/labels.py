@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from driftgate.tables.choices import Choices
     from driftgate.tables.outputs import Output
     from driftgate.workflows.home import Stream
-    from driftgate.workflows.labels import LabelsImported
+    from driftgate.workflows.intake.labels import LabelsImported
 
 commands = typer.Typer()
 labels = group("Take labels in, and say what to label next.")
@@ -38,7 +38,7 @@ def import_labels(
     source: SourceOption = "analyst",
 ) -> None:
     """Store labels. They may come before their samples, or weeks after."""
-    from driftgate.workflows.labels import import_labels
+    from driftgate.workflows.intake.labels import import_labels
 
     done = import_labels(call.stream(), file, source, choices)
     call.answer(done, lambda: _show_imported(done))
@@ -52,7 +52,7 @@ def set_label(
     source: SourceOption = "analyst",
 ) -> None:
     """Label one sample, or correct its label."""
-    from driftgate.workflows.labels import set_label
+    from driftgate.workflows.intake.labels import set_label
 
     done = set_label(call.stream(), sample_id, label, source)
     call.answer(done, lambda: _show_imported(done))
@@ -65,7 +65,7 @@ def export(
     output: TableOutput = STANDARD_OUTPUT,
 ) -> None:
     """Write each sample's winning label, in the form that `labels import` takes."""
-    from driftgate.workflows.labels import export_labels
+    from driftgate.workflows.intake.labels import export_labels
 
     stream = call.stream()
     table = _label_table(stream, file or output)
@@ -88,8 +88,8 @@ def queue(
 ) -> None:
     """Say which samples to label next. None is offered twice while an analyst has it."""
     from driftgate.tables.writing import write_table
-    from driftgate.workflows import queue
-    from driftgate.workflows.label_files import delivering
+    from driftgate.workflows.intake import queue
+    from driftgate.workflows.intake.labels import delivering
 
     stream = call.stream()
     table = output and _label_table(stream, output)
@@ -137,7 +137,7 @@ def _to_fill_in(offers: list["Offer"]) -> dict[str, list[Any]]:
 def _label_table(stream: "Stream", path: Path) -> "Output | Path":
     """Last week's file has the same name. It may be replaced once all that an analyst put in it is stored."""
     from driftgate.tables.writing import table_output
-    from driftgate.workflows.label_files import unsaved_work
+    from driftgate.workflows.intake.labels import unsaved_work
 
     return table_output(path, "labels", partial(unsaved_work, stream))
 

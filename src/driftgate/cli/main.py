@@ -7,23 +7,19 @@ import typer
 
 from driftgate.cli import (
     binaries,
-    daemon,
     database,
     drift,
-    explain,
     labels,
     models,
     overrides,
-    plausibility,
     publishing,
     quarantine,
     replay,
-    rules,
     samples,
     score,
+    server,
     stream,
     study,
-    tokens,
 )
 from driftgate.cli.options import HomeOption, StreamOption
 from driftgate.cli.output import note
@@ -37,16 +33,12 @@ for module in (
     labels,
     drift,
     quarantine,
-    explain,
     models,
     overrides,
-    daemon,
+    server,
     database,
-    tokens,
     publishing,
     binaries,
-    rules,
-    plausibility,
     replay,
     study,
 ):

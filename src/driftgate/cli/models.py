@@ -46,7 +46,7 @@ def list_versions(
     ] = False,
 ) -> None:
     """List the versions."""
-    from driftgate.workflows.registry import Filter, list_versions
+    from driftgate.workflows.registry.catalogue import Filter, list_versions
 
     where, quality = Filter(period, arm, decision, tag or (), metric or ()), quality or bool(metric)
     found = list_versions(call.stream(), where, with_quality=quality)
@@ -65,18 +65,18 @@ def show(
     at: Annotated[str | None, typer.Option(help="What the channel pointed to at this time (UTC).")] = None,
 ) -> None:
     """Show a version: its decision, lineage and card, and how it fared while live."""
-    from driftgate.workflows import registry
+    from driftgate.workflows.registry import catalogue
 
     stream = call.stream()
-    found = registry.show(stream, model, None if at is None else instant(at, "--at"), with_quality=True)
-    lineage = registry.lineage(stream, found.version)
+    found = catalogue.show(stream, model, None if at is None else instant(at, "--at"), with_quality=True)
+    lineage = catalogue.lineage(stream, found.version)
     call.answer(vars(found) | {"lineage": lineage}, lambda: show_version(found, lineage))
 
 
 @command(models)
 def diff(call: Call, before: ModelArgument, after: ModelArgument = "stable") -> None:
     """Show how two versions differ: card, features, labels, and verdicts on the newest period."""
-    from driftgate.workflows.diff import diff
+    from driftgate.workflows.registry.diff import diff
 
     found = diff(call.stream(), before, after)
     call.answer(found, lambda: show_diff(found))
@@ -88,14 +88,13 @@ def promote(
 ) -> None:
     """Make a version live, or put it on canary. Forcing a rejected one takes --reason."""
     asked_at = datetime.now(UTC)  # before the imports, which take longer than the move
-    from driftgate.workflows import channels, rollout
+    from driftgate.workflows.release import channels, rollout
 
     stream = call.stream()
     number = channels.promote(stream, model, reason, channel, asked_at=asked_at)
     words = f"Version {number} is live."
     if channel == CANARY:
-        with stream.read() as tx:
-            trial = rollout.current(stream, tx)
+        trial = rollout.show(stream)
         words = f"Version {number} is on canary. {canary_outlook(trial.due_at if trial else None)}"
     call.answer({"version": number, "channel": channel}, words)
 
@@ -111,7 +110,7 @@ def rollback(
 ) -> None:
     """Return to the version that was live before, end any canary, and pause automatic promotion."""
     asked_at = datetime.now(UTC)  # before the imports, which take longer than the move
-    from driftgate.workflows.channels import rollback
+    from driftgate.workflows.release.channels import rollback
 
     number = rollback(call.stream(), reason, channel, live=live, asked_at=asked_at)
     call.answer({"version": number, "paused": True}, f"Version {number} is live. {UNTIL_RESUMED}")
@@ -120,7 +119,7 @@ def rollback(
 @command(models)
 def pause(call: Call, reason: ReasonOption = None) -> None:
     """Stop automatic promotion. Cycles go on, and their versions are held."""
-    from driftgate.workflows.channels import set_paused
+    from driftgate.workflows.release.channels import set_paused
 
     set_paused(call.stream(), True, reason)
     call.answer({"paused": True}, UNTIL_RESUMED)
@@ -129,7 +128,7 @@ def pause(call: Call, reason: ReasonOption = None) -> None:
 @command(models)
 def resume(call: Call, reason: ReasonOption = None) -> None:
     """Let the gate promote again, from the next cycle on."""
-    from driftgate.workflows.channels import set_paused
+    from driftgate.workflows.release.channels import set_paused
 
     set_paused(call.stream(), False, reason)
     call.answer({"paused": False}, "Promotion is not paused. A version that was held meanwhile stays held.")
@@ -142,7 +141,7 @@ def history(
     channel: Annotated[str | None, typer.Option(help="Only the moves of this channel.")] = None,
 ) -> None:
     """Show who did what, and why."""
-    from driftgate.workflows.registry import list_history
+    from driftgate.workflows.registry.catalogue import list_history
 
     found = list_history(call.stream(), model, channel)
     rows = ((each.at, each.actor, each.action, each.channel, each.version, each.reason) for each in found)
@@ -160,7 +159,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a version's bundle: manifest.json and model.onnx."""
-    from driftgate.workflows.contents import export
+    from driftgate.workflows.registry.export import export
 
     done = export(call.stream(), model, output)
     call.answer(done, f"Wrote version {done.version} to {done.path}.")
@@ -174,7 +173,7 @@ def labels(
 ) -> None:
     """Write the ids and labels that a version was trained on."""
     from driftgate.tables.writing import table_output
-    from driftgate.workflows.contents import remembered_labels
+    from driftgate.workflows.registry.export import remembered_labels
 
     found = remembered_labels(call.stream(), model)
     columns = {name: [getattr(each, name) for each in found] for name in vars(found[0])}
@@ -189,7 +188,7 @@ def tag(
     remove: Annotated[bool, typer.Option("--remove", help="Take these tags off.")] = False,
 ) -> None:
     """Tag a version."""
-    from driftgate.workflows.registry import annotate
+    from driftgate.workflows.registry.catalogue import annotate
 
     found = annotate(
         call.stream(), model, add_tags=() if remove else tags, remove_tags=tags if remove else ()
@@ -202,7 +201,7 @@ def note(
     call: Call, model: ModelArgument, text: Annotated[str, typer.Argument(help="Empty takes it away.")]
 ) -> None:
     """Set a version's note. The history keeps earlier ones."""
-    from driftgate.workflows.registry import annotate
+    from driftgate.workflows.registry.catalogue import annotate
 
     found = annotate(call.stream(), model, note=text)
     call.answer(found, f"Version {found.version} has {'its' if found.note else 'no'} note.")

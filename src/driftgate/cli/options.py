@@ -14,7 +14,7 @@ import typer
 
 from driftgate.cli.output import say
 from driftgate.errors import InputError
-from driftgate.workflows.given import in_utc
+from driftgate.workflows.validation import in_utc
 
 if TYPE_CHECKING:
     from driftgate.config import Settings

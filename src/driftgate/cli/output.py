@@ -1,10 +1,11 @@
 """Text for people. Whatever users named stays text: it is never read as markup or as terminal codes."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
-from driftgate.reports.escaping import one_line
+from driftgate.phrases import one_line
 
 
 def plain(value: object) -> str:
@@ -43,3 +44,22 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], if_empt
 
 def percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{100 * share:.{digits}f}"
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[int, int, str], None]]:
+    """Gives `advance(done, total, line)`, which moves a bar on a terminal and writes the line anywhere else."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+
+        def advance(done: int, total: int, line: str) -> None:
+            bar.update(task, completed=done, total=total)
+            if not console.is_terminal:
+                note(line)
+
+        yield advance

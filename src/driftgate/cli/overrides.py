@@ -1,5 +1,6 @@
-"""`override add`, `list` and `remove`."""
+"""`override` and `rules`: the verdicts that overrule the model."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,6 +13,8 @@ override = group("Overrule the model on one sample, at once and with no retraini
 commands.add_typer(override, name="override")
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID")]
+rules = group("Publish YARA rules, which `scan` asks before the model.")
+commands.add_typer(rules, name="rules")
 
 
 @command(override)
@@ -25,7 +28,7 @@ def add(
     ] = None,
 ) -> None:
     """Give a sample this class in `score`, the API and every client."""
-    from driftgate.workflows.overrides import add_override
+    from driftgate.workflows.release.overrides import add_override
 
     added = add_override(call.stream(), sample_id, name, reason, expires)
     if not added.is_stored:
@@ -37,7 +40,7 @@ def add(
 @command(override, "list")
 def list_overrides(call: Call) -> None:
     """List the overrides, expired ones too."""
-    from driftgate.workflows.overrides import list_overrides
+    from driftgate.workflows.release.overrides import list_overrides
 
     found = list_overrides(call.stream())
     rows = (
@@ -52,7 +55,48 @@ def list_overrides(call: Call) -> None:
 @command(override)
 def remove(call: Call, sample_id: IdArgument, reason: ReasonOption = None) -> None:
     """Give a sample back to the model."""
-    from driftgate.workflows.overrides import remove_override
+    from driftgate.workflows.release.overrides import remove_override
 
     remove_override(call.stream(), sample_id, reason)
     call.answer({"sample_id": sample_id}, f"The model decides on {sample_id} again.")
+
+
+@command(rules, "add")
+def add_rules(
+    call: Call,
+    files: Annotated[
+        list[Path], typer.Argument(help="YARA source. A file replaces an earlier one of its name.")
+    ],
+    reason: ReasonOption = None,
+) -> None:
+    """Check, store and publish rules. A file that matches one is malicious."""
+    from driftgate.workflows.release.rules import add_rules
+
+    names = add_rules(call.stream(), files, reason)
+    call.answer({"added": names}, f"Published {', '.join(names)}. Clients get that with their next pull.")
+
+
+@command(rules, "list")
+def list_rules(call: Call) -> None:
+    """List the stored rules. --json has their source."""
+    from driftgate.workflows.release.rules import list_rules
+
+    found = list_rules(call.stream())
+    rows = ((name, len(source.splitlines())) for name, source in found.items())
+    call.answer(
+        [{"name": name, "source": source} for name, source in found.items()],
+        lambda: show_table(("name", "lines"), rows, "There are no rules."),
+    )
+
+
+@command(rules, "remove")
+def remove_rules(
+    call: Call,
+    name: Annotated[str, typer.Argument(help="From `driftgate rules list`.")],
+    reason: ReasonOption = None,
+) -> None:
+    """Withdraw rules, here and from clients."""
+    from driftgate.workflows.release.rules import remove_rules
+
+    remove_rules(call.stream(), name, reason)
+    call.answer({"removed": name}, f"Removed {name}. Clients drop it with their next pull.")

@@ -16,7 +16,7 @@ RootKeyOption = Annotated[Path | None, typer.Option(help="The root key's file, i
 @command(commands)
 def publish(call: Call) -> None:
     """Sign the published repository anew, and rebuild whatever is missing from it."""
-    from driftgate.workflows.publish import publish
+    from driftgate.workflows.release.publish import publish
 
     home = call.home()
     had_keys = any(home.keys.glob("*.root.json"))
@@ -56,7 +56,7 @@ def rotate(
     root_key: RootKeyOption = None,
 ) -> None:
     """Replace a key that is lost, leaked or old. Clients follow with no action."""
-    from driftgate.workflows.keys import rotate
+    from driftgate.workflows.release.publish import rotate
 
     home = call.home()
     key = rotate(home, role, root_key)
@@ -72,7 +72,7 @@ def recover(
     root_key: RootKeyOption = None,
 ) -> None:
     """Win back clients that refuse updates after a restore or a wrong clock."""
-    from driftgate.workflows.keys import recover
+    from driftgate.workflows.release.publish import recover
 
     home = call.home()
     version = recover(home, past, root_key)

@@ -17,7 +17,7 @@ PeriodArgument = Annotated[str, typer.Argument(help="Such as 2026-W53.")]
 @command(quarantine)
 def add(call: Call, period: PeriodArgument, reason: ReasonOption = None) -> None:
     """Put a period in quarantine. If the live version learned from it, the next cycle trains without it."""
-    from driftgate.workflows.quarantine import quarantine
+    from driftgate.workflows.intake.quarantine import quarantine
 
     added = quarantine(call.stream(), period, reason)
     call.answer(added, f"{added.period} is in quarantine. No later version will learn from it.")
@@ -26,7 +26,7 @@ def add(call: Call, period: PeriodArgument, reason: ReasonOption = None) -> None
 @command(quarantine, "list")
 def list_quarantined(call: Call) -> None:
     """List the periods that are in quarantine."""
-    from driftgate.workflows.quarantine import list_quarantined
+    from driftgate.workflows.intake.quarantine import list_quarantined
 
     found = list_quarantined(call.stream())
     rows = [(each.period, each.at, each.by, each.reason) for each in found]
@@ -38,7 +38,7 @@ def list_quarantined(call: Call) -> None:
 @command(quarantine)
 def release(call: Call, period: PeriodArgument, reason: ReasonOption = None) -> None:
     """Take a period out of quarantine, so that the next cycle learns from it."""
-    from driftgate.workflows.quarantine import release
+    from driftgate.workflows.intake.quarantine import release
 
     release(call.stream(), period, reason)
     call.answer(

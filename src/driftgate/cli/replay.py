@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from driftgate.cli.options import HOME_VARIABLE, Call, CleanLabelOption, command
-from driftgate.cli.output import note, say, show_table
-from driftgate.cli.progress import progress
+from driftgate.cli.output import note, progress, say, show_table
 from driftgate.cli.replay_output import show_summary, step_line, summary_json, summary_page
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
@@ -81,7 +80,7 @@ def replay(
 @command(commands)
 def demo(call: Call) -> None:
     """Watch the weekly loop on a synthetic stream, in a new home (by default ./demo-home)."""
-    from driftgate.workflows import demo
+    from driftgate.workflows.replay import demo
 
     fresh = (Path("demo-home" if number == 1 else f"demo-home-{number}") for number in count(1))
     home = call.named_home or next(path for path in fresh if not path.exists())
@@ -115,7 +114,7 @@ def demo(call: Call) -> None:
 
 def _quiet_alarms() -> None:
     """A simulated alarm belongs in its report, not between the lines of progress."""
-    logging.getLogger("driftgate.workflows.reporting").setLevel(logging.ERROR)
+    logging.getLogger("driftgate.workflows.reporting.write").setLevel(logging.ERROR)
 
 
 def _check_outputs(source: Path, outputs: dict[str, Path | None]) -> None:

@@ -61,7 +61,7 @@ def summary_json(done: "Replayed") -> dict[str, Any]:
 
 
 def summary_page(done: "Replayed", name: str) -> str:
-    from driftgate.reports.replay_page import replay_page
+    from driftgate.reports.report_page import replay_page
 
     summary, figures = done.summary(), _figures(done)
     qualities = {model: [each.quality(model, done.classes) for each in done.periods] for model in summary}

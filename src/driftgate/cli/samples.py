@@ -12,7 +12,7 @@ from driftgate.phrases import counted, listed
 
 if TYPE_CHECKING:
     from driftgate.tables.choices import Choices
-    from driftgate.workflows.ingest import Ingested
+    from driftgate.workflows.intake.ingest import Ingested
 
 MOST_NAMES = 30
 commands = typer.Typer()
@@ -43,7 +43,7 @@ def ingest(
     ] = False,
 ) -> None:
     """Store samples, each file whole or not at all. The reading flags are remembered."""
-    from driftgate.workflows.ingest import IngestOptions, ingest
+    from driftgate.workflows.intake.ingest import IngestOptions, ingest
 
     stream, date = call.stream(), instant(seen_at, "--seen-at") if seen_at else None
     options = IngestOptions(choices, date, source, add_features, absent_is_zero, protected, dry_run=dry_run)
@@ -113,7 +113,7 @@ def _show_layout(done: "Ingested") -> None:
 @command(imports, "list")
 def list_imports(call: Call) -> None:
     """List the imports of samples and labels."""
-    from driftgate.workflows.imports import list_imports
+    from driftgate.workflows.intake.imports import list_imports
 
     found = list_imports(call.stream())
     rows = (
@@ -130,7 +130,7 @@ def withdraw(
     reason: ReasonOption = None,
 ) -> None:
     """Take an import back. If a model learned from it, the next cycle starts from scratch."""
-    from driftgate.workflows.imports import withdraw
+    from driftgate.workflows.intake.imports import withdraw
 
     gone = withdraw(call.stream(), number, reason)
     call.answer(

@@ -24,7 +24,7 @@ def score(
     model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
 ) -> None:
     """Score a table, in its order. Stores nothing."""
-    from driftgate.workflows.score import score
+    from driftgate.workflows.scoring import score
 
     to_file = output != STANDARD_OUTPUT
     if call.as_json and not to_file:

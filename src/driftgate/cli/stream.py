@@ -12,7 +12,7 @@ from driftgate.phrases import counted
 
 if TYPE_CHECKING:
     from driftgate.workflows.cycle.run import CycleResult
-    from driftgate.workflows.rollout import Rollout
+    from driftgate.workflows.release.rollout import Rollout
     from driftgate.workflows.status import Status
 
 commands = typer.Typer()
@@ -28,7 +28,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a home, or with --stream another stream in it."""
-    from driftgate.workflows import setup
+    from driftgate.workflows.admin import setup
 
     stream = setup.init(
         call.home_path, call.stream_name, period=period, clean_label=clean_label, database=database
@@ -58,13 +58,12 @@ def update(
     ] = False,
 ) -> None:
     """Run a cycle now, on all that has arrived."""
-    from driftgate.workflows import rollout
     from driftgate.workflows.cycle.run import run_cycle
+    from driftgate.workflows.release import rollout
 
     stream = call.stream()
     result = run_cycle(stream, arm=arm, from_scratch=from_scratch, wait_seconds=3600)
-    with stream.read() as tx:
-        trial = rollout.current(stream, tx)
+    trial = rollout.show(stream)
 
     def show() -> None:
         say(_cycle_in_words(result, trial))

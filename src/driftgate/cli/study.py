@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from driftgate.cli.options import Call, command, group
-from driftgate.cli.output import note, say, show_table
-from driftgate.cli.progress import progress
+from driftgate.cli.output import note, progress, say, show_table
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
 

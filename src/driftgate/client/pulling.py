@@ -4,7 +4,7 @@ import hashlib
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
@@ -13,11 +13,11 @@ import numpy as np
 from filelock import FileLock
 from pydantic import ValidationError
 from tuf.api import exceptions as tuf_errors
+from tuf.api.exceptions import DownloadError, DownloadHTTPError
 from tuf.api.metadata import Metadata, Root, TargetFile
 from tuf.ngclient import FetcherInterface, Updater
 
 from driftgate.bundle import Bundle, sha256
-from driftgate.client.fetching import open_source
 from driftgate.client.installation import (
     Installed,
     drop_other_bundles,
@@ -38,6 +38,7 @@ FIXES: dict[int, str] = {
     HTTPStatus.FORBIDDEN: "Give a token that has the read scope, or check that the web server may read the files.",
     HTTPStatus.PROXY_AUTHENTICATION_REQUIRED: "Check the user and the password in `http_proxy`.",
 }
+CHUNK_BYTES = 2**20
 
 
 class UnreachableError(DriftgateError):
@@ -238,3 +239,27 @@ def _trusted_roots(trust: Path) -> Iterator[Root]:
     for path in trust.glob("root_history/*.root.json"):
         with suppress(OSError, tuf_errors.RepositoryError):
             yield Metadata[Root].from_bytes(path.read_bytes()).signed
+
+
+def open_source(source: str | Path, token: str | None) -> AbstractContextManager[FetcherInterface]:
+    """The fetcher takes paths within the repository, such as `metadata/timestamp.json`."""
+    if isinstance(source, str) and "://" in source:
+        from driftgate.client.http import HttpFetcher  # loads httpx, which `scan` and `score` can do without
+
+        return closing(HttpFetcher(source, token))
+    return nullcontext(FolderFetcher(Path(source)))
+
+
+class FolderFetcher(FetcherInterface):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def _fetch(self, url: str) -> Iterator[bytes]:
+        try:
+            with (self._folder / url).open("rb") as file:
+                while chunk := file.read(CHUNK_BYTES):
+                    yield chunk
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise DownloadHTTPError(f"{url} is missing", HTTPStatus.NOT_FOUND) from error
+        except OSError as error:
+            raise DownloadError(str(error)) from error

@@ -6,10 +6,9 @@ from driftgate.daemon import inbox, schedule
 from driftgate.store import imports, jobs, reports, versions
 from driftgate.store.database import Transaction
 from driftgate.store.jobs import CYCLE, INBOX, REPORT, RETENTION, Job
-from driftgate.workflows.cycle.intake import take
-from driftgate.workflows.home import Stream, real_time
+from driftgate.workflows.home import Snapshot, Stream, real_time
 from driftgate.workflows.leases import is_held
-from driftgate.workflows.status import what_is_missing
+from driftgate.workflows.snapshot.pending import take, what_is_missing
 
 REPORT_EVERY = timedelta(minutes=1)
 RETENTION_EVERY = timedelta(hours=6)
@@ -29,13 +28,13 @@ def due_jobs(stream: Stream, running: set[str], *, has_room: bool = True) -> lis
         # Files that were dropped together go into one cycle.
         may_cycle = has_room and CYCLE in free and INBOX not in busy
         is_slot = may_cycle and schedule.is_due(stream.settings.schedule, job[CYCLE].slot, now)
-        cycle = may_cycle and _cycle_is_due(stream, tx, job[CYCLE], is_slot=is_slot)
+        cycle = may_cycle and _cycle_is_due(tx, job[CYCLE], is_slot=is_slot)
         will_report = cycle or (CYCLE in running and not is_held(job[CYCLE]))  # a cycle starts with that
         is_quiet = not will_report and not busy & {INBOX, REPORT}
         wanted = {
             CYCLE: cycle,
             INBOX: INBOX in free and bool(job[INBOX].error or inbox.complete_files(stream)),
-            REPORT: REPORT in free and is_quiet and _report_is_due(stream, tx, job[REPORT]),
+            REPORT: REPORT in free and is_quiet and _report_is_due(tx, job[REPORT]),
             RETENTION: RETENTION in free
             and is_quiet
             and not busy
@@ -47,12 +46,12 @@ def due_jobs(stream: Stream, running: set[str], *, has_room: bool = True) -> lis
     return [kind for kind in wanted if wanted[kind]]
 
 
-def _cycle_is_due(stream: Stream, tx: Transaction, job: Job, *, is_slot: bool) -> bool:
+def _cycle_is_due(tx: Snapshot, job: Job, *, is_slot: bool) -> bool:
     if job.requested_at or job.error:
         return True
     if not (is_slot or _awaits_first_version(tx, job)):
         return False
-    return not take(stream, tx, ended_only=True).is_empty and not what_is_missing(stream, tx)
+    return not take(tx, ended_only=True).is_empty and not what_is_missing(tx)
 
 
 def _awaits_first_version(tx: Transaction, job: Job) -> bool:
@@ -65,10 +64,10 @@ def _awaits_first_version(tx: Transaction, job: Job) -> bool:
     return any(started < each.at and not schedule.is_ahead(each.at, now) for each in imports.unconsumed(tx))
 
 
-def _report_is_due(stream: Stream, tx: Transaction, job: Job) -> bool:
+def _report_is_due(tx: Snapshot, job: Job) -> bool:
     """A trickle of samples is reported on once a minute, or as often as the schedule if that is oftener."""
-    last, now = job.succeeded_at, stream.now()
-    is_slot = schedule.is_due(stream.settings.schedule, last, now)
+    last, now = job.succeeded_at, tx.stream.now()
+    is_slot = schedule.is_due(tx.settings.schedule, last, now)
     has_rested = is_slot or schedule.has_passed(REPORT_EVERY, last, now)
     return bool(job.error or (has_rested and reports.stale(tx)))
 

@@ -8,8 +8,8 @@ from driftgate.daemon.schedule import awaits_retry
 from driftgate.store import alarms, imports, jobs
 from driftgate.store.jobs import PUBLISH
 from driftgate.workflows.home import Home, Stream
-from driftgate.workflows.publish import publish
-from driftgate.workflows.rollout import advance
+from driftgate.workflows.release.publish import publish
+from driftgate.workflows.release.rollout import advance
 
 SILENT = "silent"
 log = logging.getLogger(__name__)

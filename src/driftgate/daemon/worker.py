@@ -24,15 +24,15 @@ def work(stream: Stream, kind: str) -> None:
     if kind == CYCLE:
         _cycle(stream)
     elif kind == INBOX:
-        from driftgate.daemon.unloading import unload_inbox
+        from driftgate.daemon.inbox_import import unload_inbox
 
         unload_inbox(stream)
     elif kind == REPORT:
-        from driftgate.workflows.observe import observe
+        from driftgate.workflows.reporting.observe import observe
 
         observe(stream)
     else:
-        from driftgate.workflows.retention import drop_old_samples
+        from driftgate.workflows.admin.retention import drop_old_samples
 
         if dropped := drop_old_samples(stream):
             log.info("Dropped %d old unlabeled samples.", dropped, extra={"stream": stream.name, "job": kind})

@@ -1,11 +1,15 @@
-"""Whether new rows can be told from old ones as a whole, and which groups of them are unlike any old row."""
+"""Whether new rows can be told from old ones, and the groups of them that are unlike any old row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 from scipy.special import betainc, ndtr
 
+from driftgate.drift.report import Group, Ids, Mark
 from driftgate.drift.sampling import some_of
+from driftgate.drift.space import Pair, mean
 from driftgate.records import Floats, Integers, Mask, Matrix
 
 SEEDS = 256
@@ -19,6 +23,9 @@ CHANCE = 1e-7
 """For one neighbourhood. A few thousand are tried, which leaves under one false group in 1,000 periods."""
 GROWTH = 10
 """How many times more common a group must be among new rows than among old ones."""
+EXAMPLES = 5
+MARKS = 5
+FEWEST_LIKES = 2
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,7 @@ def _purest_neighbourhoods(to_old: Floats, to_new: Floats) -> tuple[Integers, Fl
 
 
 def _tighten(old: Matrix, new: Matrix, members: Integers) -> Cluster:
-    """Moves from one noisy seed to the middle of its group, and draws the edge half-way to the old rows."""
+    """ChannelChanges from one noisy seed to the middle of its group, and draws the edge half-way to the old rows."""
     direction = new[members].mean(axis=0)
     to_old, to_new = old @ direction, new @ direction
     # When all rows have moved this way, their far tail is new too, but it is no group.
@@ -114,3 +121,51 @@ def _tighten(old: Matrix, new: Matrix, members: Integers) -> Cluster:
     edge = max(float(np.sort(to_old)[-1 - tolerated]), float(np.median(to_new[members])) / 2)
     order = np.argsort(-to_new)
     return Cluster(order[to_new[order] > edge], direction, edge)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Other rows in which to look for a group's likes. The matrices are [rows, features]."""
+
+    previous: Matrix
+    labeled: Matrix
+    labels: Sequence[str]
+
+
+def describe_groups(
+    clusters: Sequence[Cluster],
+    pair: Pair,
+    names: Sequence[str],
+    ids: Ids,
+    called: Sequence[str | None],
+    around: Surroundings,
+) -> tuple[Group, ...]:
+    """called: for each row of `pair.after`."""
+    previous, labeled = pair.space.place(around.previous), pair.space.place(around.labeled)
+    usual = pair.old_points.mean(axis=0)
+    groups = []
+    for cluster in clusters:
+        members = cluster.members
+        contrast = np.abs(pair.new_points[members].mean(axis=0) - usual)
+        marking = [
+            column for column in np.argsort(-contrast)[:MARKS] if contrast[column] > contrast.max() / 3
+        ]
+        typical = np.quantile(pair.new_points[members] @ cluster.direction, 0.25)
+        likes = [
+            around.labels[row] for row in np.flatnonzero(labeled @ cluster.direction >= typical).tolist()
+        ]
+        groups.append(
+            Group(
+                rows=len(members),
+                share=len(members) / len(pair.after),
+                share_before=float(cluster.holds(previous).mean()) if len(previous) else 0.0,
+                examples=ids(members[:EXAMPLES]),
+                marks=tuple(
+                    Mark(names[column], mean(pair.after[members, column]), mean(pair.before[:, column]))
+                    for column in marking
+                ),
+                called=mode(called[row] for row in members),
+                labeled_as=mode(likes) if len(likes) >= FEWEST_LIKES else None,
+            )
+        )
+    return tuple(groups)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from driftgate.drift.attribution import Model, reliance
 from driftgate.drift.features import compare_features
 from driftgate.drift.novelty import tell_apart
-from driftgate.drift.reliance import Model, reliance
 from driftgate.drift.report import Histogram, Kind, MovedFeature, Shift
 from driftgate.drift.space import Pair, mean
 from driftgate.records import Floats, Matrix

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftgate.card import Check, Result
+from driftgate.gate.evidence import FAIR
 from driftgate.gate.intervals import share_bounds
-from driftgate.gate.sampling import FAIR
 from driftgate.records import Classes, Integers, Mask
 
 CHECK_NAME = "sure verdicts contradicted"

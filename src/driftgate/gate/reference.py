@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftgate.card import Check, Policy, Result
+from driftgate.gate.evidence import FAIR
 from driftgate.gate.intervals import share_bounds
-from driftgate.gate.sampling import FAIR
 from driftgate.metrics import places_in_groups
 from driftgate.records import Classes, Integers, Mask, Sampling
 

@@ -7,10 +7,10 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from driftgate.bundle import INPUT, OUTPUTS
 from driftgate.learning.blend import FLOOR, Blend
-from driftgate.learning.familiarity import Familiarity
-from driftgate.learning.network import Network
+from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaling import Scaler
-from driftgate.learning.trees import Trees
+from driftgate.learning.trees.ensemble import Trees
+from driftgate.learning.trunk import Familiarity
 from driftgate.records import Classes, Matrix
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}

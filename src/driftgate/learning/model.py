@@ -6,7 +6,7 @@ from onnx import NodeProto
 
 from driftgate.learning.blend import Blend
 from driftgate.learning.export import export
-from driftgate.learning.inputs import Inputs
+from driftgate.learning.network.batches import Inputs
 from driftgate.learning.trunk import Trunk
 from driftgate.records import Classes, Floats, Matrix
 

@@ -7,20 +7,21 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from driftgate.learning import blend, plans, planting, teacher
-from driftgate.learning.examples import Examples
+from driftgate.learning import blend
 from driftgate.learning.export import tree_node
-from driftgate.learning.familiarity import Familiarity, blank_weights
-from driftgate.learning.inputs import Inputs, training_device
-from driftgate.learning.lesson import Lesson
-from driftgate.learning.loop import Course, fit
+from driftgate.learning.methods import pseudo_label
 from driftgate.learning.methods.catalogue import METHODS
 from driftgate.learning.methods.pseudo_label import PseudoLabel
 from driftgate.learning.model import Model, opinions
-from driftgate.learning.network import Network
+from driftgate.learning.network import schedules
+from driftgate.learning.network.batches import Inputs, training_device
+from driftgate.learning.network.loop import TrainingRows, fit
+from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaling import Scaler
-from driftgate.learning.trees import Trees
-from driftgate.learning.trunk import Trunk
+from driftgate.learning.training_set import Examples, TrainingSet
+from driftgate.learning.trees import fitting
+from driftgate.learning.trees.ensemble import Trees
+from driftgate.learning.trunk import Familiarity, Trunk, blank_weights
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Floats, Integers, Matrix
 from driftgate.workers import Workers
@@ -38,7 +39,7 @@ class Trained:
 
 
 def train(
-    lesson: Lesson,
+    training_set: TrainingSet,
     trunk: bytes | None,
     recipe: Recipe,
     arms: Sequence[str],
@@ -46,24 +47,24 @@ def train(
     workers: Workers = HERE,
 ) -> Trained:
     """`trunk` is the parent version's, or None for a cold start. With no new label it comes back as it is."""
-    sizes = len(lesson.feature_names), len(lesson.classes.names)
+    sizes = len(training_set.feature_names), len(training_set.classes.names)
     parent = Trunk.unpack(trunk, recipe, training_device()).grown(*sizes) if trunk else None
-    cycle = _Cycle(lesson, parent, recipe, seed)
-    if trunk and parent and not lesson.labeled.is_new.any():
+    cycle = _Cycle(training_set, parent, recipe, seed)
+    if trunk and parent and not training_set.labeled.is_new.any():
         current = parent
     else:
         [current] = workers.run([cycle.next_trunk])
         trunk = current.pack()
 
     chosen = blend.chosen_blend(current.record, recipe)
-    blanks = blank_weights(lesson.labeled.features)
+    blanks = blank_weights(training_set.labeled.features)
     shared = tree_node(current.trees) if current.trees else None
     finished = workers.run([partial(cycle.finish, current, arm) for arm in arms])
     models = {
         arm: Model(
             replace(current, network=network, trees=trees or current.trees),
             chosen,
-            lesson.classes,
+            training_set.classes,
             tree_node(trees) if trees else shared,
             blanks,
         )
@@ -82,10 +83,10 @@ def train(
 class _Cycle:
     """One cycle's rows, scaled once for the trunk and all arms: the examples, then the unlabeled rows."""
 
-    def __init__(self, lesson: Lesson, parent: Trunk | None, recipe: Recipe, seed: int) -> None:
-        self.lesson, self.parent, self.recipe, self.seed = lesson, parent, recipe, seed
-        labeled, unlabeled = lesson.labeled, lesson.unlabeled
-        self.examples = Examples.of(labeled, recipe, lesson.classes.clean_index)
+    def __init__(self, training_set: TrainingSet, parent: Trunk | None, recipe: Recipe, seed: int) -> None:
+        self.training_set, self.parent, self.recipe, self.seed = training_set, parent, recipe, seed
+        labeled, unlabeled = training_set.labeled, training_set.unlabeled
+        self.examples = Examples.of(labeled, recipe, training_set.classes.clean_index)
         _, distinct = np.unique(unlabeled.digests, return_index=True)
         self.unlabeled: Integers = distinct[~np.isin(unlabeled.digests[distinct], labeled.digests)]
 
@@ -98,26 +99,26 @@ class _Cycle:
         self.scaled = self._scaled()
 
         known = len(self.examples.rows)
-        targets = np.zeros((self.scaled.shape[0], len(lesson.classes.names)), np.float32)
+        targets = np.zeros((self.scaled.shape[0], len(training_set.classes.names)), np.float32)
         targets[np.arange(known), self.examples.classes] = 1
-        self.course = Course(Inputs(self.scaled, training_device()), targets)
+        self.course = TrainingRows(Inputs(self.scaled, training_device()), targets)
 
     def next_trunk(self) -> Trunk:
         recipe, parent, rng = self.recipe, self.parent, np.random.default_rng([self.seed, 0])
-        known, labeled = len(self.examples.rows), self.lesson.labeled
+        known, labeled = len(self.examples.rows), self.training_set.labeled
         network = parent.network if parent else self._fresh_network(rng)
         if not recipe.epochs:
             is_routine = parent and parent.mix[self.examples.classes].all()  # no class is new
-            steps = plans.steps_for(known, recipe.trunk_steps if is_routine else recipe.first_steps)
-            plan = plans.sampled(steps, self.examples.chances, np.zeros(0), recipe, rng)
+            steps = schedules.steps_for(known, recipe.trunk_steps if is_routine else recipe.first_steps)
+            plan = schedules.sampled(steps, self.examples.chances, np.zeros(0), recipe, rng)
             network = fit(network, self.course, plan, None, recipe, rng)
         is_telling = (labeled.is_new | (parent is None)) & ~labeled.is_reported
         new = self.examples.classes[is_telling[self.examples.rows]]
         guessed = self._teacher(network).argmax(axis=1)
-        mix = teacher.updated_mix(
-            parent.mix if parent else None, new, guessed, len(self.lesson.classes.names)
+        mix = pseudo_label.updated_mix(
+            parent.mix if parent else None, new, guessed, len(self.training_set.classes.names)
         )
-        mix[self.examples.classes] = np.maximum(mix, teacher.LEAST_SHARE)[self.examples.classes]
+        mix[self.examples.classes] = np.maximum(mix, pseudo_label.LEAST_SHARE)[self.examples.classes]
         return Trunk(
             self.scaler,
             network,
@@ -136,8 +137,8 @@ class _Cycle:
         rows_rng, noise_rng, trees_rng = np.random.default_rng([self.seed, 1]).spawn(3)
         if arm != BASELINE and len(self.unlabeled):
             if METHODS[arm] is PseudoLabel and not recipe.epochs:
-                labels, clean = self.examples.classes, self.lesson.classes.clean_index
-                guesses = teacher.guesses(self._teacher(trunk.network), trunk.mix, labels, clean, recipe)
+                labels, clean = self.examples.classes, self.training_set.classes.clean_index
+                guesses = pseudo_label.guesses(self._teacher(trunk.network), trunk.mix, labels, clean, recipe)
                 course = replace(course, guesses=np.pad(guesses, ((len(self.examples.rows), 0), (0, 0))))
                 trees = self._trees(guesses, trees_rng)
             method = METHODS[arm](course, recipe)
@@ -145,17 +146,19 @@ class _Cycle:
         return fit(start, course, self._plan(method is not None, rows_rng), method, recipe, noise_rng), trees
 
     def _trees(self, guesses: "Matrix | None", rng: np.random.Generator) -> Trees | None:
-        recipe, lesson = self.recipe, self.lesson
+        recipe, training_set = self.recipe, self.training_set
         if recipe.trees == "none":
             return None
-        sample = planting.of_labels(lesson.labeled.features, self.examples, recipe, rng)
+        sample = fitting.of_labels(training_set.labeled.features, self.examples, recipe, rng)
         if guesses is not None:
-            sample += planting.of_guesses(lesson.unlabeled.features, self.unlabeled, guesses, recipe, rng)
-        return planting.plant(sample, lesson.classes, recipe, rng)
+            sample += fitting.of_guesses(
+                training_set.unlabeled.features, self.unlabeled, guesses, recipe, rng
+            )
+        return fitting.fit_trees(sample, training_set.classes, recipe, rng)
 
     def _teacher(self, network: Network) -> Floats:
         """[distinct unlabeled rows, classes]. At a cold start the trunk's own network has to serve."""
-        live, inputs = self.lesson.unlabeled.teacher, self.course.inputs
+        live, inputs = self.training_set.unlabeled.teacher, self.course.inputs
         rows = np.arange(len(self.examples.rows), inputs.rows)
         if live is None or self.parent is None:
             return np.asarray(network.probabilities(inputs, rows).mean(axis=0))
@@ -164,32 +167,32 @@ class _Cycle:
         before, after = (
             own.probabilities(inputs, rows).mean(axis=0) for own in (self.parent.network, network)
         )
-        return teacher.refreshed(live[self.unlabeled], before, after)
+        return pseudo_label.refreshed(live[self.unlabeled], before, after)
 
-    def _plan(self, with_unlabeled: bool, rng: np.random.Generator) -> Iterator[plans.Step]:
+    def _plan(self, with_unlabeled: bool, rng: np.random.Generator) -> Iterator[schedules.Step]:
         recipe = self.recipe
         if recipe.epochs:
             # The baseline's batches hold unlabeled rows too, at no weight, so that its steps are the same.
             trust = np.tile(np.pad(self.examples.weights, (0, len(self.unlabeled))), (recipe.members, 1))
-            return plans.by_epoch(recipe.epochs, np.indices(trust.shape)[1], trust, recipe, rng)
+            return schedules.by_epoch(recipe.epochs, np.indices(trust.shape)[1], trust, recipe, rng)
         unlabeled = np.ones(len(self.unlabeled) if with_unlabeled else 0)
-        steps = plans.steps_for(self.course.inputs.rows, recipe.arm_steps)
-        return plans.sampled(steps, self.examples.chances, unlabeled, recipe, rng)
+        steps = schedules.steps_for(self.course.inputs.rows, recipe.arm_steps)
+        return schedules.sampled(steps, self.examples.chances, unlabeled, recipe, rng)
 
     def _scaled(self) -> "Matrix | sparse.csr_array":
-        known = self.scaler.transform(self.lesson.labeled.features)[self.examples.rows]
-        rest = self.scaler.transform(self.lesson.unlabeled.features)[self.unlabeled]
+        known = self.scaler.transform(self.training_set.labeled.features)[self.examples.rows]
+        rest = self.scaler.transform(self.training_set.unlabeled.features)[self.unlabeled]
         if sparse.issparse(known):
             return sparse.vstack([known, sparse.csr_array(rest)], format="csr")
         return np.concatenate([known, rest if isinstance(rest, np.ndarray) else rest.toarray()])
 
     def _fresh_network(self, rng: np.random.Generator) -> Network:
-        classes = len(self.lesson.classes.names)
+        classes = len(self.training_set.classes.names)
         return Network.fresh(self.recipe, self.scaler.width, classes, rng, self.course.inputs.device)
 
     def _next_record(self, rng: np.random.Generator) -> Floats:
         """Judges the parent's networks and trees on the labels that they have not seen."""
-        labeled = self.lesson.labeled
+        labeled = self.training_set.labeled
         if self.parent is None or self.recipe.epochs:
             return blend.empty_record()
         # Missing a class that they could not know says nothing about either.

@@ -16,8 +16,7 @@ from driftgate.publishing.files import make_folder
 from driftgate.publishing.folder import PublishedFolder
 from driftgate.publishing.keyring import ROLES, ROOT, ROOT_RENEWAL_MARGIN, Keyring
 from driftgate.publishing.metadata import ONLINE_ROLES, Listing, next_version, read_listing, write_listing
-from driftgate.publishing.release import StreamRelease
-from driftgate.publishing.targets import list_targets
+from driftgate.publishing.targets import StreamRelease, list_targets
 
 LIFETIME = timedelta(days=14)
 RENEW_AFTER = timedelta(hours=1)

@@ -1,18 +1,34 @@
-"""The names and contents of a stream's targets. The publisher writes them and the client reads them."""
+"""What a stream offers to its clients, as targets. The publisher writes them and the client reads them."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from pydantic import BaseModel, TypeAdapter
 
 from driftgate.errors import InputError
-from driftgate.publishing.release import StreamRelease
 from driftgate.records import CANARY, Override
 
 OVERRIDES = TypeAdapter(tuple[Override, ...])
 RULES = TypeAdapter(dict[str, str])
+
+
+@dataclass(frozen=True)
+class ChannelRelease:
+    version: int
+    bundle_sha256: str
+
+
+@dataclass(frozen=True)
+class StreamRelease:
+    stream: str
+    channels: dict[str, ChannelRelease]
+    canary_share: float = 0
+    """The share of clients, from 0 to 1, that take `canary` unless they name a channel."""
+    overrides: tuple[Override, ...] = ()
+    rules: dict[str, str] = field(default_factory=dict)
+    """YARA source by name."""
 
 
 class Pointer(BaseModel, frozen=True):

@@ -1,6 +1,6 @@
-"""The page of a report, and the charts that it shares with the dashboard."""
+"""A report and a replay as pages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from driftgate.drift.report import ONLINE, Cell, Shift, Summary
@@ -14,6 +14,7 @@ PLOTTED_FEATURES = 6
 CONFUSED_CLASSES = 12
 POOLED_LABELS = 200
 POOLED_PERIODS = 6
+ByModel = Mapping[str, Sequence[float | None]]
 
 
 @dataclass(frozen=True)
@@ -106,3 +107,9 @@ def _confusion(cells: Sequence[Cell]) -> Confusion:
     counts = {(cell.actual, cell.predicted): cell.labels for cell in cells}
     rows = tuple(tuple(counts.get((actual, predicted), 0) for predicted in shown) for actual in shown)
     return Confusion(tuple(shown), rows, len(names) - len(shown))
+
+
+def replay_page(name: str, periods: Sequence[str], series: Mapping[str, ByModel], means: ByModel) -> str:
+    """series: by figure, each model's value in each period. means: each model's mean of each figure."""
+    drawn = [charts.timeline(title, periods, by_model) for title, by_model in series.items()]
+    return render("replay.html", name=name, periods=periods, figures=list(series), means=means, charts=drawn)

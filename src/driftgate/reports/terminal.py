@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from driftgate.drift.report import Behaviour, Performance, Summary, Traffic
+from driftgate.phrases import one_line
 from driftgate.records import SERVED
-from driftgate.reports.escaping import one_line
 from driftgate.reports.explanation import Explanation
 from driftgate.reports.view import ReportView
 from driftgate.reports.wording import (

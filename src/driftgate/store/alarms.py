@@ -40,6 +40,10 @@ def find(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Alarm]:
     return [Alarm(*row) for row in tx.connection.execute(query.order_by(alarms.c.id))]
 
 
+def raised_since(tx: Transaction, moment: datetime) -> list[Alarm]:
+    return find(tx, alarms.c.raised_at > moment)
+
+
 def undelivered(tx: Transaction) -> list[Alarm]:
     return find(tx, alarms.c.delivered_at.is_(None))
 

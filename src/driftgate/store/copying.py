@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, LargeBinary, MetaData, Table, func, inspect, select, text
 
 from driftgate.store import migrate, schema
-from driftgate.store.bulk import insert_many
+from driftgate.store.database import insert_many
 
 ROWS_AT_ONCE = 5000
 BULKY_ROWS_AT_ONCE = 4

@@ -1,12 +1,26 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, ColumnElement, Connection, LargeBinary, Table, create_engine, event, make_url
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    URL,
+    ColumnElement,
+    Connection,
+    LargeBinary,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import (
     ArgumentError,
     DataError,
@@ -219,3 +233,17 @@ def batches(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Slices that fit an IN clause."""
     for start in range(0, len(items), VALUES_PER_QUERY):
         yield items[start : start + VALUES_PER_QUERY]
+
+
+def insert_many(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """PostgreSQL takes small rows several times faster as one array for each column than one by one."""
+    if not rows:
+        return
+    columns = [table.c[name] for name in rows[0]]
+    if connection.dialect.name == "sqlite" or any(
+        isinstance(each.type, JSON | LargeBinary) for each in columns
+    ):
+        connection.execute(table.insert(), rows)
+        return
+    arrays = (literal([row[each.name] for row in rows], ARRAY(each.type, dimensions=1)) for each in columns)
+    connection.execute(table.insert().from_select(columns, select(*map(func.unnest, arrays))))

@@ -11,11 +11,11 @@ from sqlalchemy import select
 from driftgate.records import Floats, Integers, Matrix
 from driftgate.store import codec
 from driftgate.store.blocks import Block
-from driftgate.store.bulk import insert_many
-from driftgate.store.database import Transaction
+from driftgate.store.database import Transaction, insert_many
 from driftgate.store.imports import BLOCK_SPAN
+from driftgate.store.samples import digests
 from driftgate.store.schema import block_contents, blocks, remembered_features, samples
-from driftgate.store.streams import Profile
+from driftgate.store.streams import Profile, StreamTransaction
 
 CELLS_PER_BLOCK = 2_000_000
 MOST_REMEMBERED_BYTES = 900_000_000  # neither database holds a value over 1 GB
@@ -63,25 +63,25 @@ def keys_of(found: Sequence[Block]) -> Integers:
     )
 
 
-def read_block(tx: Transaction, profile: Profile, block: Block) -> Matrix:
+def read_block(tx: StreamTransaction, block: Block) -> Matrix:
     """-> [rows, the stream's features]"""
-    return read(tx, profile, keys_of([block]))
+    return read(tx, keys_of([block]))
 
 
-def read(tx: Transaction, profile: Profile, keys: Integers, *, remembered: bool = False) -> Matrix:
+def read(tx: StreamTransaction, keys: Integers, *, remembered: bool = False) -> Matrix:
     """keys: [rows] -> [rows, the stream's features]. Say `remembered` if most are in the memory of labels."""
-    matrix = np.empty((len(keys), len(profile.features)), np.float32)
+    matrix = np.empty((len(keys), len(tx.profile.features)), np.float32)
     wanted = np.argsort(keys, kind="stable")
     if remembered and (copy := _remembered(tx)):
         copied_keys, packed = copy
         is_copied = np.isin(keys[wanted], copied_keys)
         order = np.argsort(copied_keys)
         places = order[np.searchsorted(copied_keys, keys[wanted[is_copied]], sorter=order)]
-        _fill(matrix, wanted[is_copied], codec.unpack_matrix(packed, places), profile)
+        _fill(matrix, wanted[is_copied], codec.unpack_matrix(packed, places), tx.profile)
         wanted = wanted[~is_copied]
     block_ids, starts = np.unique(keys[wanted] // BLOCK_SPAN, return_index=True)
     for block_id, rows in zip(block_ids.tolist(), np.split(wanted, starts[1:]), strict=False):
-        _fill(matrix, rows, exact_values(tx, block_id, keys[rows] % BLOCK_SPAN), profile)
+        _fill(matrix, rows, exact_values(tx, block_id, keys[rows] % BLOCK_SPAN), tx.profile)
     return matrix
 
 
@@ -125,3 +125,9 @@ def _fill(matrix: Matrix, rows: Integers, values: NDArray[Any], profile: Profile
     target = slice(rows[0], rows[-1] + 1) if is_run else rows
     matrix[target, : values.shape[1]] = values
     matrix[target, values.shape[1] :] = profile.absent
+
+
+def digests_of(tx: Transaction, found: Sequence[Block]) -> Integers:
+    """-> [rows], in the order of `keys_of`"""
+    by_block = (np.array(digests(tx, block.id), np.int64) for block in found)
+    return np.concatenate([np.zeros(0, np.int64), *by_block])

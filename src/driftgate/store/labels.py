@@ -7,8 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, and_, bindparam, func, select
 
 from driftgate.records import Label
-from driftgate.store.bulk import insert_many
-from driftgate.store.database import Transaction, batches
+from driftgate.store.database import Transaction, batches, insert_many
 from driftgate.store.imports import VISIBLE, in_block
 from driftgate.store.samples import IN_ITS_BLOCK, Role
 from driftgate.store.schema import blocks, imports, labels, picks, samples

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -45,6 +46,20 @@ class Profile:
 
 
 _COLUMNS = [streams.c[name] for name in Profile.__dataclass_fields__ if name != "retired_classes"]
+
+
+@dataclass(frozen=True)
+class StreamTransaction(Transaction):
+    is_writing: bool
+
+    @property
+    def profile(self) -> Profile:
+        """A reader's cannot change, so it is read only once."""
+        return profile(self) if self.is_writing else self._first_profile
+
+    @cached_property
+    def _first_profile(self) -> Profile:
+        return profile(self)
 
 
 def all_streams(connection: Connection) -> list[StreamKey]:

@@ -17,9 +17,9 @@ from driftgate.store import blocks, features, labels, streams
 from driftgate.tables.choices import Choices
 from driftgate.tables.limits import UNLIMITED, Allowance
 from driftgate.tables.source import reading
+from driftgate.workflows.admin.setup import scratch_stream
 from driftgate.workflows.home import Stream, real_time
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.setup import scratch_stream
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
 
 FEWEST_ROWS = 100
 
@@ -31,6 +31,7 @@ class Dataset:
     name: str
     stream: Stream
     profile: streams.Profile
+    classes: Classes
     allowance: Allowance
     """Of the file, if it came from one."""
     keys: Integers
@@ -41,7 +42,7 @@ class Dataset:
     @classmethod
     def of(cls, stream: Stream, name: str, allowance: Allowance = UNLIMITED) -> Self:
         with stream.read() as tx:
-            profile = streams.profile(tx)
+            profile, roles = tx.profile, tx.classes
             with reading(name):
                 allowance.check_held(rows=profile.labeled)
             found = [block.id for block in blocks.find(tx) if not block.protected]
@@ -58,11 +59,7 @@ class Dataset:
                 f"A study needs {FEWEST_ROWS} distinct labeled rows and two classes, and {name} has "
                 f"{distinct:,} in {classes}. Add labels, or name their column with --label-column."
             )
-        return cls(name, stream, profile, allowance, *columns)
-
-    @property
-    def classes(self) -> Classes:
-        return self.stream.classes(self.profile)
+        return cls(name, stream, profile, roles, allowance, *columns)
 
     def period_name(self, period: int) -> str:
         return self.stream.calendar.name(int(period))
@@ -72,7 +69,7 @@ class Dataset:
         with reading(self.name):
             self.allowance.check_held(cells=len(rows) * len(self.profile.features))
         with self.stream.read() as tx:
-            values = features.read(tx, self.profile, self.keys[rows])
+            values = features.read(tx, self.keys[rows])[:, : len(self.profile.features)]  # it may have grown
         ignored = np.isin(self.profile.features, self.stream.settings.ignored_features)
         return values[:, ~ignored] if ignored.any() else values
 

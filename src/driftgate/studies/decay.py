@@ -11,12 +11,10 @@ from driftgate.reports.charts import Chart
 from driftgate.reports.wording import UNDEFINED, percent, points
 from driftgate.studies import figures
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Sample, Timeline, span_of
+from driftgate.studies.design import Design, Sample, Timeline, keep_labels, span_of
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
-from driftgate.studies.runs import Runs
-from driftgate.studies.sampling import keep_labels
-from driftgate.studies.trial import FIGURES, as_frame, trial
+from driftgate.studies.trial import FIGURES, Runs, as_frame, trial
 
 MOVING_AVERAGE = 5
 STRETCHES = 6

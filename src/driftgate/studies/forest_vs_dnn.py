@@ -1,24 +1,31 @@
 """A random forest against networks of three depths, on four sets of features."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.functional import elu
 
 from driftgate.errors import InputError
-from driftgate.learning.forest import fit_forest, varied_features
+from driftgate.learning.network.batches import Inputs, training_device
+from driftgate.learning.network.loop import ForwardPass, Method, TrainingRows, fit
+from driftgate.learning.network.mlp import Network
+from driftgate.learning.network.schedules import by_epoch
 from driftgate.learning.scaling import Scaler
+from driftgate.learning.trees.fitting import fit_forest, varied_features
 from driftgate.metrics import confusion, quality
+from driftgate.phrases import install_extra
 from driftgate.recipe import PRESETS, Recipe
 from driftgate.records import BASELINE, Classes, Floats, Integers, Matrix
 from driftgate.reports.wording import UNDEFINED, percent
-from driftgate.studies.autoencoder import encode
 from driftgate.studies.dataset import Dataset
+from driftgate.studies.design import split
 from driftgate.studies.findings import Findings, Table
-from driftgate.studies.oversampling import oversampled
 from driftgate.studies.runner import Runner
-from driftgate.studies.runs import Runs, probabilities, train_runs
-from driftgate.studies.sampling import split
+from driftgate.studies.trial import Runs, probabilities, train_runs
 
 FOREST, TREES = "RF", 100
 # The paper gives the depths, but no widths.
@@ -38,6 +45,7 @@ RECIPE = PRESETS["paper"].model_copy(
     }
 )
 RATES = {"accuracy": "Accuracy", "tpr": "TPR", "tnr": "TNR", "ppv": "PPV"}
+NEIGHBOURS = 5
 
 
 def forest_vs_dnn(runner: Runner, data: Dataset, runs: int, epochs: int, rows: int, seed: int) -> Findings:
@@ -146,3 +154,42 @@ def _table(results: pd.DataFrame, classes: Classes) -> Table:
     )
     note = f"VT: features with a variance above 0.1. AE: 32 outputs of an autoencoder. {meaning}"
     return Table("On the test rows", ("classifier", "features", *RATES.values()), rows, note)
+
+
+def oversampled(raw: Matrix, labels: Integers, seed: int) -> tuple[Matrix, Integers]:
+    """raw: [rows, features], with no NaN; labels: [rows] -> both, with the synthetic rows at the end"""
+    try:
+        from imblearn.over_sampling import ADASYN
+    except ImportError:
+        raise InputError(f"This study needs imbalanced-learn. {install_extra('studies')}") from None
+
+    counts, parts = np.bincount(labels), [(raw, labels)]
+    for label in np.flatnonzero((counts > NEIGHBOURS) & (counts < counts.max())):
+        sampler = ADASYN(sampling_strategy={label: counts.max()}, n_neighbors=NEIGHBOURS, random_state=seed)
+        try:
+            more, more_labels = sampler.fit_resample(raw, labels)
+        except (RuntimeError, ValueError):
+            continue  # no row of the class lies near another class, or it lacks next to nothing
+        parts.append((more[len(raw) :], more_labels[len(raw) :]))
+    features, classes = map(np.concatenate, zip(*parts, strict=True))
+    return features, classes
+
+
+class Reconstruction(Method):
+    def loss(self, seen: ForwardPass) -> Tensor:
+        return ((seen.logits - seen.batch.dense()).square() * seen.unlabeled).sum(dim=(1, 2))
+
+
+def encode(scaled: Matrix, training_rows: int, widths: tuple[int, ...], recipe: Recipe, seed: int) -> Matrix:
+    """Learns from the first `training_rows` rows. scaled: [rows, width] -> [rows, the last of widths]"""
+    recipe = recipe.model_copy(update={"hidden": (*widths, *widths[-2::-1]), "dropout": 0})
+    rng, inputs = np.random.default_rng(seed), Inputs(scaled, training_device())
+    course = TrainingRows(inputs, np.zeros((len(scaled), 1), np.float32))
+    start = Network.fresh(recipe, scaled.shape[1], scaled.shape[1], rng, inputs.device)
+    rows = np.arange(training_rows)[None]
+    assert recipe.epochs
+    plan = (replace(step, ramp=1) for step in by_epoch(recipe.epochs, rows, np.ones(rows.shape), recipe, rng))
+    whole = fit(start, course, plan, Reconstruction(course, recipe), recipe, rng)
+    encoder = replace(whole, weights=whole.weights[: len(widths)], biases=whole.biases[: len(widths)])
+    with torch.no_grad():
+        return elu(encoder.logits(inputs.take(np.arange(len(scaled))[None])))[0].cpu().numpy()

@@ -14,7 +14,7 @@ from driftgate.reports.wording import UNDEFINED, percent
 from driftgate.studies.figures import boundary
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
-from driftgate.studies.runs import Runs, probabilities, train_runs, with_epochs
+from driftgate.studies.trial import Runs, probabilities, train_runs, with_epochs
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,9 @@ from driftgate.recipe import Recipe
 from driftgate.reports.charts import timeline
 from driftgate.reports.wording import percent, points
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Timeline
+from driftgate.studies.design import Design, Timeline, keep_labels
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner, Trial
-from driftgate.studies.sampling import keep_labels
 from driftgate.studies.trial import as_frame, trial
 
 WEIGHTS = (0.1, 1, 2, 5, 10, 15, 20, 30, 50)

@@ -18,13 +18,13 @@ from driftgate.tables.cells import as_text
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, spool
 from driftgate.tables.decoding import decode
-from driftgate.tables.delimited import DelimitedGrid
+from driftgate.tables.formats.delimited import DelimitedGrid
+from driftgate.tables.formats.json_rows import BOM, JsonGrid
+from driftgate.tables.formats.typed import ArrowGrid, FrameGrid, ParquetGrid
+from driftgate.tables.formats.workbook import WorkbookGrid
 from driftgate.tables.grid import Grid
 from driftgate.tables.isolation import isolated
-from driftgate.tables.json_rows import BOM, JsonGrid
 from driftgate.tables.limits import Allowance
-from driftgate.tables.typed import ArrowGrid, FrameGrid, ParquetGrid
-from driftgate.tables.workbook import WorkbookGrid
 
 if TYPE_CHECKING:
     import pandas as pd

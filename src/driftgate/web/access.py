@@ -9,9 +9,8 @@ from fastapi.routing import APIRoute
 
 from driftgate.store.tokens import Scope, Token
 from driftgate.web.body_limit import limited
-from driftgate.web.service import service_of
-from driftgate.web.sessions import COOKIE, Session
-from driftgate.workflows import tokens
+from driftgate.web.service import COOKIE, Session, service_of
+from driftgate.workflows.admin import tokens
 from driftgate.workflows.home import Home
 
 SMALL_BODY_MB = 1

@@ -5,16 +5,16 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from driftgate.web.api import health, inference, published, samples, scoring, streams, versions
-from driftgate.web.boundary import Boundary
+from driftgate.web.api import inference, samples, scoring, server, streams, versions
 from driftgate.web.dashboard import labelling, overview, registry, reports, signing_in
 from driftgate.web.failures import handle_failures
+from driftgate.web.middleware import Boundary
 from driftgate.web.service import Service
 from driftgate.web.tensors import Inference
 from driftgate.workflows.home import Home
 
 # Scoring comes first, since routes are tried in order.
-API = (scoring, inference, health, published, streams, samples, versions)
+API = (scoring, inference, server, streams, samples, versions)
 PAGES = (overview, reports, registry, labelling, signing_in)
 DESCRIPTION = (
     "Any change needs a token, and so does any read unless it comes by loopback. "

@@ -9,11 +9,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from driftgate.records import CANARY, STABLE
-from driftgate.store import alarms, jobs, reports
 from driftgate.store.database import DatabaseError
 from driftgate.workflows.home import Home, Stream
-from driftgate.workflows.serving import waiting_version
-from driftgate.workflows.status import status
+from driftgate.workflows.status import held_version, monitored, status
 
 SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 STREAM_METRICS = {
@@ -70,7 +68,7 @@ class _State(Collector):
         self._home = home
 
     def collect(self) -> Iterator[Metric]:
-        from driftgate.workflows.publish import repository
+        from driftgate.workflows.release.publish import repository
 
         try:
             families = self._of_streams()
@@ -99,16 +97,15 @@ class _State(Collector):
 
 def _readings(stream: Stream) -> Iterator[Reading]:
     now = status(stream)
-    with stream.read() as tx:
-        raised, all_jobs, report = alarms.find(tx), jobs.all_jobs(tx), reports.latest(tx)
+    raised, all_jobs, is_alarmed = monitored(stream)
     yield "samples", [], now.samples
     yield "labeled_samples", [], now.labeled
     yield "live_version", [STABLE], now.stable or 0
     yield "live_version", [CANARY], now.canary or 0
-    yield "version_held", [], waiting_version(stream) is not None
+    yield "version_held", [], held_version(stream) is not None
     yield "promotion_paused", [], now.paused is not None
     yield "stream_silent", [], now.is_silent
-    yield "alarm_active", [], bool(report and report.alarm)
+    yield "alarm_active", [], is_alarmed
     for kind, count in Counter(alarm.kind for alarm in raised).items():
         yield "alarms_total", [kind], count
     yield "last_alarm_timestamp_seconds", [], _seconds(raised[-1].raised_at if raised else None)

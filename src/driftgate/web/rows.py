@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from driftgate.records import Floats
 from driftgate.tables.limits import CHUNK_ROWS, NAME_CHARACTERS
-from driftgate.workflows.serving import Served
+from driftgate.workflows.scoring import Served
 
 NUMBERS = frozenset((int, float, type(None)))
 SPREADSHEET_ID = re.compile(r"'|(Total|TOTAL|Grand Total)$|\d[.,]\d+E")

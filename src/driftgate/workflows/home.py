@@ -1,10 +1,11 @@
-"""A home, and one stream in it: what every workflow starts from."""
+"""A home, one stream in it, and a snapshot of that: what every workflow starts from."""
 
 import getpass
 import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,13 +16,13 @@ from driftgate.errors import InputError, NotFoundError
 from driftgate.periods import Calendar, PeriodUnit
 from driftgate.records import Classes
 from driftgate.store import migrate, streams
-from driftgate.store.database import Database, Transaction
+from driftgate.store.database import Database
 from driftgate.tables.names import class_key
-from driftgate.workflows.permissions import make_private
 
 SETTINGS_FILE = "driftgate.toml"
 DEFAULT_STREAM = "default"
 CLEAN_NAMES = ("clean", "benign", "goodware")
+PASS_THROUGH = 0o711
 
 
 def real_time() -> datetime:
@@ -111,15 +112,40 @@ class Stream:
     def now(self) -> datetime:
         return self.home.now()
 
-    def read(self) -> AbstractContextManager[Transaction]:
-        return self.home.database.transaction(self.id, write=False)
+    def read(self) -> AbstractContextManager["Snapshot"]:
+        return self._begin(write=False)
 
-    def write(self) -> AbstractContextManager[Transaction]:
-        return self.home.database.transaction(self.id, write=True)
+    def write(self) -> AbstractContextManager["Snapshot"]:
+        return self._begin(write=True)
 
-    def classes(self, profile: streams.Profile) -> Classes:
+    @contextmanager
+    def _begin(self, *, write: bool) -> Iterator["Snapshot"]:
+        with self.home.database.transaction(self.id, write=write) as tx:
+            yield Snapshot(tx.connection, self.id, write, self)
+
+
+@dataclass(frozen=True)
+class Snapshot(streams.StreamTransaction):
+    """The one way to read a stream: a transaction that knows the stream, its profile and its settings.
+
+    Nobody else can change what it shows. Every function of the store takes it as its transaction.
+    """
+
+    stream: Stream
+
+    @property
+    def settings(self) -> Settings:
+        return self.stream.settings
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.stream.calendar
+
+    @property
+    def classes(self) -> Classes:
+        known = self.profile
         return class_roles(
-            profile.classes, profile.clean_label, self.settings.grey_classes, profile.retired_classes
+            known.classes, known.clean_label, self.settings.grey_classes, known.retired_classes
         )
 
 
@@ -147,3 +173,22 @@ def check_stream_name(name: str) -> None:
         raise InputError(
             f"{name!r} cannot name a stream, since it names a folder too. Use letters, digits, - and _."
         )
+
+
+def make_home_folder(path: Path) -> None:
+    """Whatever the umask. A folder that holds other things already keeps its mode."""
+    if not path.parent.exists():
+        make_home_folder(path.parent)
+    path.mkdir(PASS_THROUGH, exist_ok=True)
+    if not any(path.iterdir()):
+        with suppress(PermissionError):  # a mounted volume may be another user's
+            path.chmod(PASS_THROUGH | path.stat().st_mode & stat.S_ISGID)
+
+
+def make_private(paths: Iterable[Path]) -> None:
+    """Takes away the reading that a umask gave to all. Those who may write were let in on purpose, and stay."""
+    for path in paths:
+        with suppress(OSError):  # it is missing, another user's, or on a read-only disk
+            mode = stat.S_IMODE(path.stat().st_mode)
+            if mode & stat.S_IROTH and not mode & stat.S_IWOTH:
+                path.chmod(mode & ~(stat.S_IRWXO if mode & stat.S_IWGRP else stat.S_IRWXO | stat.S_IRWXG))

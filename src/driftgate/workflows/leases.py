@@ -12,8 +12,8 @@ from pathlib import Path
 
 from driftgate.errors import ConflictError
 from driftgate.store import jobs
-from driftgate.store.database import DatabaseError, Transaction
-from driftgate.workflows.home import Stream, real_time
+from driftgate.store.database import DatabaseError
+from driftgate.workflows.home import Snapshot, Stream, real_time
 
 TERM = timedelta(seconds=10)
 RENEW_SECONDS = 2
@@ -34,7 +34,7 @@ class Lease:
     holder: str
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self) -> Iterator[Snapshot]:
         with self.stream.write() as tx:
             job = jobs.get(tx, self.kind)
             if (job.fence, job.holder) != (self.fence, self.holder):  # a restored database repeats fences

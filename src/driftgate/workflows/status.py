@@ -1,20 +1,19 @@
-"""What is stored, what is live, and what comes next. Loads no numerical library."""
+"""What is stored, what is live, and what comes next, and a way to ask for a cycle. Loads no numerical library."""
 
 import shutil
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from driftgate.card import FalseAlarms
 from driftgate.publishing.availability import why_unavailable
 from driftgate.records import STABLE
-from driftgate.store import blocks, history, imports, jobs, quarantines, streams, versions
-from driftgate.store.database import Transaction
-from driftgate.workflows import rollout
-from driftgate.workflows.cycle.intake import take, waiting_versions
-from driftgate.workflows.home import Stream, real_time
+from driftgate.store import alarms, blocks, history, imports, jobs, quarantines, reports, versions
+from driftgate.workflows.cycle.stall import stall, why_stopped
+from driftgate.workflows.home import Snapshot, Stream, real_time
 from driftgate.workflows.leases import is_held
-from driftgate.workflows.present import begun_periods
-from driftgate.workflows.stall import stall, why_stopped
+from driftgate.workflows.release import rollout
+from driftgate.workflows.snapshot.pending import take, waiting_versions, what_is_missing
+from driftgate.workflows.snapshot.periods import begun_periods
 
 
 @dataclass(frozen=True)
@@ -62,15 +61,15 @@ class Status:
 
 def status(stream: Stream) -> Status:
     with stream.read() as tx:
-        profile, rows = streams.profile(tx), blocks.rows_by_period(tx)
-        begun, stalled = begun_periods(stream, tx), stall(stream, tx)
+        profile, rows = tx.profile, blocks.rows_by_period(tx)
+        begun, stalled = begun_periods(tx), stall(tx)
         periods = [stream.calendar.name(period) for period in begun]
         stable, newest = (
             versions.get(tx, n) if n else None for n in (history.head(tx, STABLE), versions.newest_number(tx))
         )
         protected = sum(block.rows for block in blocks.protected(tx))
         last_samples_at, all_jobs = imports.last_samples_at(tx), jobs.all_jobs(tx)
-        now, trial = stream.now(), rollout.current(stream, tx)
+        now, trial = stream.now(), rollout.current(tx)
         quiet_for = stream.calendar.number(now) - stream.calendar.number(last_samples_at or now)
         return Status(
             stream=stream.name,
@@ -83,7 +82,7 @@ def status(stream: Stream) -> Status:
             first_period=periods[0] if periods else None,
             last_period=periods[-1] if periods else None,
             classes=profile.labeled_classes,
-            clean_class=stream.classes(profile).clean,
+            clean_class=tx.classes.clean,
             stable=stable.number if stable else None,
             stable_arm=stable.arm if stable else None,
             canary=trial.version if trial else None,
@@ -98,7 +97,7 @@ def status(stream: Stream) -> Status:
             quarantined=[stream.calendar.name(period) for period in quarantines.in_force(tx)],
             samples_dated_ahead=sum(rows.values()) - sum(begun.values()),
             stalled=stalled[1] if stalled else None,
-            next=what_is_missing(stream, tx) or _next(stream, tx),
+            next=what_is_missing(tx) or _next(tx),
             last_samples_at=last_samples_at,
             is_silent=quiet_for > stream.settings.silent_after,
             running=[job.kind for job in all_jobs if is_held(job)],
@@ -117,33 +116,8 @@ def _failures(stream: Stream, all_jobs: list[jobs.Job]) -> list[Failure]:
     return found
 
 
-def what_is_missing(stream: Stream, tx: Transaction) -> str | None:
-    """What the stream lacks for any model to be trained."""
-    profile = streams.profile(tx)
-    if not blocks.rows_by_period(tx):
-        return "There are no samples yet. Add some with `driftgate ingest FILE`."
-    if blocks.rows_by_period(tx).keys() <= quarantines.in_force(tx).keys():
-        return "Every period is in quarantine. Ingest sound samples, or run `driftgate quarantine release`."
-    if not profile.labeled:
-        return (
-            "No sample has a label yet, and a model needs labels of two classes. `driftgate labels queue` says "
-            "what to label, and `driftgate labels import FILE` takes the labels."
-        )
-    if len(profile.labeled_classes) < 2:
-        return f"Every label is {profile.labeled_classes[0]!r}, and a model needs labels of a second class."
-    if set(profile.features) <= set(stream.settings.ignored_features):
-        return "`ignored_features` leaves no feature to learn from."
-    return None
-
-
-def stopped_version(tx: Transaction) -> versions.Version | None:
-    """The newest version, if the gate held or rejected it and nobody has put it on a channel since."""
-    waiting = waiting_versions(tx)
-    return waiting[-1] if waiting else None
-
-
-def _next(stream: Stream, tx: Transaction) -> str:
-    now, due = take(stream, tx, ended_only=False), take(stream, tx, ended_only=True)
+def _next(tx: Snapshot) -> str:
+    now, due = take(tx, ended_only=False), take(tx, ended_only=True)
     if not now.is_empty:
         rows = sum(block.rows for block in now.blocks)
         news = (
@@ -154,13 +128,13 @@ def _next(stream: Stream, tx: Transaction) -> str:
             else f"{now.outdated_by} waits"
         )
         when = (
-            f"once the {stream.calendar.unit} has ended"
+            f"once the {tx.calendar.unit} has ended"
             if due.is_empty
-            else f"on its schedule ({stream.settings.schedule})"
+            else f"on its schedule ({tx.settings.schedule})"
         )
         return f"{news} for a cycle. The daemon runs one {when}; `driftgate update` does now."
-    if stopped := stopped_version(tx):
-        return why_stopped(stream, tx, stopped)
+    if waiting := waiting_versions(tx):
+        return why_stopped(tx, waiting[-1])
     return "The last cycle saw everything. Ingest more samples, or label those from `driftgate labels queue`."
 
 
@@ -178,3 +152,47 @@ def _certified(found: FalseAlarms | None, limit: float) -> str | None:
         needed = f"about {found.more_needed:,} more clean labels picked at random"
         return f"{rate}. Certifying {100 * limit:g}% needs {needed}."
     return f"{rate}."
+
+
+@dataclass(frozen=True)
+class CycleState:
+    requested_at: datetime | None
+    """Set until the daemon has served the request."""
+    running: bool
+    started_at: datetime | None
+    succeeded_at: datetime | None
+    error: str | None
+    newest_version: int | None
+
+
+def request_cycle(stream: Stream) -> None:
+    with stream.write() as tx:
+        jobs.change(tx, jobs.CYCLE, requested_at=stream.now(), retry_at=None)
+
+
+def cycle_state(stream: Stream) -> CycleState:
+    with stream.read() as tx:
+        job, newest = jobs.get(tx, jobs.CYCLE), versions.newest_number(tx)
+    return CycleState(
+        job.requested_at, is_held(job), job.started_at, job.succeeded_at, job.error, newest or None
+    )
+
+
+def held_version(stream: Stream) -> int | None:
+    """The newest version, if it is held and nobody has promoted it since."""
+    with stream.read() as tx:
+        waiting = waiting_versions(tx)
+    return waiting[-1].number if waiting and waiting[-1].decision == "held" else None
+
+
+def monitored(stream: Stream) -> tuple[list[alarms.Alarm], list[jobs.Job], bool]:
+    """Every alarm, every job, and whether the newest report has an alarm."""
+    with stream.read() as tx:
+        report = reports.latest(tx)
+        return alarms.find(tx), jobs.all_jobs(tx), bool(report and report.alarm)
+
+
+def recent_alarms(stream: Stream, within: timedelta, most: int) -> list[alarms.Alarm]:
+    """The newest first."""
+    with stream.read() as tx:
+        return alarms.raised_since(tx, stream.now() - within)[::-1][:most]

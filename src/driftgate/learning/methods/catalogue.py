@@ -1,11 +1,11 @@
 """The method behind each arm's name."""
 
-from driftgate.learning.loop import Method
 from driftgate.learning.methods.mean_teacher import MeanTeacher
 from driftgate.learning.methods.pi_model import PiModel
 from driftgate.learning.methods.pseudo_label import PseudoLabel
 from driftgate.learning.methods.temporal_ensembling import TemporalEnsembling
 from driftgate.learning.methods.virtual_adversarial import VirtualAdversarial
+from driftgate.learning.network.loop import Method
 
 METHODS: dict[str, type[Method]] = {
     "pseudo-label": PseudoLabel,

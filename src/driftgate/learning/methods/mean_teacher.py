@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from driftgate.learning.loop import Method, Pass
-from driftgate.learning.network import Network
-from driftgate.learning.plans import Step
+from driftgate.learning.network.loop import ForwardPass, Method
+from driftgate.learning.network.mlp import Network
+from driftgate.learning.network.schedules import Step
 
 MOMENTUM = 0.99
 
@@ -13,7 +13,7 @@ MOMENTUM = 0.99
 class MeanTeacher(Method):
     _mean: Network | None = None
 
-    def loss(self, seen: Pass) -> Tensor:
+    def loss(self, seen: ForwardPass) -> Tensor:
         self._mean = self._mean or seen.network.copy()
         with torch.no_grad():
             target = seen.again(self._mean).softmax(dim=2)

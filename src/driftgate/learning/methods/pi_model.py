@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from driftgate.learning.loop import Method, Pass
+from driftgate.learning.network.loop import ForwardPass, Method
 
 
 class PiModel(Method):
-    def loss(self, seen: Pass) -> Tensor:
+    def loss(self, seen: ForwardPass) -> Tensor:
         with torch.no_grad():
             target = seen.again().transpose(1, 2).softmax(dim=1).transpose(1, 2)
         return self.recipe.consistency_weight * seen.squared_error(target)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from driftgate.learning.loop import Method, Pass
+from driftgate.learning.network.loop import ForwardPass, Method
 
 MOMENTUM = 0.6
 
@@ -14,7 +14,7 @@ class TemporalEnsembling(Method):
     _means: Tensor | None = None
     """[members, all rows, classes]"""
 
-    def loss(self, seen: Pass) -> Tensor:
+    def loss(self, seen: ForwardPass) -> Tensor:
         if self._means is None:
             self._means = seen.tensor(seen.network.probabilities(self.course.inputs))
         device = self._means.device

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from driftgate.learning.loop import Method, Pass
+from driftgate.learning.network.loop import ForwardPass, Method
 
 PROBE = 0.1
 """The length of the random push that finds the worst direction, as a share of the radius."""
@@ -13,7 +13,7 @@ PROBE = 0.1
 class VirtualAdversarial(Method):
     """Pushes are worked out behind the first layer, so wide sparse rows never become dense."""
 
-    def loss(self, seen: Pass) -> Tensor:
+    def loss(self, seen: ForwardPass) -> Tensor:
         network, radius = seen.network, self.recipe.adversarial_radius
         hidden, weight = network.first_layer(seen.batch), network.weights[0]
         with torch.no_grad():

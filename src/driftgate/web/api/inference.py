@@ -8,11 +8,18 @@ from driftgate.errors import InputError
 from driftgate.records import STABLE
 from driftgate.web import tensors
 from driftgate.web.access import needs
-from driftgate.web.api.hot_path import documented, run_by_size, run_in_turn
-from driftgate.web.api.shared import VERSION_HEADER, ModelInPath, StreamName, api_router
+from driftgate.web.api.shared import (
+    VERSION_HEADER,
+    ModelInPath,
+    StreamName,
+    api_router,
+    documented,
+    run_by_size,
+    run_in_turn,
+)
 from driftgate.web.body_limit import unpacked
 from driftgate.web.service import Service, service_of
-from driftgate.workflows.serving import Served
+from driftgate.workflows.scoring import Served
 
 router = api_router("scoring", prefix="")
 MODEL, VERSION = "/v2/models/{stream}", "/v2/models/{stream}/versions/{model}"

@@ -21,8 +21,8 @@ from driftgate.web.api.shared import (
     json_reply,
     spooled,
 )
-from driftgate.workflows import imports
-from driftgate.workflows.given import in_utc
+from driftgate.workflows.intake import imports
+from driftgate.workflows.validation import in_utc
 
 router = api_router("samples and labels")
 MOST_OFFERS = 10_000
@@ -60,7 +60,7 @@ async def add_samples(
     request: Request, stream: InStream, given: Annotated[SampleUpload, Query()]
 ) -> Response:
     """Stores a table whole or not at all, as `ingest` does."""
-    from driftgate.workflows.ingest import FILE_SOURCE, IngestOptions, ingest
+    from driftgate.workflows.intake.ingest import FILE_SOURCE, IngestOptions, ingest
 
     options = IngestOptions(
         choices=given.choices,
@@ -75,7 +75,7 @@ async def add_samples(
 @router.get("/samples/{sample_id:path}")
 def explain_sample(stream: InStream, sample_id: str) -> Response:
     """Its verdict, the features behind that, its labels and its nearest labeled samples."""
-    from driftgate.workflows.explain import explain
+    from driftgate.workflows.reporting.explain import explain
 
     return json_reply(explain(stream, sample_id))
 
@@ -84,7 +84,7 @@ def explain_sample(stream: InStream, sample_id: str) -> Response:
 @needs("label", takes_tables=True)
 async def add_labels(request: Request, stream: InStream, given: Annotated[Upload, Query()]) -> Response:
     """Takes a table of `id`, `label`, and perhaps `source` and `known_at`."""
-    from driftgate.workflows.labels import ANALYST, import_labels
+    from driftgate.workflows.intake.labels import ANALYST, import_labels
 
     async with spooled(request.stream()) as path:
         source = given.source or ANALYST
@@ -96,7 +96,7 @@ async def add_labels(request: Request, stream: InStream, given: Annotated[Upload
 @router.get("/labels", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
 def export_labels(stream: InStream) -> Response:
     """The label that stands for each sample, as CSV."""
-    from driftgate.workflows.labels import export_labels
+    from driftgate.workflows.intake.labels import export_labels
 
     return csv_reply(export_labels(stream))
 
@@ -104,7 +104,7 @@ def export_labels(stream: InStream) -> Response:
 @router.get("/queue")
 def list_offers(stream: InStream) -> list[Offer]:
     """What has been offered for labelling and has no label yet."""
-    from driftgate.workflows.queue import outstanding
+    from driftgate.workflows.intake.queue import outstanding
 
     return outstanding(stream)
 
@@ -113,7 +113,7 @@ def list_offers(stream: InStream) -> list[Offer]:
 @needs("label")
 def take_offers(stream: InStream, wanted: Wanted | None = None) -> list[Offer]:
     """Picks samples to label next, which are then offered to nobody else."""
-    from driftgate.workflows.queue import offer
+    from driftgate.workflows.intake.queue import offer
 
     wanted = wanted or Wanted.model_validate({})
     return offer(stream, wanted.count, wanted.select)

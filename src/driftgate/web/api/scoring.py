@@ -15,18 +15,19 @@ from driftgate.client.scorer import Verdicts
 from driftgate.errors import InputError
 from driftgate.records import STABLE
 from driftgate.web.access import needs
-from driftgate.web.api.hot_path import documented, run_by_size, run_in_turn
 from driftgate.web.api.shared import (
     STREAM,
     TABLE_BODY,
     VERSION_HEADER,
     api_router,
+    documented,
+    run_by_size,
+    run_in_turn,
     spooled,
 )
 from driftgate.web.rows import plain_rows
 from driftgate.web.service import Service, service_of
-from driftgate.workflows.score import in_small_parts
-from driftgate.workflows.serving import Served
+from driftgate.workflows.scoring import Served, in_small_parts
 
 router = api_router("scoring", prefix="")
 IN_MEMORY_BYTES = 16 * 2**20

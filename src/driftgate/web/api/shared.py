@@ -1,10 +1,12 @@
 """What the routes of the API have in common."""
 
+import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import IO, Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi import Path as InPath
@@ -32,6 +34,11 @@ TABLE_BODY = {
 StreamName = Annotated[str, InPath(examples=["default"])]
 ModelInPath = Annotated[str, InPath(description="A number, `stable`, `canary` or `latest`.", examples=["1"])]
 Line = Annotated[str, Field(min_length=1, max_length=512, pattern=r"^[^\x00-\x1f]*$")]
+INLINE_BYTES = 2**15
+"""Up to here, handing a body to a thread would take longer than scoring it."""
+_scorers = ThreadPoolExecutor(4, "scoring")
+"""Few, since a body may take hundreds of megabytes while it is scored. Other large bodies wait their turn."""
+Result = TypeVar("Result")
 
 
 class Failure(BaseModel):
@@ -89,3 +96,20 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         while block := file.read(2**20):
             yield block
+
+
+def documented(body: dict[str, Any], **places: str) -> dict[str, Any]:
+    """The scoring routes read their own parameters, as FastAPI's parsing would take a fifth of their time."""
+    parameters = [
+        {"name": name, "in": place, "required": place == "path", "schema": {"type": "string"}}
+        for name, place in places.items()
+    ]
+    return body | {"parameters": parameters}
+
+
+async def run_by_size(size: int, work: Callable[[], Result]) -> Result:
+    return work() if size <= INLINE_BYTES else await run_in_turn(work)
+
+
+async def run_in_turn(work: Callable[[], Result]) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(_scorers, work)

@@ -4,8 +4,14 @@ from fastapi import Request, Response
 
 from driftgate.web.api.shared import STREAM, InStream, Reasoned, api_router, json_reply
 from driftgate.web.service import service_of
-from driftgate.workflows import quarantine, serving
-from driftgate.workflows.status import Status, status
+from driftgate.workflows.intake import quarantine
+from driftgate.workflows.status import (
+    CycleState,
+    Status,
+    cycle_state,
+    request_cycle,
+    status,
+)
 
 router = api_router("streams", prefix="")
 
@@ -21,22 +27,22 @@ def show_status(stream: InStream) -> Status:
     return status(stream)
 
 
-@router.post(f"{STREAM}/cycles", status_code=202)
-def request_cycle(stream: InStream) -> serving.CycleState:
+@router.post(f"{STREAM}/cycles", status_code=202, name="request_cycle")
+def ask_for_cycle(stream: InStream) -> CycleState:
     """Asks the daemon for a cycle on all that has arrived. `requested_at` is null again once it has run."""
-    serving.request_cycle(stream)
-    return serving.cycle_state(stream)
+    request_cycle(stream)
+    return cycle_state(stream)
 
 
 @router.get(f"{STREAM}/cycles")
-def show_cycle(stream: InStream) -> serving.CycleState:
-    return serving.cycle_state(stream)
+def show_cycle(stream: InStream) -> CycleState:
+    return cycle_state(stream)
 
 
 @router.get(f"{STREAM}/reports")
 def list_reports(stream: InStream) -> Response:
     """A summary of each period's report, the oldest first."""
-    from driftgate.workflows.report_views import list_reports
+    from driftgate.workflows.reporting.views import list_reports
 
     return json_reply(list_reports(stream))
 
@@ -44,7 +50,7 @@ def list_reports(stream: InStream) -> Response:
 @router.get(f"{STREAM}/reports/{{period}}")
 def show_report(stream: InStream, period: str) -> Response:
     """What `drift show --json` prints. The period may be `latest`."""
-    from driftgate.workflows.report_views import view_report
+    from driftgate.workflows.reporting.views import view_report
 
     return json_reply(view_report(stream, None if period == "latest" else period).document)
 

@@ -17,7 +17,8 @@ from driftgate.web.api.shared import (
     csv_reply,
     json_reply,
 )
-from driftgate.workflows import channels, contents, diff, overrides, registry
+from driftgate.workflows.registry import catalogue, diff, export
+from driftgate.workflows.release import channels, overrides
 from driftgate.workflows.status import Status, status
 
 router = api_router("registry")
@@ -52,11 +53,11 @@ class Verdict(Given):
     expires: str | None = Field(None, description="A duration such as `7d`, or a time.")
 
 
-@router.get("/versions", response_model=list[registry.VersionSummary])
+@router.get("/versions", response_model=list[catalogue.VersionSummary])
 def list_versions(stream: InStream, search: Annotated[Search, Query()]) -> Response:
     """The oldest first."""
-    where = registry.Filter(search.period, search.arm, search.decision, search.tag, search.metric)
-    return json_reply(registry.list_versions(stream, where, with_quality=search.quality))
+    where = catalogue.Filter(search.period, search.arm, search.decision, search.tag, search.metric)
+    return json_reply(catalogue.list_versions(stream, where, with_quality=search.quality))
 
 
 @router.get("/versions/{model}")
@@ -65,20 +66,20 @@ def show_version(
     model: ModelInPath,
     at: Annotated[datetime | None, Query(description="What the channel pointed to at that time.")] = None,
     quality: bool = False,
-) -> registry.VersionInfo:
-    return registry.show(stream, model, at, with_quality=quality)
+) -> catalogue.VersionInfo:
+    return catalogue.show(stream, model, at, with_quality=quality)
 
 
 @router.patch("/versions/{model}")
-def annotate_version(stream: InStream, model: ModelInPath, notes: Notes) -> registry.VersionInfo:
+def annotate_version(stream: InStream, model: ModelInPath, notes: Notes) -> catalogue.VersionInfo:
     """Changes its tags and its note."""
-    return registry.annotate(stream, model, **notes.model_dump())
+    return catalogue.annotate(stream, model, **notes.model_dump())
 
 
 @router.get("/versions/{model}/lineage")
 def show_lineage(stream: InStream, model: ModelInPath) -> list[int]:
     """Its parent, that one's parent, and so on."""
-    return registry.lineage(stream, model)
+    return catalogue.lineage(stream, model)
 
 
 @router.get("/versions/{model}/diff/{other}")
@@ -91,7 +92,7 @@ def diff_versions(stream: InStream, model: ModelInPath, other: ModelInPath) -> d
 )
 def export_training_labels(stream: InStream, model: ModelInPath) -> Response:
     """The ids and labels that it was trained on, as CSV."""
-    found, names = contents.remembered_labels(stream, model), contents.RememberedLabel.__dataclass_fields__
+    found, names = export.remembered_labels(stream, model), export.RememberedLabel.__dataclass_fields__
     return csv_reply([{name: [getattr(each, name) for each in found] for name in names}])
 
 
@@ -100,24 +101,24 @@ def export_training_labels(stream: InStream, model: ModelInPath) -> Response:
 )
 def export_bundle(stream: InStream, model: ModelInPath) -> Response:
     """Its manifest and ONNX model. Unsigned: clients should pull from /published instead."""
-    version, packed = contents.packed_bundle(stream, model)
+    version, packed = export.packed_bundle(stream, model)
     saved_as = f'attachment; filename="{stream.name}-{version.number}.zip"'
     headers = {VERSION_HEADER: str(version.number), "Content-Disposition": saved_as}
     return Response(packed, 200, headers, "application/zip")
 
 
 @router.post("/versions/{model}/promote")
-def promote(stream: InStream, model: ModelInPath, move: Move | None = None) -> registry.VersionInfo:
+def promote(stream: InStream, model: ModelInPath, move: Move | None = None) -> catalogue.VersionInfo:
     """Makes it live, or approves it if it is held. A rejected version takes a reason."""
     move = move or Move()
-    return registry.show(stream, channels.promote(stream, model, move.reason, move.channel))
+    return catalogue.show(stream, channels.promote(stream, model, move.reason, move.channel))
 
 
 @router.post("/rollback")
-def rollback(stream: InStream, move: Rollback | None = None) -> registry.VersionInfo:
+def rollback(stream: InStream, move: Rollback | None = None) -> catalogue.VersionInfo:
     """Returns to what was live before, and pauses automatic promotion. Gives the version that is now live."""
     move = move or Rollback()
-    return registry.show(stream, channels.rollback(stream, move.reason, move.channel, live=move.live))
+    return catalogue.show(stream, channels.rollback(stream, move.reason, move.channel, live=move.live))
 
 
 @router.post("/pause")
@@ -135,7 +136,7 @@ def resume(stream: InStream, given: Reasoned | None = None) -> Status:
 @router.get("/history")
 def list_history(stream: InStream, model: str | None = None, channel: str | None = None) -> list[Event]:
     """Who did what, and why. The oldest first."""
-    return registry.list_history(stream, model, channel)
+    return catalogue.list_history(stream, model, channel)
 
 
 @router.get("/overrides")

@@ -10,10 +10,10 @@ from driftgate.records import Label
 from driftgate.tables.limits import NAME_CHARACTERS
 from driftgate.web.access import guarded_router, needs
 from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
-from driftgate.workflows import overrides
-from driftgate.workflows.given import checked_text
 from driftgate.workflows.home import Stream
+from driftgate.workflows.release import overrides
 from driftgate.workflows.status import status
+from driftgate.workflows.validation import checked_text
 
 router = guarded_router(include_in_schema=False)
 SampleId = Annotated[str, Query(alias="id")]
@@ -22,7 +22,7 @@ OFFERS_SHOWN = 100
 
 @router.get("/queue")
 def show_queue(request: Request, stream: PageStream) -> Response:
-    from driftgate.workflows.queue import outstanding
+    from driftgate.workflows.intake.queue import outstanding
 
     return page(
         request, "queue.html", stream, status=status(stream), offers=outstanding(stream), most=OFFERS_SHOWN
@@ -32,7 +32,7 @@ def show_queue(request: Request, stream: PageStream) -> Response:
 @router.post("/queue")
 @needs("label")
 def fill_queue(request: Request, stream: PageStream, count: Annotated[int, Form(ge=1, le=1000)]) -> Response:
-    from driftgate.workflows.queue import offer
+    from driftgate.workflows.intake.queue import offer
 
     picked = len(offer(stream, count))
     notice = f"Picked {picked:,} to label." if picked else "No recent sample is left to label."
@@ -54,7 +54,7 @@ async def save_labels(request: Request, stream: PageStream) -> Response:
 
 @router.get("/sample")
 def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Response:
-    from driftgate.workflows.explain import explain
+    from driftgate.workflows.reporting.explain import explain
 
     return page(
         request, "sample.html", stream, status=status(stream), explanation=explain(stream, sample_id.strip())
@@ -64,7 +64,7 @@ def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Re
 @router.post("/sample/label")
 @needs("label")
 def set_label(request: Request, stream: PageStream, sample_id: SampleId, label: Text = "") -> Response:
-    from driftgate.workflows.labels import set_label
+    from driftgate.workflows.intake.labels import set_label
 
     set_label(stream, sample_id, checked_text(label, "label", NAME_CHARACTERS))
     return done(
@@ -92,7 +92,7 @@ def remove_override(request: Request, stream: PageStream, sample_id: SampleId) -
 
 
 def _save(stream: Stream, given: dict[str, str]) -> str:
-    from driftgate.workflows.labels import add_labels
+    from driftgate.workflows.intake.labels import add_labels
 
     if not given:
         return "No class was chosen, so nothing was saved."

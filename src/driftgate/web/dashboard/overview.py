@@ -6,11 +6,17 @@ from datetime import timedelta
 from fastapi import Request, Response
 
 from driftgate.errors import NotFoundError
-from driftgate.store import alarms
 from driftgate.web.access import guarded_router
 from driftgate.web.dashboard.rendering import PageStream, address, done, page
-from driftgate.workflows import registry, rollout, serving
-from driftgate.workflows.status import status
+from driftgate.workflows.registry import catalogue
+from driftgate.workflows.release import rollout
+from driftgate.workflows.status import (
+    cycle_state,
+    held_version,
+    recent_alarms,
+    request_cycle,
+    status,
+)
 
 router = guarded_router(include_in_schema=False)
 ROWS_SHOWN = 5
@@ -20,14 +26,12 @@ ALARMS_SHOWN_FOR = timedelta(days=7)
 @router.get("/")
 def overview(request: Request, stream: PageStream) -> Response:
     from driftgate.reports.report_page import trend_charts
-    from driftgate.workflows.queue import outstanding
-    from driftgate.workflows.report_views import view_report
+    from driftgate.workflows.intake.queue import outstanding
+    from driftgate.workflows.reporting.views import view_report
 
-    view, waiting = None, serving.waiting_version(stream)
+    view, waiting = None, held_version(stream)
     with suppress(NotFoundError):
         view = view_report(stream)
-    with stream.read() as tx:
-        canary, raised = rollout.current(stream, tx), alarms.find(tx)[::-1][:ROWS_SHOWN]
     return page(
         request,
         "overview.html",
@@ -35,16 +39,16 @@ def overview(request: Request, stream: PageStream) -> Response:
         status=status(stream),
         view=view,
         charts=trend_charts(view.trend) if view else [],
-        waiting=waiting and registry.show(stream, waiting),
-        canary=canary,
-        alarms=[each for each in raised if stream.now() - each.raised_at < ALARMS_SHOWN_FOR],
-        cycle=serving.cycle_state(stream),
+        waiting=waiting and catalogue.show(stream, waiting),
+        canary=rollout.show(stream),
+        alarms=recent_alarms(stream, ALARMS_SHOWN_FOR, ROWS_SHOWN),
+        cycle=cycle_state(stream),
         offers=len(outstanding(stream)),
-        events=registry.list_history(stream)[::-1][:ROWS_SHOWN],
+        events=catalogue.list_history(stream)[::-1][:ROWS_SHOWN],
     )
 
 
 @router.post("/cycles")
-def request_cycle(request: Request, stream: PageStream) -> Response:
-    serving.request_cycle(stream)
+def ask_for_cycle(request: Request, stream: PageStream) -> Response:
+    request_cycle(stream)
     return done(request, "A cycle is requested. Reload this page to follow it.", address(stream, "/"))

@@ -6,9 +6,9 @@ from fastapi import Form, Request, Response
 
 from driftgate.errors import InputError
 from driftgate.web.access import guarded_router
-from driftgate.web.dashboard.paging import Paged, PageNumber
-from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
-from driftgate.workflows import channels, diff, overrides, registry
+from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, Text, address, done, page
+from driftgate.workflows.registry import catalogue, diff
+from driftgate.workflows.release import channels, overrides
 from driftgate.workflows.status import status
 
 router = guarded_router(include_in_schema=False)
@@ -16,7 +16,7 @@ router = guarded_router(include_in_schema=False)
 
 @router.get("/versions")
 def list_versions(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
-    found = registry.list_versions(stream)
+    found = catalogue.list_versions(stream)
     return page(
         request, "versions.html", stream, status=status(stream), found=found, paged=Paged.of(found, number)
     )
@@ -24,27 +24,27 @@ def list_versions(request: Request, stream: PageStream, number: PageNumber = 1) 
 
 @router.get("/versions/{model}")
 def show_version(request: Request, stream: PageStream, model: str) -> Response:
-    version = registry.show(stream, model, with_quality=True)
+    version = catalogue.show(stream, model, with_quality=True)
     return page(
         request,
         "version.html",
         stream,
         status=status(stream),
         version=version,
-        lineage=registry.lineage(stream, version.version),
-        events=registry.list_history(stream, version.version)[::-1],
+        lineage=catalogue.lineage(stream, version.version),
+        events=catalogue.list_history(stream, version.version)[::-1],
     )
 
 
 @router.get("/compare")
 def compare(request: Request, stream: PageStream, before: str, after: str) -> Response:
-    found = registry.list_versions(stream)
+    found = catalogue.list_versions(stream)
     return page(request, "compare.html", stream, diff=diff.diff(stream, before, after), found=found)
 
 
 @router.get("/history")
 def history(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
-    paged = Paged.of(registry.list_history(stream), number)
+    paged = Paged.of(catalogue.list_history(stream), number)
     return page(request, "history.html", stream, paged=paged, overrides=overrides.list_overrides(stream))
 
 

@@ -1,7 +1,9 @@
 """What every page has: its stream, its frame, and a way back after a form."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Annotated
+from typing import Annotated, Self
 from urllib.parse import urlencode
 
 from fastapi import Depends, Form, Query, Request
@@ -10,6 +12,9 @@ from jinja2 import Environment, PackageLoader
 
 from driftgate.web.access import acting_home, caller_of
 from driftgate.workflows.home import DEFAULT_STREAM, Stream
+
+ROWS_PER_PAGE = 50
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=10**6)]
 
 
 def _stream(request: Request, name: Annotated[str | None, Query(alias="stream")] = None) -> Stream:
@@ -88,3 +93,15 @@ def _setting(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_setting, value)) or "none"
     return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True)
+class Paged:
+    rows: Sequence[object]
+    number: int
+    has_older: bool
+
+    @classmethod
+    def of(cls, oldest_first: Sequence[object], number: int) -> Self:
+        end = number * ROWS_PER_PAGE
+        return cls(oldest_first[::-1][end - ROWS_PER_PAGE : end], number, end < len(oldest_first))

@@ -3,16 +3,15 @@
 from fastapi import Request, Response
 
 from driftgate.web.access import guarded_router
-from driftgate.web.dashboard.paging import Paged, PageNumber
-from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
-from driftgate.workflows import quarantine
+from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, Text, address, done, page
+from driftgate.workflows.intake import quarantine
 
 router = guarded_router(include_in_schema=False)
 
 
 @router.get("/reports")
 def list_reports(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
-    from driftgate.workflows.report_views import list_reports
+    from driftgate.workflows.reporting.views import list_reports
 
     return page(request, "reports.html", stream, paged=Paged.of(list_reports(stream), number))
 
@@ -20,7 +19,7 @@ def list_reports(request: Request, stream: PageStream, number: PageNumber = 1) -
 @router.get("/reports/{period}")
 def show_report(request: Request, stream: PageStream, period: str) -> Response:
     from driftgate.reports.report_page import report_values
-    from driftgate.workflows.report_views import list_reports, view_report
+    from driftgate.workflows.reporting.views import list_reports, view_report
 
     view = view_report(stream, None if period == "latest" else period)
     periods, shown = [summary.period for summary in list_reports(stream)], view.report.period

@@ -7,9 +7,8 @@ from fastapi.responses import RedirectResponse
 
 from driftgate.web.access import guarded_router, needs
 from driftgate.web.dashboard.rendering import Text, page
-from driftgate.web.service import service_of
-from driftgate.web.sessions import COOKIE, LIFETIME_SECONDS
-from driftgate.workflows.tokens import digest
+from driftgate.web.service import COOKIE, LIFETIME_SECONDS, service_of
+from driftgate.workflows.admin.tokens import digest
 
 router = guarded_router(include_in_schema=False)
 OWN_PAGE = re.compile(r"/([a-z][!-\[\]-~]*|\?[!-\[\]-~]*)?")

@@ -8,14 +8,14 @@ import numpy as np
 from driftgate.card import Check, Evasion
 from driftgate.gate import vetoes
 from driftgate.gate.evasion import check_evasion, measure_evasion, with_clean_features
-from driftgate.gate.giveaway import check_giveaways, giveaways
-from driftgate.gate.leash import check_leash
+from driftgate.gate.label_leaks import check_label_leaks, giveaways
+from driftgate.gate.vetoes import check_distance
 from driftgate.records import Integers, Mask
 from driftgate.workflows.cycle.executables import features_of_the_file, file_disguises
 from driftgate.workflows.cycle.inputs import CycleInputs
 from driftgate.workflows.cycle.live_comparison import LiveComparison, Protected
 from driftgate.workflows.cycle.training import Attempt, Exported
-from driftgate.workflows.models import StreamModel, columns_of
+from driftgate.workflows.snapshot.models import StreamModel, columns_of
 
 PARITY_ROWS = 64
 KNOWN_ROWS_OF_A_CLASS = 400
@@ -39,14 +39,14 @@ class Examination:
         self.classes, memory = inputs.classes, attempt.labels.memory
         rows = _some_of_each_class(memory.learned.classes, inputs.seed)
         self.known, self.known_truth = attempt.features[rows], memory.classes[rows]
-        self.beside = inputs.live and LiveComparison(inputs, inputs.live, memory, attempt.features)
+        self.beside = LiveComparison(inputs, inputs.live, memory, attempt.features) if inputs.live else None
 
     def examine(self, arm: Exported) -> Findings:
         inputs, on_known = self.inputs, arm.model.predict(self.known).predictions
         live = inputs.live.model if inputs.live else None
         live_on_known = live.predict(self.known).predictions if live else None
         checks = [self._export(arm), vetoes.check_collapse(on_known, live_on_known, self.classes)]
-        checks.append(check_giveaways(self.giveaways))
+        checks.append(check_label_leaks(self.giveaways))
         evasion, limit = self._evasion(arm.model, on_known), inputs.settings.evasion_limit
         if limit is not None:
             before = self._evasion(live, live_on_known) if live and live_on_known is not None else []
@@ -54,7 +54,7 @@ class Examination:
             checks += [check_evasion(each, of_live.get(each.disguise), limit) for each in evasion]
         on_traffic = arm.model.predict(inputs.traffic.features).predictions
         if arm is not self.baseline:
-            checks.append(check_leash(on_traffic, self._baseline_on_traffic, self.classes))
+            checks.append(check_distance(on_traffic, self._baseline_on_traffic, self.classes))
         if not self.beside:
             return Findings(checks, evasion, {})
         beside_live, slide = self.beside.check(arm.model, on_traffic)
@@ -66,8 +66,8 @@ class Examination:
     def giveaways(self) -> list[str]:
         """Among all labels, and among the new ones alone, since a leak may begin late."""
         labeled, classes, profile = (
-            self.attempt.lesson.labeled,
-            self.attempt.lesson.classes,
+            self.attempt.training_set.labeled,
+            self.attempt.training_set.classes,
             self.inputs.profile,
         )
         columns = set(giveaways(labeled.features, labeled.classes, classes).tolist())

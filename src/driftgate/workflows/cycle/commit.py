@@ -11,11 +11,11 @@ from driftgate.store import alarms, blocks, features, history, imports, quaranti
 from driftgate.store.database import Transaction
 from driftgate.store.versions import Version
 from driftgate.workflows.cycle.inputs import CycleInputs
-from driftgate.workflows.cycle.intake import Intake
 from driftgate.workflows.cycle.proposal import Proposal, set_aside_in_words
-from driftgate.workflows.home import Stream
-from driftgate.workflows.moves import GATE, Moves, was_replaced_by_hand
-from driftgate.workflows.stall import what_would_end_it
+from driftgate.workflows.cycle.stall import what_would_end_it
+from driftgate.workflows.home import Snapshot
+from driftgate.workflows.release.channel_changes import GATE, ChannelChanges, was_replaced_by_hand
+from driftgate.workflows.snapshot.pending import Pending
 
 
 @dataclass(frozen=True)
@@ -32,24 +32,26 @@ def standing(tx: Transaction) -> Standing:
     return Standing(history.head(tx, STABLE), [each.id for each in imports.withdrawn(tx)], by_hand)
 
 
-def commit_answer(
-    stream: Stream, tx: Transaction, held: Version, answer: Answer, before: Standing
-) -> list[str]:
+def commit_answer(tx: Snapshot, held: Version, answer: Answer, before: Standing) -> list[str]:
     """Lets the held version through, or rejects it. Gives a sentence on that, if it did either."""
     number = held.number
     if answer.outcome == "refuted":
         reason = f"Version {number} was held, and labels have spoken against it. {answer.text}"
-        history.add(tx, history.Event(stream.now(), GATE, "reject", reason, version=number))
+        history.add(tx, history.Event(tx.stream.now(), GATE, "reject", reason, version=number))
         return [reason]
-    if answer.outcome == "confirmed" and standing(tx) == before and not _holds(stream, tx, number, before):
+    if answer.outcome == "confirmed" and standing(tx) == before and not _holds(tx, number, before):
         reason = f"Version {number} was held, and labels have borne it out, so it was promoted. {answer.text}"
-        Moves(stream, tx, GATE).admit(number, reason)
+        ChannelChanges(tx, GATE).admit(number, reason)
         return [reason]
     return []
 
 
 def commit(
-    stream: Stream, tx: Transaction, inputs: CycleInputs, intake: Intake, proposal: Proposal, before: Standing
+    tx: Snapshot,
+    inputs: CycleInputs,
+    intake: Pending,
+    proposal: Proposal,
+    before: Standing,
 ) -> Ruling:
     after = standing(tx)
     if (after.withdrawn, after.quarantined_by_hand) != (before.withdrawn, before.quarantined_by_hand):
@@ -58,10 +60,10 @@ def commit(
             "Update again."
         )
     number, card, labels = inputs.number, proposal.card, proposal.labels
-    ruling = with_holds(proposal.ruling, _holds(stream, tx, number, before))
+    ruling = with_holds(proposal.ruling, _holds(tx, number, before))
     contents = proposal.bundles[ruling.arm], proposal.trunk, labels.memory.pack()
     digests = [versions.put_artifact(tx.connection, content) for content in contents]
-    facts = number, card.parent, inputs.period, stream.now(), ruling.arm, ruling.decision, ruling.reasons
+    facts = number, card.parent, inputs.period, tx.stream.now(), ruling.arm, ruling.decision, ruling.reasons
     version = Version(*facts, card, *digests)
     versions.add(tx, version)
     versions.replace_arms(tx, proposal.bundles)
@@ -72,13 +74,13 @@ def commit(
     blocks.consume(tx, [block.id for block in intake.blocks], number)
     imports.consume(tx, intake.import_ids, number)
     if ruling.decision == "promoted":
-        Moves(stream, tx, GATE).admit(number, " ".join(ruling.reasons))
-    for kind, message in _alarms(stream, tx, inputs, proposal, version).items():
-        alarms.ring(tx, inputs.period, kind, message, stream.now())
+        ChannelChanges(tx, GATE).admit(number, " ".join(ruling.reasons))
+    for kind, message in _alarms(tx, inputs, proposal, version).items():
+        alarms.ring(tx, inputs.period, kind, message, tx.stream.now())
     return ruling
 
 
-def _holds(stream: Stream, tx: Transaction, number: int, before: Standing) -> list[str]:
+def _holds(tx: Snapshot, number: int, before: Standing) -> list[str]:
     holds = []
     if pause := history.pause(tx):
         holds.append(
@@ -86,19 +88,17 @@ def _holds(stream: Stream, tx: Transaction, number: int, before: Standing) -> li
         )
     elif before.live and was_replaced_by_hand(tx, before.live):
         holds.append("Another version went live while this one trained, so the two were never compared.")
-    if stream.settings.approval == "manual":
+    if tx.settings.approval == "manual":
         holds.append(f"Approval is manual. `driftgate models promote {number}` approves it.")
     return holds
 
 
-def _alarms(
-    stream: Stream, tx: Transaction, inputs: CycleInputs, proposal: Proposal, version: Version
-) -> dict[str, str]:
+def _alarms(tx: Snapshot, inputs: CycleInputs, proposal: Proposal, version: Version) -> dict[str, str]:
     found, rate = {}, version.card.false_alarms
     if version.card.objections:
         why = " ".join(proposal.ruling.reasons)
         found[f"version {version.decision}"] = (
-            f"Version {version.number} was {version.decision}. {why} {what_would_end_it(stream, tx, version)}"
+            f"Version {version.number} was {version.decision}. {why} {what_would_end_it(tx, version)}"
         )
     if "set aside" in proposal.labels.roles:
         found["labels set aside"] = set_aside_in_words(inputs, proposal.labels)

@@ -3,8 +3,8 @@
 from functools import partial
 
 from driftgate.binaries.appending import appended
+from driftgate.binaries.class_profiles import typical_files
 from driftgate.binaries.columns import EXTRACTOR, FEATURES
-from driftgate.binaries.typical import typical_files
 from driftgate.gate.evasion import Disguise
 from driftgate.store.streams import Profile
 from driftgate.workflows.cycle.training import Attempt
@@ -26,10 +26,14 @@ def file_disguises(profile: Profile) -> dict[str, Disguise]:
 def typical(profile: Profile, attempt: Attempt) -> dict[str, dict[str, tuple[float, ...]]]:
     if not _is_extracted(profile):
         return {}
-    lesson = attempt.lesson
-    learned = attempt.features[: len(lesson.labeled.classes)]
+    training_set = attempt.training_set
+    learned = attempt.features[: len(training_set.labeled.classes)]
     return typical_files(
-        learned, profile.features, lesson.labeled.classes, lesson.classes.names, lesson.feature_names
+        learned,
+        profile.features,
+        training_set.labeled.classes,
+        training_set.classes.names,
+        training_set.feature_names,
     )
 
 

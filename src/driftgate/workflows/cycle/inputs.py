@@ -14,16 +14,9 @@ from driftgate.periods import Calendar
 from driftgate.records import STABLE, Classes, Integers, Mask, Matrix
 from driftgate.store import blocks, features, history, labels, memory, quarantines, samples, streams, versions
 from driftgate.store.blocks import Block
-from driftgate.store.database import Transaction
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.memory import Memory
 from driftgate.store.versions import Version
-from driftgate.workflows.cycle.intake import (
-    Intake,
-    changed_training_settings,
-    saw_withdrawn,
-    waiting_versions,
-)
 from driftgate.workflows.cycle.labels import (
     ChosenLabels,
     bounded,
@@ -32,10 +25,16 @@ from driftgate.workflows.cycle.labels import (
     merged,
     much_corrected,
 )
-from driftgate.workflows.evidence import period_labels, recent_evidence
-from driftgate.workflows.home import Stream
-from driftgate.workflows.models import StreamModel, load_model
-from driftgate.workflows.present import begun_periods
+from driftgate.workflows.home import Snapshot
+from driftgate.workflows.snapshot.evidence import period_labels, recent_evidence
+from driftgate.workflows.snapshot.models import StreamModel, load_model
+from driftgate.workflows.snapshot.pending import (
+    Pending,
+    changed_training_settings,
+    saw_withdrawn,
+    waiting_versions,
+)
+from driftgate.workflows.snapshot.periods import begun_periods
 
 MOST_CELLS = 100_000_000
 MOST_REFERENCE_ROWS = 4000
@@ -117,10 +116,10 @@ class CycleInputs:
         return self.labeled_features[order[np.searchsorted(keys, chosen.keys, sorter=order)]]
 
 
-def load(stream: Stream, tx: Transaction, intake: Intake, *, from_scratch: bool) -> CycleInputs | None:
+def load(tx: Snapshot, intake: Pending, *, from_scratch: bool) -> CycleInputs | None:
     """None if no period may be learned from."""
     quarantined, taken = list(quarantines.in_force(tx)), {block.id for block in intake.blocks}
-    periods = begun_periods(stream, tx).keys() - set(quarantined)
+    periods = begun_periods(tx).keys() - set(quarantined)
     usable = [
         block
         for block in blocks.find(tx)
@@ -128,9 +127,9 @@ def load(stream: Stream, tx: Transaction, intake: Intake, *, from_scratch: bool)
     ]
     if not usable:
         return None
-    reader = _Reader(stream, tx, streams.profile(tx), usable, versions.newest_number(tx) + 1)
+    reader = _Reader(tx, usable, versions.newest_number(tx) + 1)
     try:
-        live = load_version(tx, reader.profile, number) if (number := history.head(tx, STABLE)) else None
+        live = load_version(tx, number) if (number := history.head(tx, STABLE)) else None
     except VerificationError:
         if not from_scratch:
             raise
@@ -138,11 +137,11 @@ def load(stream: Stream, tx: Transaction, intake: Intake, *, from_scratch: bool)
     live, chosen, standing = reader.labels(live, from_scratch=from_scratch)
     earlier = versions.all_versions(tx, after=reader.number - 2 * USUAL_VERSIONS)
     return CycleInputs(
-        stream_name=stream.name,
-        settings=stream.settings,
-        calendar=stream.calendar,
-        profile=reader.profile,
-        classes=stream.classes(reader.profile),
+        stream_name=tx.stream.name,
+        settings=tx.settings,
+        calendar=tx.calendar,
+        profile=tx.profile,
+        classes=tx.classes,
         number=reader.number,
         period=reader.period,
         seed=reader.seed,
@@ -152,25 +151,23 @@ def load(stream: Stream, tx: Transaction, intake: Intake, *, from_scratch: bool)
         waiting=waiting_versions(tx),
         earlier=[each for each in earlier if each.card.checks and not each.card.objections][-USUAL_VERSIONS:],
         labels=chosen,
-        labeled_features=features.read(tx, reader.profile, chosen.memory.keys, remembered=True),
+        labeled_features=features.read(tx, chosen.memory.keys, remembered=True),
         unlabeled=reader.unlabeled(chosen.memory),
         traffic=reader.traffic(),
         reference=reader.reference(live.memory if live else Memory.empty(), standing),
-        evidence=recent_evidence(stream, tx, reader.profile, reader.period),
+        evidence=recent_evidence(tx, reader.period),
     )
 
 
-def load_version(tx: Transaction, profile: streams.Profile, number: int) -> Loaded:
+def load_version(tx: Snapshot, number: int) -> Loaded:
     version = versions.get(tx, number)
     trunk = versions.artifact(tx.connection, version.trunk)
-    return Loaded(version, load_model(tx, number, profile), memory.of_version(tx, version), trunk)
+    return Loaded(version, load_model(tx, number), memory.of_version(tx, version), trunk)
 
 
 @dataclass(frozen=True)
 class _Reader:
-    stream: Stream
-    tx: Transaction
-    profile: streams.Profile
+    tx: Snapshot
     blocks: list[Block]
     """All that the cycle may learn from, oldest period first."""
     number: int
@@ -181,12 +178,12 @@ class _Reader:
 
     @property
     def seed(self) -> int:
-        return int(np.random.SeedSequence([self.stream.settings.seed, self.number]).generate_state(1)[0] >> 1)
+        return int(np.random.SeedSequence([self.tx.settings.seed, self.number]).generate_state(1)[0] >> 1)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        ignored = set(self.stream.settings.ignored_features)
-        return tuple(name for name in self.profile.features if name not in ignored)
+        ignored = set(self.tx.settings.ignored_features)
+        return tuple(name for name in self.tx.profile.features if name not in ignored)
 
     def labels(
         self, live: Loaded | None, *, from_scratch: bool
@@ -205,7 +202,7 @@ class _Reader:
             candidates, set_aside = self._read(None)
             if change and is_taken_back(change, old, candidates):
                 # A version that took a mistake for a real change must not judge the labels that put it right.
-                live = load_version(self.tx, self.profile, change.replaced) if change.replaced else None
+                live = load_version(self.tx, change.replaced) if change.replaced else None
                 old, change = (live.memory, live.version.card.change) if live else (Memory.empty(), None)
             is_current = candidates.periods >= (change.period if change else 0)
             candidates = candidates[
@@ -213,7 +210,7 @@ class _Reader:
             ]
             candidates += old[np.isin(old.keys, set_aside) & ~np.isin(old.keys, candidates.keys)]
         held_out = hold_out(fresh[~np.isin(fresh.digests, old.digests)])
-        most = self._row_limit(self.stream.settings.recipe.memory_rows)
+        most = self._row_limit(self.tx.settings.recipe.memory_rows)
         roles = {"train": np.intersect1d(fresh.keys, set_aside), "holdout": held_out}
         return (
             live,
@@ -223,10 +220,10 @@ class _Reader:
 
     def unlabeled(self, chosen: Memory) -> Rows:
         """One of each distinct row of the recent periods that has no label, and is no copy of a held-out one."""
-        recipe = self.stream.settings.recipe
+        recipe = self.tx.settings.recipe
         recent = self._last_periods(recipe.unlabeled_periods)
         labeled = {
-            each.key for each in labels.of_blocks(self.tx, [b.id for b in recent], self.stream.settings.trust)
+            each.key for each in labels.of_blocks(self.tx, [b.id for b in recent], self.tx.settings.trust)
         }
         held_out = set(chosen.digests[chosen.is_held_out].tolist())
         drawn = self._draw(recent, recipe.unlabeled_rows)
@@ -247,14 +244,14 @@ class _Reader:
         trusted = trusted[np.isin(trusted.keys, standing.keys)]
         columns = trusted.classes, trusted.sampling, trusted.is_held_out, trusted.periods, trusted.digests
         chosen = trusted[choose_reference(*columns, self._row_limit(MOST_REFERENCE_ROWS))]
-        values = features.read(self.tx, self.profile, chosen.keys, remembered=True)
+        values = features.read(self.tx, chosen.keys, remembered=True)
         return Reference(chosen, values, ~chosen.is_in(standing))
 
     def _why_cold(self, live: Loaded | None, new: Memory, candidates: Memory) -> str | None:
         """The one rule for when the live version's trunk can no longer be the start."""
         if live is None:
             return "no version is live"
-        known, name = live.model.predictor.manifest.features, self.stream.calendar.name
+        known, name = live.model.predictor.manifest.features, self.tx.calendar.name
         if saw_withdrawn(self.tx, live.version.number):
             return "the live version learned from an import that was withdrawn"
         if lost := sorted(quarantines.in_force(self.tx).keys() & set(live.memory.periods.tolist())):
@@ -262,10 +259,10 @@ class _Reader:
         if found := much_corrected(live.memory, new):
             return f"{found[1]} labels of {name(found[0])} that it had learned were corrected"
         if gone := np.setdiff1d(live.model.classes, candidates.classes).tolist():
-            return f"no label is left of the class {self.profile.classes[gone[0]]!r}"
+            return f"no label is left of the class {self.tx.profile.classes[gone[0]]!r}"
         if self.feature_names[: len(known)] != known:
             return "`ignored_features` changed"
-        if changed := changed_training_settings(live.version.card, self.stream.settings):
+        if changed := changed_training_settings(live.version.card, self.tx.settings):
             return f"the training setting `{changed[0]}` changed"
         return None
 
@@ -279,9 +276,9 @@ class _Reader:
         for block in self.blocks:
             if periods is None or block.period in periods:
                 by_period.setdefault(block.period, []).append(block)
-        found = [period_labels(self.stream, self.tx, self.profile, each) for each in by_period.values()]
+        found = [period_labels(self.tx, each) for each in by_period.values()]
         truths = [truth for each in found for truth in each.truths]
-        trust = {source: self.stream.settings.trust(source) for source in {truth.source for truth in truths}}
+        trust = {source: self.tx.settings.trust(source) for source in {truth.source for truth in truths}}
         seen_by = [
             max(t.label_consumed_by or self.number, t.block_consumed_by or self.number) for t in truths
         ]
@@ -317,8 +314,8 @@ class _Reader:
         keys, digests, periods = (
             np.array([(s.key, s.digest, s.period) for s in found], np.int64).reshape(-1, 3).T
         )
-        return Rows(features.read(self.tx, self.profile, keys), digests, periods)
+        return Rows(features.read(self.tx, keys), digests, periods)
 
     def _row_limit(self, rows: int) -> int:
         """Fewer rows of a very wide stream, so that a matrix of them stays under 400 MB."""
-        return min(rows, MOST_CELLS // len(self.profile.features))
+        return min(rows, MOST_CELLS // len(self.tx.profile.features))

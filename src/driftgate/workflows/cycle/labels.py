@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from driftgate.card import Change
-from driftgate.learning.memory import choose_memory
+from driftgate.learning.training_set import choose_memory
 from driftgate.records import Integers, Mask, Sampling
 from driftgate.store.memory import Memory
 

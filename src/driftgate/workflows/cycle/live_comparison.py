@@ -10,14 +10,14 @@ from driftgate.bundle import Scores, decide
 from driftgate.card import Check
 from driftgate.distances import squared_distances
 from driftgate.gate import agreement, flips, questions, vetoes
+from driftgate.gate.evidence import FAIR
 from driftgate.gate.reference import Paired, check_reference, check_reversal, limits
-from driftgate.gate.sampling import FAIR
 from driftgate.metrics import GREY, places_in_groups, true_verdicts, verdicts
 from driftgate.records import ABSENT, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
 from driftgate.workflows.cycle.inputs import CycleInputs, Loaded
 from driftgate.workflows.cycle.training import has_stricter_rule
-from driftgate.workflows.models import StreamModel
+from driftgate.workflows.snapshot.models import StreamModel
 
 MOST_LABELS_CHECKED = 5000
 MOST_NEIGHBOURS = 3000

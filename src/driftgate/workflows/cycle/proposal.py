@@ -46,7 +46,9 @@ def propose(
     since, it tries again without those.
     """
     labels = inputs.labels
-    beside = inputs.live and LiveComparison(inputs, inputs.live, labels.memory, inputs.labeled_features)
+    beside = (
+        LiveComparison(inputs, inputs.live, labels.memory, inputs.labeled_features) if inputs.live else None
+    )
     if beside and (anew := _after_reversal(inputs, beside)):
         labels = anew
     first = _try(inputs, labels, protected, arm)
@@ -199,19 +201,24 @@ def _card(
     findings: Findings,
     giveaways: list[str],
 ) -> ModelCard:
-    labels, lesson, settings, name = attempt.labels, attempt.lesson, inputs.settings, inputs.calendar.name
-    counts = np.bincount(lesson.labeled.classes, minlength=len(lesson.classes.names)).tolist()
+    labels, training_set, settings, name = (
+        attempt.labels,
+        attempt.training_set,
+        inputs.settings,
+        inputs.calendar.name,
+    )
+    counts = np.bincount(training_set.labeled.classes, minlength=len(training_set.classes.names)).tolist()
     comparisons = [each for record in records.values() for each in vars(record).values()]
     return ModelCard(
         version=inputs.number,
         parent=inputs.live.version.number if inputs.live and not labels.cold_because else None,
         cold_start_because=labels.cold_because,
-        window=Window(name(inputs.period - int(lesson.labeled.ages.max())), name(inputs.period)),
-        features=len(lesson.feature_names),
-        labels=dict(zip(lesson.classes.names, counts, strict=True)),
-        new_labels=int(lesson.labeled.is_new.sum()),
+        window=Window(name(inputs.period - int(training_set.labeled.ages.max())), name(inputs.period)),
+        features=len(training_set.feature_names),
+        labels=dict(zip(training_set.classes.names, counts, strict=True)),
+        new_labels=int(training_set.labeled.is_new.sum()),
         held_out=int(labels.memory.is_held_out.sum()),
-        unlabeled=len(lesson.unlabeled.digests),
+        unlabeled=len(training_set.unlabeled.digests),
         false_alarms=chosen.false_alarms,
         comparisons=[each for each in comparisons if each.labels and each.model != each.against],
         preset=settings.preset,

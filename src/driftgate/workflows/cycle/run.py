@@ -8,18 +8,16 @@ from driftgate.card import Check
 from driftgate.errors import InputError, VerificationError
 from driftgate.recipe import ARMS
 from driftgate.records import STABLE, Decision, Matrix
-from driftgate.store import blocks, features, history, imports, quarantines, streams, versions
-from driftgate.store.database import Transaction
+from driftgate.store import blocks, features, history, imports, quarantines, versions
 from driftgate.store.jobs import CYCLE
-from driftgate.workflows import quarantine
-from driftgate.workflows.cycle.intake import Intake, outdated_by, take, version_in_doubt
-from driftgate.workflows.home import Stream
+from driftgate.workflows.cycle.stall import ring_for_lack_of_labels, ring_if_stalled
+from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.intake import quarantine
 from driftgate.workflows.leases import Lease, lease
-from driftgate.workflows.observe import observe
-from driftgate.workflows.publish import publish
-from driftgate.workflows.rollout import advance
-from driftgate.workflows.stall import ring_for_lack_of_labels, ring_if_stalled
-from driftgate.workflows.status import what_is_missing
+from driftgate.workflows.release.publish import publish
+from driftgate.workflows.release.rollout import advance
+from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.snapshot.pending import Pending, outdated_by, take, version_in_doubt, what_is_missing
 
 
 @dataclass(frozen=True)
@@ -46,21 +44,21 @@ def run_cycle(
     with lease(stream, CYCLE, wait_seconds) as held:
         can_score = _observe(stream, from_scratch=from_scratch)
         with stream.read() as tx:
-            intake = take(stream, tx, ended_only=ended_only)
+            intake = take(tx, ended_only=ended_only)
             if can_score and history.head(tx, STABLE):
                 # Rows that arrived a moment ago wait, since none may be learned before it is scored.
                 unscored = set(blocks.unscored(tx))
                 intake = replace(intake, blocks=[block for block in intake.blocks if block not in unscored])
-            why_not = _why_no_cycle(stream, tx, intake, arm, from_scratch=from_scratch)
+            why_not = _why_no_cycle(tx, intake, arm, from_scratch=from_scratch)
         result = _no_version(why_not) if why_not else _run(held, intake, arm, from_scratch=from_scratch)
         with held.write() as tx:
-            ring_if_stalled(stream, tx)
+            ring_if_stalled(tx)
     advance(stream, has_new_evidence=result.version is not None)
     publish(stream.home)
     return result
 
 
-def _run(held: Lease, intake: Intake, arm: str | None, *, from_scratch: bool) -> CycleResult:
+def _run(held: Lease, intake: Pending, arm: str | None, *, from_scratch: bool) -> CycleResult:
     # These load torch, which takes seconds.
     from driftgate.workflows.cycle.commit import commit, commit_answer, standing
     from driftgate.workflows.cycle.inputs import load, load_version
@@ -70,30 +68,26 @@ def _run(held: Lease, intake: Intake, arm: str | None, *, from_scratch: bool) ->
     stream, doubted, refuted, notes = held.stream, None, None, []
     protected = partial(_protected_rows, stream)
     with stream.read() as tx:
-        before, inputs = standing(tx), load(stream, tx, intake, from_scratch=from_scratch)
-        if (
-            inputs
-            and (found := version_in_doubt(tx))
-            and not (from_scratch or outdated_by(stream, tx, found))
-        ):
-            doubted = load_version(tx, inputs.profile, found.number)
+        before, inputs = standing(tx), load(tx, intake, from_scratch=from_scratch)
+        if inputs and (found := version_in_doubt(tx)) and not (from_scratch or outdated_by(tx, found)):
+            doubted = load_version(tx, found.number)
 
     if inputs and inputs.live and doubted:
         comparison = LiveComparison(inputs, inputs.live, inputs.labels.memory, inputs.labeled_features)
         answer = comparison.settle(doubted, protected)
         with held.write() as tx:
-            notes = commit_answer(stream, tx, doubted.version, answer, before)
+            notes = commit_answer(tx, doubted.version, answer, before)
         if answer.outcome == "refuted":
             refuted = doubted
         elif answer.outcome == "confirmed":
             with stream.read() as tx:
-                before, inputs = standing(tx), load(stream, tx, intake, from_scratch=False)
+                before, inputs = standing(tx), load(tx, intake, from_scratch=False)
 
     proposal = inputs and propose(inputs, protected, arm, refuted)
     with held.write() as tx:
         if not (inputs and proposal):
-            return _no_version(ring_for_lack_of_labels(stream, tx))
-        ruling = commit(stream, tx, inputs, intake, proposal, before)
+            return _no_version(ring_for_lack_of_labels(tx))
+        ruling = commit(tx, inputs, intake, proposal, before)
     period, reasons = stream.calendar.name(inputs.period), [*ruling.reasons, *notes]
     return CycleResult(inputs.number, ruling.decision, ruling.arm, period, reasons, ruling.checks)
 
@@ -109,10 +103,8 @@ def _observe(stream: Stream, *, from_scratch: bool) -> bool:
     return True
 
 
-def _why_no_cycle(
-    stream: Stream, tx: Transaction, intake: Intake, arm: str | None, *, from_scratch: bool
-) -> str | None:
-    if missing := what_is_missing(stream, tx):
+def _why_no_cycle(tx: Snapshot, intake: Pending, arm: str | None, *, from_scratch: bool) -> str | None:
+    if missing := what_is_missing(tx):
         return missing
     newest = versions.newest_number(tx)
     if not intake.is_empty or from_scratch or (arm and newest and arm != versions.get(tx, newest).arm):
@@ -120,7 +112,7 @@ def _why_no_cycle(
     unseen = {block.period for block in blocks.unseen_by(tx, None)}
     newer = [each for each in quarantines.in_force(tx).values() if each.period in unseen]
     if newer and not (newest and newer[-1].period < versions.get(tx, newest).period):
-        return f"No version was made. {' '.join(quarantine.in_words(stream, newer[-1]))}"
+        return f"No version was made. {' '.join(quarantine.in_words(tx.stream, newer[-1]))}"
     return "Nothing is new since the last cycle."
 
 
@@ -134,6 +126,6 @@ def _protected_rows(stream: Stream) -> Iterator[Matrix]:
     for block in found:
         with stream.read() as tx:
             is_withdrawn = any(each.id == block.import_id for each in imports.withdrawn(tx))
-            rows = None if is_withdrawn else features.read_block(tx, streams.profile(tx), block)
+            rows = None if is_withdrawn else features.read_block(tx, block)
         if rows is not None:
             yield rows

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftgate.bundle import Bundle, Manifest, sha256
 from driftgate.card import FalseAlarms
+from driftgate.gate.evidence import FAIR
 from driftgate.gate.false_alarms import (
     HIGHEST_THRESHOLD,
     LOWEST_THRESHOLD,
@@ -14,16 +15,15 @@ from driftgate.gate.false_alarms import (
     threshold_ceiling,
 )
 from driftgate.gate.reference import MISSES
-from driftgate.gate.sampling import FAIR
-from driftgate.learning.lesson import Labeled, Lesson, Unlabeled
 from driftgate.learning.model import Model
 from driftgate.learning.train import Trained, train
+from driftgate.learning.training_set import Labeled, TrainingSet, Unlabeled
 from driftgate.records import Classes, Floats, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
 from driftgate.workers import Workers
 from driftgate.workflows.cycle.inputs import CycleInputs
 from driftgate.workflows.cycle.labels import ChosenLabels
-from driftgate.workflows.models import StreamModel, columns_of, for_stream
+from driftgate.workflows.snapshot.models import StreamModel, columns_of, for_stream
 
 MOST_ROWS_SCORED = 4000
 
@@ -35,7 +35,7 @@ class Attempt:
     labels: ChosenLabels
     features: Matrix
     """[labels, the stream's features]"""
-    lesson: Lesson
+    training_set: TrainingSet
     trained: Trained
 
 
@@ -67,15 +67,18 @@ def train_arms(inputs: CycleInputs, labels: ChosenLabels, arms: list[str]) -> At
     )
     teacher = parent.model.predict(rows.features).probabilities[:, order] if parent else None
     unlabeled = Unlabeled(rows.features[:, columns], rows.digests, inputs.period - rows.periods, teacher)
-    lesson, settings = Lesson(inputs.feature_names, classes, labeled, unlabeled), inputs.settings
+    training_set, settings = TrainingSet(inputs.feature_names, classes, labeled, unlabeled), inputs.settings
     trunk, workers = parent.trunk if parent else None, Workers(settings.dask_scheduler)
     return Attempt(
-        labels, features, lesson, train(lesson, trunk, settings.recipe, arms, inputs.seed, workers)
+        labels,
+        features,
+        training_set,
+        train(training_set, trunk, settings.recipe, arms, inputs.seed, workers),
     )
 
 
 def export(inputs: CycleInputs, attempt: Attempt, arm: str) -> Exported:
-    trained, classes = attempt.trained.arms[arm], attempt.lesson.classes
+    trained, classes = attempt.trained.arms[arm], attempt.training_set.classes
     bundle = _bundle(inputs, classes, arm, trained, LOWEST_THRESHOLD)
     model = for_stream(bundle, inputs.profile)
     found = _false_alarms(inputs, attempt, model) if classes.malicious else None

@@ -13,7 +13,7 @@ from driftgate.store import codec
 from driftgate.tables.choices import Choices
 from driftgate.tables.samples import Chunk, read_samples
 from driftgate.tables.source import Source, reading, source_name
-from driftgate.workflows.sample_writer import periods_of
+from driftgate.workflows.intake.sample_writer import periods_of
 
 
 @dataclass

@@ -12,19 +12,19 @@ from driftgate.config import Settings
 from driftgate.errors import InputError
 from driftgate.periods import Calendar, PeriodUnit
 from driftgate.records import ABSENT, Classes, Label
-from driftgate.store import blocks, samples, streams
+from driftgate.store import blocks, samples
 from driftgate.tables.choices import Choices
 from driftgate.tables.names import class_key
 from driftgate.tables.source import Source
+from driftgate.workflows.admin.setup import scratch_stream
 from driftgate.workflows.cycle.run import CycleResult, run_cycle
-from driftgate.workflows.evidence import period_evidence
 from driftgate.workflows.home import Stream, class_roles
-from driftgate.workflows.ingest import IngestOptions, ingest
-from driftgate.workflows.labels import add_labels
-from driftgate.workflows.queue import Selection, offer
+from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import add_labels
+from driftgate.workflows.intake.queue import Selection, offer
 from driftgate.workflows.replay.archive import Archive
 from driftgate.workflows.replay.scoring import ScoredPeriod, model_names, summarise
-from driftgate.workflows.setup import scratch_stream
+from driftgate.workflows.snapshot.evidence import period_evidence
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ReplayPlan:
 
 
 @dataclass(frozen=True)
-class Step:
+class ReplayedPeriod:
     """One period after those that started the model."""
 
     scored: ScoredPeriod | None
@@ -57,7 +57,7 @@ class Replayed:
     """Usable afterwards only if the plan keeps its home."""
     classes: Classes
     """Of the whole table, which may be more than any model met."""
-    steps: list[Step] = field(default_factory=list)
+    steps: list[ReplayedPeriod] = field(default_factory=list)
     revealed: dict[str, list[str]] = field(
         default_factory=lambda: {"id": [], "period": [], "revealed_in": []}
     )
@@ -140,7 +140,7 @@ class _Run:
             )
         revealed = self._reveal(period - self.plan.label_delay, period)
         cycle = self._cycle(period)
-        self.result.steps.append(Step(self._scored(period), len(revealed), cycle, periods_left))
+        self.result.steps.append(ReplayedPeriod(self._scored(period), len(revealed), cycle, periods_left))
 
     def _ingest(self, period: int) -> list[str]:
         self.time = self.calendar.last_instant(period)
@@ -181,8 +181,8 @@ class _Run:
 
     def _scored(self, period: int) -> ScoredPeriod | None:
         with self.stream.read() as tx:
-            profile = streams.profile(tx)
-            evidence = period_evidence(self.stream, tx, profile, period)
+            profile = tx.profile
+            evidence = period_evidence(tx, period)
             ids = [
                 each.id
                 for block in blocks.in_periods(tx, period, period)

@@ -1,0 +1,1 @@
+"""The boosted trees or random forest that every arm is blended with."""

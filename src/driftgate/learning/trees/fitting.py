@@ -1,0 +1,188 @@
+"""Fits LightGBM or a random forest, on a bounded sample of the labels and perhaps of the guesses."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+
+from driftgate.errors import DriftgateError
+from driftgate.learning.network.schedules import unlabeled_weight
+from driftgate.learning.scaling import SPARSE_BELOW, off_centre
+from driftgate.learning.training_set import Examples
+from driftgate.learning.trees.ensemble import ABSENT_CLASS_SCORE, Trees, rounded_down
+from driftgate.recipe import Recipe
+from driftgate.records import Classes, Floats, Integers, Matrix
+
+try:
+    import lightgbm
+except OSError as error:  # its wheel does not bring the OpenMP runtime that it is linked to
+    raise DriftgateError(
+        f"LightGBM cannot be loaded: {error}. It needs the system's OpenMP library. Install the package "
+        "libgomp1 on Debian or Ubuntu, libgomp on Fedora or Red Hat, or libomp on macOS."
+    ) from error
+
+MOST_TREES = 1500
+FEWEST_ROUNDS = 15
+FEATURES_A_SPLIT = 170
+TOTAL_RATE = 12.0
+PARAMETERS: dict[str, object] = {
+    "num_leaves": 31,
+    "extra_trees": True,
+    "lambda_l2": 1.0,
+    "max_bin": 63,
+    "min_data_in_bin": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+    "verbosity": -1,
+}
+LEAST_VARIANCE = 0.1
+
+
+def fit_booster(
+    raw: Matrix, classes: Integers, weights: Floats, rounds: int, seed: int, falling: bool = False
+) -> lightgbm.Booster:
+    """raw: [rows, features]; classes: [rows], numbered from 0 without gaps; weights: [rows]
+
+    With `falling`, no larger value of a feature raises the score.
+    """
+    count = int(classes.max()) + 1
+    rounds = min(rounds, max(MOST_TREES // count, FEWEST_ROUNDS))
+    parameters = PARAMETERS | {
+        "learning_rate": min(TOTAL_RATE / rounds, 0.3),
+        "min_data_in_leaf": int(np.clip(len(raw) // 50, 1, 5)),
+        "feature_fraction_bynode": float(np.clip(FEATURES_A_SPLIT / raw.shape[1], 0.1, 0.5)),
+        "seed": seed,
+    }
+    parameters |= {"objective": "binary"} if count <= 2 else {"objective": "multiclass", "num_class": count}
+    if falling:
+        parameters["monotone_constraints"] = [-1] * raw.shape[1]
+    is_sparse = (raw[:: max(1, len(raw) // 200)] != 0).mean() < SPARSE_BELOW
+    rows = sparse.csr_matrix(off_centre(raw, 0)) if is_sparse else raw
+    return lightgbm.train(parameters, lightgbm.Dataset(rows, classes, weight=weights), rounds)
+
+
+def read_booster(booster: lightgbm.Booster, present: Integers, classes: int) -> Trees:
+    """present: the class that each of the booster's own stands for"""
+    base = np.full(classes, ABSENT_CLASS_SCORE, np.float32)
+    base[present] = 0
+    # Of two classes only the second has trees: a softmax against 0 is the sigmoid.
+    voters = present[-1:] if len(present) <= 2 else present
+    texts = booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
+    return Trees.joined([_tree(text, voters[index % len(voters)], base) for index, text in enumerate(texts)])
+
+
+def _tree(text: str, voter: int, base: Matrix) -> Trees:
+    fields = dict(line.split("=") for line in text.splitlines() if "=" in line)
+
+    def numbers(name: str) -> Floats:
+        return np.array(fields[name].split(), np.float64)
+
+    values, thresholds = numbers("leaf_value"), numbers("threshold")
+    splits, leaves = len(thresholds), len(values)
+    children = np.stack([numbers("left_child"), numbers("right_child")], axis=1).astype(np.int64)
+    # Bit 3: the feature had missing values, and bit 1 says where they go. Otherwise they count as 0.
+    kinds = numbers("decision_type").astype(np.int64)
+    missing_goes_left = np.where(kinds & 8, kinds & 2 > 0, thresholds >= 0)
+    return Trees(
+        roots=np.zeros(1, np.int64),
+        features=np.concatenate([numbers("split_feature"), np.full(leaves, -1)]).astype(np.int64),
+        thresholds=rounded_down(np.concatenate([thresholds, np.zeros(leaves)])),
+        missing_goes_left=np.concatenate([missing_goes_left, np.zeros(leaves, bool)]),
+        children=np.concatenate(
+            [np.where(children < 0, splits + ~children, children), np.zeros((leaves, 2), np.int64)]
+        ),
+        vote_nodes=splits + np.arange(leaves),
+        vote_classes=np.full(leaves, voter),
+        vote_values=values.astype(np.float32),
+        base=base,
+        are_logits=np.array(True),
+    )
+
+
+def varied_features(raw: Matrix) -> Integers:
+    """[rows, features] -> the indices of those that pass the threshold, or of all if none does"""
+    passing = np.flatnonzero(np.ma.masked_invalid(raw).var(axis=0, dtype=float).filled(0) > LEAST_VARIANCE)
+    return passing if len(passing) else np.arange(raw.shape[1])
+
+
+def fit_forest(
+    raw: Matrix, classes: Integers, weights: Floats, trees: int, seed: int
+) -> RandomForestClassifier:
+    return RandomForestClassifier(trees, random_state=seed).fit(raw, classes, sample_weight=weights)
+
+
+def read_forest(forest: RandomForestClassifier, features: Integers, classes: int) -> Trees:
+    """features: the column that each of the forest's own stands for"""
+
+    def read(tree: Any) -> Trees:
+        is_leaf = tree.children_left < 0
+        shares = tree.value[:, 0] * is_leaf[:, None] / len(forest.estimators_)
+        nodes, voters = np.nonzero(shares)
+        return Trees(
+            roots=np.zeros(1, np.int64),
+            features=np.where(is_leaf, -1, features[np.maximum(tree.feature, 0)]),
+            thresholds=rounded_down(tree.threshold),
+            missing_goes_left=tree.missing_go_to_left.astype(bool),
+            children=np.maximum(np.stack([tree.children_left, tree.children_right], axis=1), 0),
+            vote_nodes=nodes,
+            vote_classes=forest.classes_[voters],
+            vote_values=shares[nodes, voters].astype(np.float32),
+            base=np.zeros(classes, np.float32),
+            are_logits=np.array(False),
+        )
+
+    return Trees.joined([read(estimator.tree_) for estimator in forest.estimators_])
+
+
+@dataclass(frozen=True)
+class TreeSample:
+    raw: Matrix
+    """[rows, features]"""
+    classes: Integers
+    weights: Floats
+
+    def __add__(self, other: Self) -> "TreeSample":
+        return TreeSample(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+def of_labels(raw: Matrix, examples: Examples, recipe: Recipe, rng: np.random.Generator) -> TreeSample:
+    """Priority sampling: later labels and rare classes are all but sure to be in; weights make up for it."""
+    priority = examples.chances / np.bincount(examples.classes)[examples.classes] ** 0.5
+    keys = priority / (1 - rng.random(len(priority)))
+    order = np.argsort(-keys)
+    chosen = np.sort(order[: recipe.tree_rows])
+    cut = keys[order[recipe.tree_rows]] if len(order) > recipe.tree_rows else 0
+    # Trees fit few heavy rows too eagerly, so the differences are softened.
+    weights = np.sqrt(examples.chances[chosen] * np.maximum(1, cut / priority[chosen]))
+    return TreeSample(raw[examples.rows[chosen]], examples.classes[chosen], weights / weights.mean())
+
+
+def of_guesses(
+    raw: Matrix, rows: Integers, guesses: Matrix, recipe: Recipe, rng: np.random.Generator
+) -> TreeSample:
+    """rows: [unlabeled rows], indices into raw; guesses: [unlabeled rows, classes], one-hot or all zero"""
+    chosen = rng.permutation(np.flatnonzero(guesses.any(axis=1)))[: recipe.tree_rows]
+    weight = recipe.pseudo_label_weight * unlabeled_weight(len(rows))
+    return TreeSample(raw[rows[chosen]], guesses[chosen].argmax(axis=1), np.full(len(chosen), weight))
+
+
+def fit_trees(sample: TreeSample, roles: Classes, recipe: Recipe, rng: np.random.Generator) -> Trees:
+    raw, classes, weights = sample.raw, sample.classes, sample.weights
+    count, seed = len(roles.names), int(rng.integers(2**31))
+    if recipe.trees == "forest":
+        features = varied_features(raw)
+        forest = fit_forest(raw[:, features], classes, weights, recipe.tree_rounds, seed)
+        return read_forest(forest, features, count)
+    present, numbered = np.unique(classes, return_inverse=True)
+    clean = roles.clean_index
+    if recipe.monotone and clean is not None and clean in present and len(present) > 1:
+        # Only the clean class gets trees. The others share the rest as they do in the labels.
+        is_clean = classes == clean
+        booster = fit_booster(raw, is_clean.astype(np.int64), weights, recipe.tree_rounds, seed, falling=True)
+        trees = read_booster(booster, np.array([clean]), count)
+        others = np.bincount(classes, weights * ~is_clean, count)
+        trees.base[others > 0] = np.log(others[others > 0] / others.sum())
+        return trees
+    return read_booster(fit_booster(raw, numbered, weights, recipe.tree_rounds, seed), present, count)

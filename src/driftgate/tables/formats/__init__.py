@@ -1,0 +1,1 @@
+"""One reader for each format of table. `tables/source.py` chooses among them."""

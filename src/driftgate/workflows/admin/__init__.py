@@ -1,0 +1,1 @@
+"""Looks after a home: making it, backups, checks, retention and tokens."""

@@ -1,0 +1,1 @@
+"""Takes samples and labels in, screens and scores them, and says which to label next."""

@@ -1,0 +1,194 @@
+"""Stages a table's chunks: its new rows as blocks, and its labels."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import xxhash
+
+from driftgate.errors import InputError
+from driftgate.periods import Calendar
+from driftgate.records import Integers, Label
+from driftgate.store import codec, features, labels, samples
+from driftgate.store.database import Transaction
+from driftgate.store.samples import EPOCH
+from driftgate.tables.names import class_key
+from driftgate.tables.samples import Chunk
+from driftgate.workflows.home import clean_keys
+from driftgate.workflows.intake.staging import Staging
+
+MICROSECOND = timedelta(microseconds=1)
+DAY = timedelta(days=1) // MICROSECOND
+FURTHEST_AHEAD = timedelta(days=366)
+FINGERPRINT_ROWS = 256
+
+
+class SampleWriter:
+    def __init__(
+        self,
+        staged: Staging,
+        stated_time: datetime | None,
+        source: str,
+        protected: bool,
+        replacing: tuple[int, ...],
+    ) -> None:
+        """`stated_time` dates a table that has no times of its own, and `source` gave its labels."""
+        self.staged, self.stream = staged, staged.lease.stream
+        self.stated_time, self.source, self.protected = stated_time, source, protected
+        self.default_time = _microseconds(self.stated_time or self.stream.now())
+        self.absent = 0.0 if staged.profile_changes["absent_is_zero"] else np.nan
+        self.replacing = replacing
+        self.fingerprint: int | None = None
+        self.rows = self.labeled = 0
+
+    def write(self, chunk: Chunk) -> None:
+        self._take_extractor(chunk)
+        digests = codec.digests(chunk.values, self.absent)
+        times = self._times(chunk)
+        ids = chunk.ids or self._made_ids(
+            digests, times if chunk.seen_at is not None or self.stated_time else None
+        )
+        periods = periods_of(times, self.stream.calendar)
+        with self.staged.lease.write() as tx:
+            known = samples.by_id(tx, ids, staged_too=True)
+            replaced = samples.ids_in_imports(tx, known, self.replacing)
+            new = self._new_rows(ids, digests.tolist(), known, replaced)
+            if chunk.extractors:  # `extract` leaves a blank row for a file that it could not read.
+                new = new[~np.isnan(chunk.values[new]).all(axis=1)]
+            for period in np.unique(periods[new]).tolist():
+                rows = new[periods[new] == period]
+                size = features.rows_per_block(chunk.values.shape[1])
+                for start in range(0, len(rows), size):
+                    block = self._block(chunk, rows[start : start + size], period, ids, times, digests)
+                    features.add_block(tx, self.staged.import_id, block)
+                if not self.protected:
+                    self.staged.periods.add(period)
+            self._add_labels(tx, chunk, ids, known)
+        self.staged.samples += len(new)
+        self.rows += len(ids)
+
+    def _take_extractor(self, chunk: Chunk) -> None:
+        changes = self.staged.profile_changes
+        for name in chunk.extractors:
+            if name != changes["extractor"] and (changes["extractor"] or self.staged.profile.features):
+                raise InputError(
+                    f"{self.staged.name} has features from {name}, and this stream's come from "
+                    f"{changes['extractor'] or 'other tables'}. A new extractor needs a new stream: "
+                    "`driftgate init --stream NAME`."
+                )
+            changes["extractor"] = name
+
+    def _times(self, chunk: Chunk) -> Integers:
+        times = (
+            np.full(len(chunk.values), self.default_time)
+            if chunk.seen_at is None
+            else chunk.seen_at.astype(np.int64)
+        )
+        if times.max() > _microseconds(self.stream.now() + FURTHEST_AHEAD):
+            day = np.datetime64(int(times.max()), "us").astype("datetime64[D]")
+            raise InputError(
+                f"{self.staged.name} has a sample dated {day}, over a year from now. Correct the date."
+            )
+        return times
+
+    def _made_ids(self, digests: Integers, stated_times: Integers | None) -> list[str]:
+        """The same for the same table again, yet different for equal rows, in this table or in another."""
+        places = self.rows + np.arange(len(digests))
+        parts = np.column_stack(
+            [places, digests, np.zeros_like(places) if stated_times is None else stated_times]
+        )
+        ids = []
+        if self.fingerprint is None:
+            self.fingerprint = _fingerprint(digests[:FINGERPRINT_ROWS])
+            ids = self._ids_of_stored_beginning(parts[:FINGERPRINT_ROWS], digests)
+        return ids + [_made_id(row, self.fingerprint) for row in parts[len(ids) :]]
+
+    def _ids_of_stored_beginning(self, parts: Integers, digests: Integers) -> list[str]:
+        """A copy of this table that was cut within its first rows had another fingerprint. Its rows keep their ids."""
+        fingerprints = {end: _fingerprint(digests[:end]) for end in range(1, len(parts))}
+        last_ids = {end: _made_id(parts[end - 1], each) for end, each in fingerprints.items()}
+        with self.stream.read() as tx:
+            stored = samples.by_id(tx, list(last_ids.values()))
+        ids: list[str] = []
+        for end in (end for end, last_id in last_ids.items() if last_id in stored):
+            ids += [_made_id(row, fingerprints[end]) for row in parts[len(ids) : end]]
+        return ids
+
+    def _new_rows(
+        self, ids: list[str], digests: list[int], known: dict[str, samples.Sample], replaced: set[str]
+    ) -> Integers:
+        seen = {name: sample.digest for name, sample in known.items()}
+        new = []
+        for row, (name, digest) in enumerate(zip(ids, digests, strict=True)):
+            if name not in seen:
+                seen[name] = digest
+                new.append(row)
+            elif seen[name] != digest and name not in replaced:
+                raise InputError(
+                    f"{self.staged.name}: the id {name!r} already stands for a sample with other features. "
+                    "Give this one its own id, or withdraw the earlier import (`driftgate imports list`)."
+                )
+        ordinary = next((name for name, sample in known.items() if sample.role != "protected"), None)
+        if self.protected and ordinary:
+            raise InputError(
+                f"{self.staged.name}: {ordinary!r} is already an ordinary sample, which models may have learned "
+                "from. Leave it out of the protected set."
+            )
+        return np.array(new, np.int64)
+
+    def _block(
+        self, chunk: Chunk, rows: Integers, period: int, ids: list[str], times: Integers, digests: Integers
+    ) -> features.NewBlock:
+        places = rows.tolist()
+        is_run = places[-1] - places[0] == len(places) - 1
+        return features.NewBlock(
+            period=period,
+            protected=self.protected,
+            ids=[ids[row] for row in places],
+            seen_at_microseconds=times[rows].tolist(),
+            digests=digests[rows].tolist(),
+            values=chunk.values[places[0] : places[-1] + 1] if is_run else chunk.values[rows],
+            incumbent=[chunk.incumbent[row] for row in places] if chunk.incumbent else None,
+            metadata={name: [column[row] for row in places] for name, column in chunk.metadata.items()},
+        )
+
+    def _add_labels(
+        self, tx: Transaction, chunk: Chunk, ids: list[str], known: dict[str, samples.Sample]
+    ) -> None:
+        pairs = zip(ids, chunk.labels or (), strict=False)
+        given = [Label(sample_id, name, self.source) for sample_id, name in pairs if name]
+        self.labeled += len(given)
+        if self.protected:
+            self._require_clean(given)
+            given = []
+        earlier = labels.history(tx, ids, staged_too=True)
+        was_labeled = earlier.keys() & known.keys()
+        added = self.staged.add_labels(tx, given, earlier)
+        self.staged.newly_labeled += len(earlier.keys() - was_labeled)
+        self.staged.periods |= {known[label.sample_id].period for label in added if label.sample_id in known}
+
+    def _require_clean(self, given: list[Label]) -> None:
+        clean = clean_keys(self.staged.profile.clean_label)
+        for label in given:
+            if class_key(label.name) not in clean:
+                raise InputError(
+                    f"{self.staged.name}: {label.sample_id!r} is labeled {label.name!r}, but --protected is for "
+                    "clean samples only."
+                )
+
+
+def periods_of(microseconds: Integers, calendar: Calendar) -> Integers:
+    """[rows] -> [rows]"""
+    days, day_of_row = np.unique(microseconds // DAY, return_inverse=True)
+    return np.array([calendar.number(EPOCH + timedelta(day)) for day in days.tolist()])[day_of_row]
+
+
+def _fingerprint(digests: Integers) -> int:
+    return xxhash.xxh3_64_intdigest(digests.tobytes())
+
+
+def _made_id(parts: Integers, fingerprint: int) -> str:
+    return "row-" + xxhash.xxh3_64_hexdigest(parts.tobytes(), fingerprint)
+
+
+def _microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // MICROSECOND

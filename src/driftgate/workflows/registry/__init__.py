@@ -1,0 +1,1 @@
+"""Looks versions up, compares them, and exports what they hold."""

@@ -1,0 +1,107 @@
+"""Overrides: a person's verdict on one sample id. A change is recorded and published at once."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from driftgate.config import duration
+from driftgate.errors import InputError, NotFoundError
+from driftgate.phrases import listed, quoted
+from driftgate.records import Override
+from driftgate.store import history, overrides, samples
+from driftgate.tables.names import class_key
+from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.release.publish import publish
+from driftgate.workflows.validation import checked_text, in_utc
+
+Expiry = datetime | timedelta | str | None
+"""A time, or how long from now. As text, `2026-12-31T18:00` or `7d`."""
+
+LONGEST_ID = 1000
+
+
+@dataclass(frozen=True)
+class OverrideInfo:
+    sample_id: str
+    name: str
+    reason: str
+    expires_at: datetime | None
+    is_expired: bool
+    is_stored: bool
+    """Whether the stream has a sample with this id. A client may meet one that it has not."""
+
+
+def add_override(
+    stream: Stream, sample_id: str, name: str, reason: str, expires: Expiry = None
+) -> OverrideInfo:
+    """Replaces any override of that id."""
+    sample_id, reason = checked_text(sample_id, "id", LONGEST_ID), checked_text(reason, "reason")
+    if not sample_id:
+        raise InputError("The id is empty. Name the sample.")
+    if not reason:
+        raise InputError("An override needs a reason. Say why with --reason.")
+    expires_at = None if expires is None else _expiry(expires, stream.now())
+    with stream.write() as tx:
+        override = Override(sample_id, _class_named(tx, name), reason, expires_at)
+        overrides.put_override(tx, override)
+        until = f" until {expires_at:%Y-%m-%d %H:%M} UTC" if expires_at else ""
+        _record(tx, f"Set {sample_id} to {override.name}{until}: {reason}")
+        [added] = _described(tx, (override,))
+    publish(stream.home)
+    return added
+
+
+def list_overrides(stream: Stream) -> list[OverrideInfo]:
+    with stream.read() as tx:
+        return _described(tx, overrides.all_overrides(tx))
+
+
+def remove_override(stream: Stream, sample_id: str, reason: str | None = None) -> None:
+    sample_id, reason = checked_text(sample_id, "id", LONGEST_ID), checked_text(reason, "reason")
+    with stream.write() as tx:
+        if not overrides.remove_override(tx, sample_id):
+            raise NotFoundError(
+                f"There is no override of {quoted(sample_id)}. `driftgate override list` shows those there are."
+            )
+        _record(tx, f"Removed that of {sample_id}: {reason or 'by hand'}")
+    publish(stream.home)
+
+
+def _class_named(tx: Snapshot, name: str) -> str:
+    classes = tx.profile.labeled_classes
+    for known in classes:
+        if class_key(known) == class_key(name):
+            return known
+    fix = f"Give one of {listed(classes)}." if classes else "It has none until labels are imported."
+    raise InputError(f"The stream has no class {quoted(name)}. {fix}")
+
+
+def _expiry(expires: datetime | timedelta | str, now: datetime) -> datetime:
+    try:
+        if isinstance(expires, str):
+            text = expires.strip()
+            expires = duration(text) if text[-1:].islower() else datetime.fromisoformat(text)
+        moment = now + expires if isinstance(expires, timedelta) else in_utc(expires)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{quoted(expires)} is no expiry. Give --expires a duration such as 12h or 7d, "
+            "or a time in UTC such as 2026-12-31T18:00."
+        ) from None
+    if moment <= now:
+        raise InputError(f"{moment:%Y-%m-%d %H:%M} UTC has passed. Give --expires a later time.")
+    return moment
+
+
+def _record(tx: Snapshot, what: str) -> None:
+    history.add(tx, history.Event(tx.stream.now(), tx.stream.home.actor, "override", what))
+
+
+def _described(tx: Snapshot, found: tuple[Override, ...]) -> list[OverrideInfo]:
+    stored, now = samples.by_id(tx, [each.sample_id for each in found]), tx.stream.now()
+    return [
+        OverrideInfo(
+            **vars(each),
+            is_expired=each.expires_at is not None and each.expires_at <= now,
+            is_stored=each.sample_id in stored,
+        )
+        for each in found
+    ]

@@ -1,0 +1,1 @@
+"""Writes each period's report, and explains a sample's verdict."""

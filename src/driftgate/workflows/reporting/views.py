@@ -1,0 +1,67 @@
+"""Stored reports, as they are shown. Nothing here loads the statistics that made them."""
+
+from pydantic import TypeAdapter
+
+from driftgate.drift.report import Labels, Report, Summary, Traffic
+from driftgate.drift.verdict import conclude
+from driftgate.errors import NotFoundError
+from driftgate.records import STABLE
+from driftgate.reports.view import Decided, ReportView, Trend
+from driftgate.store import blocks, history, reports, versions
+from driftgate.workflows.home import Snapshot, Stream
+
+REPORT = TypeAdapter(Report)
+SUMMARY = TypeAdapter(Summary)
+TREND_PERIODS = 104
+DECISIONS_SHOWN = 3
+
+
+def list_reports(stream: Stream) -> list[Summary]:
+    """The oldest first."""
+    with stream.read() as tx:
+        return [SUMMARY.validate_python(stored.summary) for stored in reports.summaries(tx)]
+
+
+def view_report(stream: Stream, period: str | None = None) -> ReportView:
+    """The latest revision of a period's report, or of the latest period's."""
+    number = stream.calendar.parse(period) if period else None
+    with stream.read() as tx:
+        stored = reports.latest(tx, number)
+        if number is not None and reports.latest(tx) and (not stored or stored.period != number):
+            report, revision, written_at = _empty_period(tx, number), 0, stream.now()
+        elif stored:
+            report, revision, written_at = (
+                REPORT.validate_python(stored.document),
+                stored.revision,
+                stored.created_at,
+            )
+        else:
+            raise NotFoundError("There is no report yet. Ingest some samples, then run `driftgate update`.")
+        shown = stream.calendar.parse(report.period)
+        made = versions.headings(tx)
+        numbers = [version.number for version in made if version.period == shown]
+        decided = [versions.get(tx, each) for each in numbers[-DECISIONS_SHOWN:]]
+        promoted = {event.version for event in history.events(tx, STABLE) if event.action == "promote"}
+        summaries = [
+            each for each in reports.summaries(tx, shown - TREND_PERIODS + 1) if each.period <= shown
+        ]
+    trend = Trend(
+        tuple(SUMMARY.validate_python(each.summary) for each in summaries),
+        tuple(stream.calendar.name(version.period) for version in made if version.number in promoted),
+    )
+    decisions = tuple(Decided(each.number, each.arm, each.decision, tuple(each.reasons)) for each in decided)
+    return ReportView(report, revision, written_at, decisions, trend)
+
+
+def _empty_period(tx: Snapshot, number: int) -> Report:
+    """A period with no rows has a report too, if it lies between periods that have some."""
+    name, stored = tx.calendar.name(number), blocks.rows_by_period(tx)
+    if number in stored:
+        raise NotFoundError(f"The report of {name} is not written yet. Run `driftgate update`.")
+    if not min(stored) < number < max(stored):
+        first, last = (tx.calendar.name(period) for period in (min(stored), max(stored)))
+        raise NotFoundError(f"There is no report of {name}. The stream runs from {first} to {last}.")
+    traffic = Traffic(rows=0)
+    return Report(
+        tx.stream.name, name, tx.calendar.unit, traffic, Labels(), None, {}, (), *conclude(traffic, None, ())
+    )

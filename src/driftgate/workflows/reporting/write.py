@@ -1,0 +1,116 @@
+"""Writes a new revision of each period's report, and rings its alarms."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from driftgate.drift.alarms import MEMORY, measure, ringing
+from driftgate.drift.online import OnlineLearner
+from driftgate.drift.report import Finding, Report, Traffic
+from driftgate.drift.sampling import row_limit
+from driftgate.drift.verdict import conclude, explain_alarm
+from driftgate.gate.evidence import Evidence
+from driftgate.store import alarms, blocks, codec, quarantines, reports
+from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.intake.quarantine import in_words
+from driftgate.workflows.reporting.labels import Labeled, describe_labels, judge
+from driftgate.workflows.reporting.rows import (
+    traffic_blocks,
+)
+from driftgate.workflows.reporting.traffic import describe_traffic
+from driftgate.workflows.reporting.views import REPORT, SUMMARY
+from driftgate.workflows.snapshot.evidence import period_evidence
+
+BACKFILL_ROWS = 500
+log = logging.getLogger(__name__)
+
+State = dict[str, NDArray[Any]]
+
+
+def write_reports(stream: Stream, periods: Sequence[int]) -> None:
+    """Of a long backfill, the older periods get reports from small samples, and wake nobody."""
+    ordered = sorted(periods)
+    for period in ordered:
+        is_recent = period in ordered[-MEMORY - 1 :]
+        with stream.read() as tx:
+            if not traffic_blocks(tx, period):
+                continue
+            report, state = _report(
+                tx, period, row_limit(len(tx.profile.features)) if is_recent else BACKFILL_ROWS
+            )
+        summary, document = (
+            SUMMARY.dump_python(report.summary, mode="json"),
+            REPORT.dump_python(report, mode="json"),
+        )
+        may_ring = period == ordered[-1] or (is_recent and report.traffic.version)
+        with stream.write() as tx:
+            reports.add(
+                tx, period, stream.now(), bool(report.alarms), summary, document, codec.pack_arrays(state)
+            )
+            for finding in report.alarms if may_ring else ():
+                if alarms.ring(tx, period, finding.signal, f"{finding.what} {finding.action}", stream.now()):
+                    log.warning("Alarm in %s, %s: %s", stream.name, report.period, finding.what)
+
+
+def _report(tx: Snapshot, period: int, limit: int) -> tuple[Report, State]:
+    stream = tx.stream
+    quarantined = quarantines.in_force(tx)
+    earlier = [each for each in blocks.rows_by_period(tx) if each < period and each not in quarantined][
+        -MEMORY - 1 :
+    ]
+    evidence = period_evidence(tx, period)
+
+    traffic, basis = _traffic(tx, period, earlier[-1:], evidence, limit)
+
+    carried = _state(reports.latest(tx, period - 1))
+    learner, errors = OnlineLearner(carried), carried.get("errors", np.zeros(0, np.float32))
+    labeled, performance = Labeled.read(tx, period, limit), None
+    if period not in quarantined:
+        if evidence and len(evidence.truth):
+            performance, errors = judge(tx, labeled, evidence, learner, errors)
+        learner.learn(labeled.features, labeled.truth[labeled.chosen])
+
+    stored = reports.summaries(tx, min([period, *earlier]))
+    past = [SUMMARY.validate_python(each.summary) for each in stored if each.period < period]
+    signals = measure(traffic, performance, past)
+    rung = ringing(signals, [summary.signals for summary in past])
+    findings = tuple(explain_alarm(signal, traffic, performance) for signal in rung)
+    if period in quarantined:
+        # Whatever else looks wrong follows from this, and must not raise what counts as usual.
+        signals, findings = {}, (Finding("extractor", *in_words(stream, quarantined[period])),)
+    verdict, action = conclude(traffic, performance, findings)
+    report = Report(
+        stream=stream.name,
+        period=stream.calendar.name(period),
+        unit=stream.calendar.unit,
+        traffic=traffic,
+        labels=describe_labels(tx, labeled, traffic.version),
+        performance=performance,
+        signals=signals,
+        alarms=findings,
+        verdict=verdict,
+        action=action,
+    )
+    return report, {"basis": basis, "errors": errors, **learner.state()}
+
+
+def _traffic(
+    tx: Snapshot, period: int, previous: list[int], evidence: Evidence | None, limit: int
+) -> tuple[Traffic, NDArray[np.uint8]]:
+    """With a digest of all that it depends on. While that stays the same, the last revision's is reused."""
+    block_ids = [block.id for block in traffic_blocks(tx, period, *previous)]
+    roles = tx.classes.clean, tx.classes.grey, tx.settings.ignored_features
+    depends_on = block_ids, evidence and len(evidence.keys), roles, limit
+    basis = np.frombuffer(xxhash.xxh3_64_digest(repr(depends_on).encode()), np.uint8)
+    last = reports.latest(tx, period)
+    if last and np.array_equal(_state(last).get("basis", ()), basis):
+        return REPORT.validate_python(last.document).traffic, basis
+    return describe_traffic(tx, period, previous, evidence, limit), basis
+
+
+def _state(stored: reports.StoredReport | None) -> State:
+    return codec.unpack_arrays(stored.state) if stored and stored.state else {}

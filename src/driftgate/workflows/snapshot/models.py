@@ -1,0 +1,52 @@
+"""Stored versions, loaded so that they can score the stream's stored rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftgate.bundle import Bundle, Predictor, Scores
+from driftgate.records import Floats, Integers
+from driftgate.store import versions
+from driftgate.store.database import Transaction
+from driftgate.store.streams import Profile
+from driftgate.workflows.home import Snapshot
+
+
+@dataclass(frozen=True)
+class StreamModel:
+    """A bundle that takes and gives the stream's features and classes, which may be more than its own."""
+
+    predictor: Predictor
+    columns: Integers | slice
+    classes: Integers
+    stream_classes: int
+
+    def predict(self, features: Floats) -> Scores:
+        """features: [rows, the stream's features]"""
+        scores = self.predictor.predict(features[:, self.columns])
+        probabilities = np.zeros((len(features), self.stream_classes), np.float32)
+        probabilities[:, self.classes] = scores.probabilities
+        return Scores(probabilities, self.classes[scores.predictions], scores.unfamiliarity)
+
+
+def for_stream(bundle: Bundle, profile: Profile) -> StreamModel:
+    classes = np.array([profile.classes.index(name) for name in bundle.manifest.classes])
+    return StreamModel(
+        Predictor(bundle), columns_of(bundle.manifest.features, profile), classes, len(profile.classes)
+    )
+
+
+def load_bundle(tx: Transaction, version: versions.Version) -> Bundle:
+    return Bundle.unpack(versions.artifact(tx.connection, version.bundle))
+
+
+def load_model(tx: Snapshot, number: int) -> StreamModel:
+    return for_stream(load_bundle(tx, versions.get(tx, number)), tx.profile)
+
+
+def columns_of(features: tuple[str, ...], profile: Profile) -> Integers | slice:
+    """Where these features are among the stream's. A slice where possible, which copies nothing."""
+    if list(features) == profile.features[: len(features)]:
+        return slice(len(features))
+    places = {name: place for place, name in enumerate(profile.features)}
+    return np.array([places[name] for name in features])
