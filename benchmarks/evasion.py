@@ -18,7 +18,7 @@ import torch
 
 from driftgate.bundle import Predictor
 from driftgate.config import Settings
-from driftgate.gate.evasion import check_evasion, with_clean_features
+from driftgate.gate.evasion import measure_evasion, with_clean_features
 from driftgate.learning.trunk import Trunk
 from driftgate.records import SERVED, STABLE
 from driftgate.store import history, versions
@@ -49,7 +49,7 @@ def escapes(flags, apps, is_malware):
     caught, clean = apps[flagged & is_malware], apps[~flagged & ~is_malware]
     start = time.process_time()
     found = [
-        check_evasion(flags, caught, clean, {"": with_clean_features}, seed)[0] for seed in range(CHECKS)
+        measure_evasion(flags, caught, clean, {"": with_clean_features}, seed)[0] for seed in range(CHECKS)
     ]
     return np.mean([each.escaped / each.caught for each in found]), (time.process_time() - start) / CHECKS
 

@@ -1,22 +1,22 @@
 import numpy as np
 import pandas as pd
 
-from driftgate.gate.evasion import Evasion, check_evasion, too_easily_evaded, with_clean_features
+from driftgate.gate.evasion import Evasion, check_evasion, measure_evasion, with_clean_features
 
 DISGUISES = {"clean features added": with_clean_features}
 
 
 def test_only_a_model_that_trusts_clean_features_is_evaded():
     bad, clean = np.tile(np.float32([1, 0]), (30, 1)), np.tile(np.float32([0, 1]), (5, 1))
-    [trusting] = check_evasion(lambda rows: rows[:, 1] == 0, bad, clean, DISGUISES, seed=0)
-    [monotone] = check_evasion(lambda rows: rows[:, 0] == 1, bad, clean, DISGUISES, seed=0)
+    [trusting] = measure_evasion(lambda rows: rows[:, 1] == 0, bad, clean, DISGUISES, seed=0)
+    [monotone] = measure_evasion(lambda rows: rows[:, 0] == 1, bad, clean, DISGUISES, seed=0)
     assert (trusting.caught, trusting.escaped, monotone.escaped) == (30, 30, 0)
-    assert check_evasion(lambda rows: rows[:, 0] == 1, bad, clean[:0], DISGUISES, seed=0) == []
+    assert measure_evasion(lambda rows: rows[:, 0] == 1, bad, clean[:0], DISGUISES, seed=0) == []
 
 
 def test_the_veto_needs_evidence():
-    assert not too_easily_evaded([Evasion("padding", caught=3, escaped=1)], limit=0.2)
-    assert too_easily_evaded([Evasion("padding", caught=60, escaped=20)], limit=0.2)
+    assert check_evasion(Evasion("padding", caught=3, escaped=1), None, limit=0.2).result == "passed"
+    assert check_evasion(Evasion("padding", caught=60, escaped=20), None, limit=0.2).result == "failed"
 
 
 def test_the_veto_is_off_until_it_is_set_and_monotone_trees_resist(cli, stream, tmp_path, monkeypatch):

@@ -11,10 +11,10 @@ from driftgate.reports.charts import Chart
 from driftgate.reports.wording import UNDEFINED, percent, points
 from driftgate.studies import figures
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Sample, Timeline, keep_labels, span_of
+from driftgate.studies.design import Design, Timeline, keep_labels, span_of
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
-from driftgate.studies.trial import FIGURES, Runs, as_frame, trial
+from driftgate.studies.trial import FIGURES, LabeledRows, Runs, as_frame, trial
 
 MOVING_AVERAGE = 5
 STRETCHES = 6
@@ -52,12 +52,12 @@ def decay(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findin
     )
 
 
-def _renewed(training: Sample, runs: Runs, newer: Sample) -> tuple[Sample, Runs]:
+def _renewed(training: LabeledRows, runs: Runs, newer: LabeledRows) -> tuple[LabeledRows, Runs]:
     """The same labels and number of rows, with newer rows in the place of unlabeled ones."""
     rows, count = runs.rows.copy(), len(newer.labels)
     rows[:, rows.shape[1] - count :] = len(training.labels) + np.arange(count)
-    blind = Sample(newer.features, np.zeros_like(newer.labels), newer.digests)
-    joined = Sample(*map(np.concatenate, zip(astuple(training), astuple(blind), strict=True)))
+    blind = LabeledRows(newer.features, np.zeros_like(newer.labels), newer.digests)
+    joined = LabeledRows(*map(np.concatenate, zip(astuple(training), astuple(blind), strict=True)))
     return joined, Runs(rows, runs.known)
 
 

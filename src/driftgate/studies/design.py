@@ -8,9 +8,9 @@ import numpy as np
 from driftgate.errors import InputError
 from driftgate.learning.scaling import Scaler
 from driftgate.recipe import ARMS, PRESETS, Recipe
-from driftgate.records import BASELINE, Integers, Matrix
+from driftgate.records import BASELINE, Integers
 from driftgate.studies.dataset import FEWEST_ROWS, Dataset
-from driftgate.studies.trial import Runs, with_epochs
+from driftgate.studies.trial import LabeledRows, Runs, with_epochs
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,6 @@ class Design:
     @property
     def with_baseline(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((BASELINE, *self.methods)))
-
-
-@dataclass(frozen=True)
-class Sample:
-    features: Matrix
-    """[rows, width]. Scaled for a recipe with epochs; raw for the service's training, which scales them."""
-    labels: Integers
-    digests: Integers
 
 
 class Timeline:
@@ -82,14 +74,14 @@ class Timeline:
         return span_of([self.data.period_name(period) for period in self.first])
 
     @cached_property
-    def training(self) -> Sample:
+    def training(self) -> LabeledRows:
         return self._sample(self._training)
 
     @cached_property
-    def test(self) -> Sample:
+    def test(self) -> LabeledRows:
         return self._sample(self._test)
 
-    def drawn_from(self, periods: Integers, most_rows: int) -> Sample:
+    def drawn_from(self, periods: Integers, most_rows: int) -> LabeledRows:
         rows = np.flatnonzero(np.isin(self.data.periods, periods))
         rng = np.random.default_rng([self.design.seed, *periods])
         return self._sample(rng.permutation(rows)[:most_rows])
@@ -102,10 +94,10 @@ class Timeline:
             f"seed {design.seed}."
         )
 
-    def _sample(self, rows: Integers) -> Sample:
+    def _sample(self, rows: Integers) -> LabeledRows:
         raw = self.data.features(rows)
         features = self._scaler.dense(raw) if self._scaler else raw
-        return Sample(features, self.data.labels[rows], self.data.digests[rows])
+        return LabeledRows(features, self.data.labels[rows], self.data.digests[rows])
 
 
 def span_of(periods: list[str]) -> str:

@@ -18,12 +18,19 @@ from driftgate.learning.training_set import Labeled, TrainingSet, Unlabeled
 from driftgate.metrics import confusion, quality
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Classes, Floats, Integers, Mask, Matrix
-from driftgate.studies.design import Sample
 
 LABELED_ONLY = "labeled-only"
 """The baseline of the authors' code. Its epochs pass over the labeled rows alone, so it takes fewer steps."""
 FIGURES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 """The paper reports accuracy alone, which can rise when a model collapses to the largest class."""
+
+
+@dataclass(frozen=True)
+class LabeledRows:
+    features: Matrix
+    """[rows, width]. Scaled for a recipe with epochs; raw for the service's training, which scales them."""
+    labels: Integers
+    digests: Integers
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ def with_epochs(recipe: Recipe, epochs: int | None) -> Recipe:
 
 
 def trial(
-    training: Sample, runs: Runs, tests: Sequence[Sample], method: str, recipe: Recipe, seed: int
+    training: LabeledRows, runs: Runs, tests: Sequence[LabeledRows], method: str, recipe: Recipe, seed: int
 ) -> Floats:
     """-> [runs, tests, FIGURES]"""
     count = 1 + max(int(sample.labels.max()) for sample in (training, *tests))
@@ -104,7 +111,7 @@ def _figures(truth: Integers, predictions: Integers, classes: Classes) -> list[f
 
 
 def _cold_starts(
-    sample: Sample, runs: Runs, classes: Classes, arm: str, recipe: Recipe, seed: int
+    sample: LabeledRows, runs: Runs, classes: Classes, arm: str, recipe: Recipe, seed: int
 ) -> Iterator[Model]:
     """For each run, what the service's first cycle would make of its rows."""
     names = tuple(map(str, range(sample.features.shape[1])))
