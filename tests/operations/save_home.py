@@ -1,4 +1,4 @@
-"""Saves a small home, made from synthetic weeks, that every later release must open. Run it once a release:
+"""Saves a small synthetic home, its backup and a client's folder, which every later release must open. Once a release:
 
     PYTHONPATH=tests python -m operations.save_home
 
@@ -14,8 +14,10 @@ from pathlib import Path
 
 from weeks import QUICK_TRAINING, week
 
+from driftgate.client import pull
 from driftgate.records import Label
 from driftgate.workflows.admin import tokens
+from driftgate.workflows.admin.backup import back_up
 from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
@@ -59,9 +61,19 @@ def save(folder, target):
         name: found[name] for name in ("samples", "labeled", "features", "periods", "classes", "stable")
     }
     (folder / "status.json").write_text(json.dumps(expected))
+    back_up(stream.home, folder / "home.backup", with_secrets=False)
+    pull(stream.home.published, stream.home.published / "metadata" / "1.root.json", folder / "client")
     stream.home.database.close()
     with tarfile.open(target, "x:xz") as archive:
-        for name in (SETTINGS_FILE, "driftgate.db", "probe.csv", "scores.csv", "status.json"):
+        for name in (
+            SETTINGS_FILE,
+            "driftgate.db",
+            "probe.csv",
+            "scores.csv",
+            "status.json",
+            "home.backup",
+            "client",
+        ):
             archive.add(folder / name, name)
 
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPT = Path(__file__).parents[2] / "benchmarks" / "kills.py"
+SCRIPT = Path(__file__).with_name("kills.py")
 
 
 def test_kills_at_random_moments_lose_and_repeat_nothing(database_url):

@@ -1,4 +1,4 @@
-"""Scores a table with a stored version. Stores nothing. Importing this loads no library for tables."""
+"""Scores with a stored version, for commands and the server. Importing this loads no library for tables."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from driftgate.client.scan import Scanner
 from driftgate.client.scorer import Scorer, Verdicts
 from driftgate.records import STABLE, Override
 from driftgate.store import overrides, versions
 from driftgate.tables.choices import Choices
 from driftgate.workflows.home import Stream
 from driftgate.workflows.registry.catalogue import ModelName, resolve
-from driftgate.workflows.release.rules import list_rules
 from driftgate.workflows.snapshot.models import load_bundle
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from driftgate.client.scan import Scanner
     from driftgate.tables.source import Source
 
 CELLS_PER_PART = 500_000
@@ -83,7 +82,11 @@ def _verdicts(stream: Stream, scorer: Scorer, source: "Source", given: Choices) 
     return scorer.score_table(source, choices, stream.now())
 
 
-def load_scanner(stream: Stream, model: ModelName) -> Scanner:
+def load_scanner(stream: Stream, model: ModelName) -> "Scanner":
+    """With the stream's overrides and rules."""
+    from driftgate.client.scan import Scanner
+    from driftgate.workflows.release.rules import list_rules
+
     return Scanner(load_scorer(stream, model), list_rules(stream))
 
 
