@@ -12,7 +12,7 @@ from weeks import week, with_settings
 
 from driftgate.daemon import children, failures, inbox, inbox_import
 from driftgate.daemon.failures import record_failure
-from driftgate.daemon.inbox_import import unload_inbox
+from driftgate.daemon.inbox_import import import_inbox
 from driftgate.daemon.upkeep import Upkeep
 from driftgate.store import alarms, features, samples
 from driftgate.store.database import DatabaseError
@@ -42,11 +42,11 @@ def test_samples_labels_and_an_empty_file(prompt):
     (folder / "a.csv").write_text(csv(rows.drop(columns="label")))
     (folder / "b.csv").write_text(csv(rows[["id", "label"]][:30].assign(reason="unsure", source="vendor")))
     (folder / "c.csv").touch()
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert (status(prompt).samples, status(prompt).labeled) == (200, 30)
 
     (folder / "a.csv").write_text(csv(week(1, labeled=0)))
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert left_in(prompt) == [f"_done/default/{name}.csv" for name in ("a", "a~2", "b", "c")]
 
 
@@ -56,7 +56,7 @@ def test_remembered_columns_need_no_flags(prompt):
     ingest(prompt, week(0, labeled=0).rename(columns=names), IngestOptions(choices))
     (prompt.home.inbox / "a.csv").write_text(csv(week(1).rename(columns=names)))
     (prompt.home.inbox / "b.csv").write_text(csv(week(0)[["id", "label"]].rename(columns=names)))
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert (status(prompt).samples, status(prompt).labeled) == (400, 400)
 
 
@@ -65,8 +65,8 @@ def test_a_folder_feeds_its_stream_and_a_stray_one_is_named(prompt, caplog):
     for name in ("android", "andriod"):
         (prompt.home.inbox / name).mkdir()
         (prompt.home.inbox / name / "a.csv").write_text(csv(week(0)))
-    unload_inbox(prompt)
-    unload_inbox(other)
+    import_inbox(prompt)
+    import_inbox(other)
     assert (status(prompt).samples, status(other).samples) == (0, 200)
     upkeep = Upkeep(prompt.home)
     upkeep.tick()
@@ -83,7 +83,7 @@ def test_a_bad_file_is_moved_aside_with_its_reason_and_blocks_no_other(prompt, t
     (tmp_path / "elsewhere.csv").write_text(csv(week(3)))
     (folder / "b.csv").symlink_to(tmp_path / "elsewhere.csv")
     (folder / "c.csv").write_text(csv(week(2)))
-    unload_inbox(prompt)
+    import_inbox(prompt)
 
     assert (status(prompt).samples, status(prompt).failures) == (400, [])
     assert "lacks the stream's features" in (folder / "_refused/default/a.csv.reason.txt").read_text()
@@ -100,7 +100,7 @@ def test_a_database_that_fails_makes_no_file_bad(prompt, monkeypatch):
     (prompt.home.inbox / "a.csv").write_text(csv(week(0)))
     monkeypatch.setattr(inbox_import, "ingest", fail)
     with pytest.raises(DatabaseError):
-        unload_inbox(prompt)
+        import_inbox(prompt)
     assert left_in(prompt) == ["a.csv"]
 
 
@@ -123,7 +123,7 @@ def test_any_name_can_come_again_and_again(prompt, name):
     for number, content in enumerate([csv(week(0, rows=5)), "no table\n1,2\n", csv(week(1, rows=5)), "\0"]):
         taken = (prompt.home.inbox / name).is_dir()
         drop(prompt, f"{number}.csv" if taken else name, content)
-        unload_inbox(prompt)
+        import_inbox(prompt)
     assert (status(prompt).samples, len(reasons(prompt)), len(left_in(prompt))) == (10, 2, 6)
     assert inbox.complete_files(prompt) == []
 
@@ -135,7 +135,7 @@ def test_odd_items_are_moved_aside_and_the_next_file_is_read(prompt):
     (prompt.home.inbox / "loop").symlink_to("loop")
     os.mkfifo(prompt.home.inbox / "pipe")
     drop(prompt, "good.csv", csv(week(1)))
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert status(prompt).samples == 200
     causes = ["caf\\xe9.csv: Its name is not UTF-8", "over 5,000,000 rows", "is a link", "is a link"]
     assert all(cause in reason for cause, reason in zip(causes, reasons(prompt), strict=True))
@@ -144,7 +144,7 @@ def test_odd_items_are_moved_aside_and_the_next_file_is_read(prompt):
 def test_a_reason_never_replaces_a_refused_file(prompt):
     for name in ("a.reason.txt", "a"):
         drop(prompt, name, "\0")
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert len(left_in(prompt)) == 4
 
 
@@ -161,10 +161,10 @@ def test_a_file_that_alone_keeps_failing_is_moved_aside(prompt, monkeypatch, fau
     drop(prompt, "a.csv", csv(week(0)))
     for _ in range(inbox_import.MOST_TRIES + 1):
         with pytest.raises(type(fault)):
-            unload_inbox(prompt)
+            import_inbox(prompt)
         record_failure(prompt, "inbox", "It failed.")
     drop(prompt, "b.csv", csv(week(1)))
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert (status(prompt).samples, status(prompt).failures) == (200, [])
     assert "a.csv: It failed again and again" in reasons(prompt)[0]
 
@@ -206,10 +206,10 @@ def stored(stream, *ids):
 def test_the_whole_file_replaces_what_a_broken_transfer_left(prompt, encoding):
     for name, upto, value in (("a.csv", "3456", 12), ("a.csv", "56", 1234)):
         drop(prompt, name, WHOLE[: WHOLE.index(upto)].encode(encoding))
-        unload_inbox(prompt)
+        import_inbox(prompt)
         assert stored(prompt, "b") == [value]
     drop(prompt, "again.csv", WHOLE.encode(encoding))
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert stored(prompt, "a", "b", "c") == [1.5, 123456, 7]
     assert (status(prompt).samples, status(prompt).labeled, reasons(prompt)) == (3, 3, [])
 
@@ -218,14 +218,14 @@ def test_the_whole_file_may_come_back_gzipped(prompt):
     packed = gzip.compress(WHOLE.encode())
     for content in (WHOLE[: WHOLE.index("3456")], packed[:30], packed):
         drop(prompt, "a", content)
-        unload_inbox(prompt)
+        import_inbox(prompt)
     assert (stored(prompt, "a", "b", "c"), len(reasons(prompt))) == ([1.5, 123456, 7], 1)
 
 
 def test_rows_without_ids_are_not_doubled_by_the_whole_file(prompt):
     for text in ("x,y\n1,2\n3,4", "x,y\n1,2\n3,45\n"):
         drop(prompt, "a.csv", text)
-        unload_inbox(prompt)
+        import_inbox(prompt)
     assert status(prompt).samples == 2
 
 
@@ -234,7 +234,7 @@ def test_rows_without_ids_are_not_doubled_after_a_cut_at_a_lines_end(prompt, cut
     rows = week(0, rows=300).drop(columns="id")
     for end in (*cuts, 300, 300):
         drop(prompt, "a.csv", csv(rows[:end]))
-        unload_inbox(prompt)
+        import_inbox(prompt)
         assert (status(prompt).samples, status(prompt).labeled) == (end, end)
 
 
@@ -248,7 +248,7 @@ def test_the_whole_file_of_labels_takes_back_a_cut_id(prompt):
     ingest(prompt, week(0, labeled=0))
     for text in ("label,id\nclean,w0-5\nmalware,w0-1", "label,id\nclean,w0-5\nmalware,w0-12\n"):
         drop(prompt, "labels.csv", text)
-        unload_inbox(prompt)
+        import_inbox(prompt)
     assert sorted(pd.concat(map(pd.DataFrame, export_labels(prompt)))["id"]) == ["w0-12", "w0-5"]
 
 
@@ -256,7 +256,7 @@ def test_no_other_file_takes_away_one_without_a_final_line_break(prompt):
     first = WHOLE[: WHOLE.index("3456")]
     for text in (first, WHOLE + "d,2025-01-06,clean,oops\n", WHOLE.replace("1.5", "2.5"), first + "\n"):
         drop(prompt, "a.csv", text)
-        unload_inbox(prompt)
+        import_inbox(prompt)
     assert [each.state for each in list_imports(prompt)] == ["visible"]
     assert (stored(prompt, "a", "b"), len(reasons(prompt))) == ([1.5, 12], 2)
 
@@ -267,10 +267,10 @@ def test_a_file_is_left_while_its_writer_has_it_open(prompt):
     with (prompt.home.inbox / "a.csv").open("w") as file:
         file.writelines(lines[:100])
         file.flush()
-        unload_inbox(prompt)
+        import_inbox(prompt)
         assert status(prompt).samples == 0
         file.writelines(lines[100:])
-    unload_inbox(prompt)
+    import_inbox(prompt)
     assert status(prompt).samples == 200
 
 

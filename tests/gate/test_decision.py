@@ -5,7 +5,7 @@ from driftgate.card import Check
 from driftgate.gate import vetoes
 from driftgate.gate.decision import Record, rule, with_holds
 from driftgate.gate.false_alarms import CleanScores, rows_to_certify, set_threshold
-from driftgate.gate.label_leaks import giveaways
+from driftgate.gate.label_leaks import leaking_features
 from driftgate.records import Classes, Comparison
 
 CLASSES = Classes(("clean", "malware"), "clean")
@@ -91,11 +91,11 @@ def test_one_false_alarm_among_a_few_rows_moves_nothing():
 def test_a_giveaway_is_told_from_an_easy_task():
     rng = np.random.default_rng(0)
     truth, values = np.arange(200) % 2, rng.normal(size=(200, 10))
-    assert not len(giveaways(values + truth[:, None], truth, CLASSES))
-    assert not len(giveaways(values + 20 * truth[:, None], truth, CLASSES))
+    assert not len(leaking_features(values + truth[:, None], truth, CLASSES))
+    assert not len(leaking_features(values + 20 * truth[:, None], truth, CLASSES))
     values[:, 4] = truth * rng.integers(1, 40, 200)
     values[truth == 0, 7] = np.nan
-    assert giveaways(values, truth, CLASSES).tolist() == [4, 7]
+    assert leaking_features(values, truth, CLASSES).tolist() == [4, 7]
 
 
 def test_an_export_that_differs_is_vetoed():

@@ -89,7 +89,7 @@ def queue(
     """Say which samples to label next. None is offered twice while an analyst has it."""
     from driftgate.tables.writing import write_table
     from driftgate.workflows.intake import queue
-    from driftgate.workflows.intake.labels import delivering
+    from driftgate.workflows.intake.label_files import delivering
 
     stream = call.stream()
     table = output and _label_table(stream, output)
@@ -137,7 +137,7 @@ def _to_fill_in(offers: list["Offer"]) -> dict[str, list[Any]]:
 def _label_table(stream: "Stream", path: Path) -> "Output | Path":
     """Last week's file has the same name. It may be replaced once all that an analyst put in it is stored."""
     from driftgate.tables.writing import table_output
-    from driftgate.workflows.intake.labels import unsaved_work
+    from driftgate.workflows.intake.label_files import unsaved_work
 
     return table_output(path, "labels", partial(unsaved_work, stream))
 

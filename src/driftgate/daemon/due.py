@@ -8,7 +8,7 @@ from driftgate.store.database import Transaction
 from driftgate.store.jobs import CYCLE, INBOX, REPORT, RETENTION, Job
 from driftgate.workflows.home import Snapshot, Stream, real_time
 from driftgate.workflows.leases import is_held
-from driftgate.workflows.snapshot.pending import take, what_is_missing
+from driftgate.workflows.snapshot.pending import find_pending, what_is_missing
 
 REPORT_EVERY = timedelta(minutes=1)
 RETENTION_EVERY = timedelta(hours=6)
@@ -51,7 +51,7 @@ def _cycle_is_due(tx: Snapshot, job: Job, *, is_slot: bool) -> bool:
         return True
     if not (is_slot or _awaits_first_version(tx, job)):
         return False
-    return not take(tx, ended_only=True).is_empty and not what_is_missing(tx)
+    return not find_pending(tx, ended_only=True).is_empty and not what_is_missing(tx)
 
 
 def _awaits_first_version(tx: Transaction, job: Job) -> bool:

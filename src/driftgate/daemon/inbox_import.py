@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _UNENDED = re.compile(r" \(no final line break; ([\d,]+) bytes; ([0-9a-f]{16})\)$")
 
 
-def unload_inbox(stream: Stream) -> None:
+def import_inbox(stream: Stream) -> None:
     """A file leaves only once it is stored, and storing it again adds nothing, so a crash loses none.
 
     What looks like a fault of the database or the machine ends the job, which keeps the files in order. Once that
@@ -47,7 +47,7 @@ def unload_inbox(stream: Stream) -> None:
         failed: dict[Path, Exception] = {}
         for path in inbox.complete_files(stream):
             try:
-                is_stored = _unload(stream, path, job)
+                is_stored = _import_file(stream, path, job)
             except ConflictError:
                 raise  # Another import is running.
             except (DriftgateError, OSError, MemoryError) as error:
@@ -76,7 +76,7 @@ def _refuse_failed(stream: Stream, failed: dict[Path, Exception]) -> dict[Path, 
     return left
 
 
-def _unload(stream: Stream, path: Path, job: Job) -> bool:
+def _import_file(stream: Stream, path: Path, job: Job) -> bool:
     """Whether it was stored."""
     name, changed_at, refusal = printable(path.name), path.lstat().st_ctime_ns, None
     try:

@@ -24,9 +24,9 @@ def work(stream: Stream, kind: str) -> None:
     if kind == CYCLE:
         _cycle(stream)
     elif kind == INBOX:
-        from driftgate.daemon.inbox_import import unload_inbox
+        from driftgate.daemon.inbox_import import import_inbox
 
-        unload_inbox(stream)
+        import_inbox(stream)
     elif kind == REPORT:
         from driftgate.workflows.reporting.observe import observe
 

@@ -11,7 +11,7 @@ MOST_ROWS = 500
 MOST_GIVEAWAYS = 3
 
 
-def giveaways(features: Matrix, truth: Integers, classes: Classes) -> Integers:
+def leaking_features(features: Matrix, truth: Integers, classes: Classes) -> Integers:
     """Columns that alone tell the classes apart, where hardly any other comes close.
 
     features: [rows, features]; truth: [rows]. When many features do it, the task is merely easy.

@@ -51,12 +51,12 @@ def check_protected(flagged: Mask, live_flagged: Mask, limit: float) -> Check:
 
 def check_distance(arm: Integers, baseline: Integers, classes: Classes) -> Check:
     """Both are [recent rows]. The figure is the share on which they differ."""
-    objections, differ = leash(arm, baseline, classes), float((arm != baseline).mean())
+    objections, differ = departures(arm, baseline, classes), float((arm != baseline).mean())
     text = " ".join(objections) or f"It differs from the baseline on {differ:.1%} of recent samples."
     return veto("distance from the baseline", bool(objections), differ, None, text)
 
 
-def leash(arm_predictions: Integers, baseline_predictions: Integers, classes: Classes) -> list[str]:
+def departures(arm_predictions: Integers, baseline_predictions: Integers, classes: Classes) -> list[str]:
     """Why the arm must not go live; empty if nothing speaks against it. Both are [recent rows]."""
     rows = len(arm_predictions)
     if rows < FEWEST_ROWS:

@@ -12,7 +12,7 @@ from driftgate.workflows.cycle.stall import stall, why_stopped
 from driftgate.workflows.home import Snapshot, Stream, real_time
 from driftgate.workflows.leases import is_held
 from driftgate.workflows.release import rollout
-from driftgate.workflows.snapshot.pending import take, waiting_versions, what_is_missing
+from driftgate.workflows.snapshot.pending import find_pending, waiting_versions, what_is_missing
 from driftgate.workflows.snapshot.periods import begun_periods
 
 
@@ -117,7 +117,7 @@ def _failures(stream: Stream, all_jobs: list[jobs.Job]) -> list[Failure]:
 
 
 def _next(tx: Snapshot) -> str:
-    now, due = take(tx, ended_only=False), take(tx, ended_only=True)
+    now, due = find_pending(tx, ended_only=False), find_pending(tx, ended_only=True)
     if not now.is_empty:
         rows = sum(block.rows for block in now.blocks)
         news = (

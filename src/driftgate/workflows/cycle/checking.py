@@ -8,7 +8,7 @@ import numpy as np
 from driftgate.card import Check, Evasion
 from driftgate.gate import vetoes
 from driftgate.gate.evasion import check_evasion, measure_evasion, with_clean_features
-from driftgate.gate.label_leaks import check_label_leaks, giveaways
+from driftgate.gate.label_leaks import check_label_leaks, leaking_features
 from driftgate.gate.vetoes import check_distance
 from driftgate.records import Integers, Mask
 from driftgate.workflows.cycle.executables import features_of_the_file, file_disguises
@@ -39,7 +39,9 @@ class Examination:
         self.classes, memory = inputs.classes, attempt.labels.memory
         rows = _some_of_each_class(memory.learned.classes, inputs.seed)
         self.known, self.known_truth = attempt.features[rows], memory.classes[rows]
-        self.beside = LiveComparison(inputs, inputs.live, memory, attempt.features) if inputs.live else None
+        self.comparison = (
+            LiveComparison(inputs, inputs.live, memory, attempt.features) if inputs.live else None
+        )
 
     def examine(self, arm: Exported) -> Findings:
         inputs, on_known = self.inputs, arm.model.predict(self.known).predictions
@@ -55,11 +57,13 @@ class Examination:
         on_traffic = arm.model.predict(inputs.traffic.features).predictions
         if arm is not self.baseline:
             checks.append(check_distance(on_traffic, self._baseline_on_traffic, self.classes))
-        if not self.beside:
+        if not self.comparison:
             return Findings(checks, evasion, {})
-        beside_live, slide = self.beside.check(arm.model, on_traffic)
+        beside_live, slide = self.comparison.check(arm.model, on_traffic)
         return Findings(
-            [*beside_live, *self.beside.check_protected(arm.model, self.protected), *checks], evasion, slide
+            [*beside_live, *self.comparison.check_protected(arm.model, self.protected), *checks],
+            evasion,
+            slide,
         )
 
     @cached_property
@@ -70,9 +74,9 @@ class Examination:
             self.attempt.training_set.classes,
             self.inputs.profile,
         )
-        columns = set(giveaways(labeled.features, labeled.classes, classes).tolist())
+        columns = set(leaking_features(labeled.features, labeled.classes, classes).tolist())
         if not (new := labeled.is_new).all():
-            columns.update(giveaways(labeled.features[new], labeled.classes[new], classes).tolist())
+            columns.update(leaking_features(labeled.features[new], labeled.classes[new], classes).tolist())
         sound = {*profile.acknowledged_features, *features_of_the_file(profile)}
         return [
             name for column in sorted(columns) if (name := self.inputs.feature_names[column]) not in sound

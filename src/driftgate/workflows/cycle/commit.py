@@ -49,7 +49,7 @@ def commit_answer(tx: Snapshot, held: Version, answer: Answer, before: Standing)
 def commit(
     tx: Snapshot,
     inputs: CycleInputs,
-    intake: Pending,
+    pending: Pending,
     proposal: Proposal,
     before: Standing,
 ) -> Ruling:
@@ -71,8 +71,8 @@ def commit(
         features.remember(tx, labels.memory.keys, proposal.features)
     for role, keys in labels.roles.items():
         samples.set_role(tx, keys.tolist(), cast(samples.Role, role))
-    blocks.consume(tx, [block.id for block in intake.blocks], number)
-    imports.consume(tx, intake.import_ids, number)
+    blocks.consume(tx, [block.id for block in pending.blocks], number)
+    imports.consume(tx, pending.import_ids, number)
     if ruling.decision == "promoted":
         ChannelChanges(tx, GATE).admit(number, " ".join(ruling.reasons))
     for kind, message in _alarms(tx, inputs, proposal, version).items():

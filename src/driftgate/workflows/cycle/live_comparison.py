@@ -15,9 +15,9 @@ from driftgate.gate.reference import Paired, check_reference, check_reversal, li
 from driftgate.metrics import GREY, places_in_groups, true_verdicts, verdicts
 from driftgate.records import ABSENT, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
-from driftgate.workflows.cycle.inputs import CycleInputs, Loaded
+from driftgate.workflows.cycle.inputs import CycleInputs
 from driftgate.workflows.cycle.training import has_stricter_rule
-from driftgate.workflows.snapshot.models import StreamModel
+from driftgate.workflows.snapshot.models import LoadedVersion, StreamModel
 
 MOST_LABELS_CHECKED = 5000
 MOST_NEIGHBOURS = 3000
@@ -31,7 +31,7 @@ Protected = Callable[[], Iterator[Matrix]]
 class LiveComparison:
     """Sets models that were trained on these labels beside the live version."""
 
-    def __init__(self, inputs: CycleInputs, live: Loaded, memory: Memory, features: Matrix) -> None:
+    def __init__(self, inputs: CycleInputs, live: LoadedVersion, memory: Memory, features: Matrix) -> None:
         self.inputs, self.live, self.memory, self.features = inputs, live, memory, features
         self.classes = inputs.classes
         self.truth = true_verdicts(memory.classes, self.classes)
@@ -71,7 +71,7 @@ class LiveComparison:
         flagged, live_flagged = np.concatenate(pairs, axis=1)
         return [vetoes.check_protected(flagged, live_flagged, self.inputs.settings.protected_limit)]
 
-    def settle(self, held: Loaded, protected: Protected) -> questions.Answer:
+    def settle(self, held: LoadedVersion, protected: Protected) -> questions.Answer:
         memory, inputs = self.memory, self.inputs
         is_later = (memory.seen_by > held.version.number) & ~memory.is_in(held.memory)
         rows = self._some(

@@ -16,10 +16,11 @@ from driftgate.phrases import counted
 from driftgate.records import BASELINE, INCUMBENT, SERVED, Matrix, Sampling
 from driftgate.workflows.cycle.checking import Examination, Findings
 from driftgate.workflows.cycle.executables import typical
-from driftgate.workflows.cycle.inputs import CycleInputs, Loaded
+from driftgate.workflows.cycle.inputs import CycleInputs
 from driftgate.workflows.cycle.labels import ChosenLabels, without
 from driftgate.workflows.cycle.live_comparison import LiveComparison, Protected
 from driftgate.workflows.cycle.training import Attempt, Exported, export, train_arms
+from driftgate.workflows.snapshot.models import LoadedVersion
 
 LIBRARIES = ("driftgate", "torch", "lightgbm", "scikit-learn", "numpy", "onnx", "onnxruntime")
 PATIENCE = 2
@@ -38,7 +39,7 @@ class Proposal:
 
 
 def propose(
-    inputs: CycleInputs, protected: Protected, arm: str | None, refuted: Loaded | None
+    inputs: CycleInputs, protected: Protected, arm: str | None, refuted: LoadedVersion | None
 ) -> Proposal | None:
     """None while the labels have fewer than two classes. refuted: a held version that labels spoke against
 
@@ -46,13 +47,13 @@ def propose(
     since, it tries again without those.
     """
     labels = inputs.labels
-    beside = (
+    comparison = (
         LiveComparison(inputs, inputs.live, labels.memory, inputs.labeled_features) if inputs.live else None
     )
-    if beside and (anew := _after_reversal(inputs, beside)):
+    if comparison and (anew := _after_reversal(inputs, comparison)):
         labels = anew
     first = _try(inputs, labels, protected, arm)
-    if not (first and beside) or first.ruling.decision == "promoted" or labels is not inputs.labels:
+    if not (first and comparison) or first.ruling.decision == "promoted" or labels is not inputs.labels:
         return first
     memory = labels.memory
     failed = [each for each in inputs.waiting if each.card.objections and not each.card.giveaways]
@@ -60,20 +61,20 @@ def propose(
         memory.seen_by, [v.number for v in failed if refuted or v.period <= inputs.period - PATIENCE]
     )
     if refuted:  # further reports that say the same as it did are no better
-        is_suspect |= beside.agrees_with(
+        is_suspect |= comparison.agrees_with(
             refuted.model, (memory.sampling == Sampling.REPORTED) & ~memory.is_initial
         )
-    disputed = beside.disputed(is_suspect)
+    disputed = comparison.disputed(is_suspect)
     second = (
         _try(inputs, without(labels, disputed, inputs.trusted), protected, arm) if disputed.any() else None
     )
     return second if second and (refuted or second.ruling.decision == "promoted") else first
 
 
-def _after_reversal(inputs: CycleInputs, beside: LiveComparison) -> ChosenLabels | None:
+def _after_reversal(inputs: CycleInputs, comparison: LiveComparison) -> ChosenLabels | None:
     """If period after period contradicts the live version, old and new labels cannot both be learned."""
-    periods, memory = contradicting_periods(beside.asked), inputs.labels.memory
-    if len(periods) < 2 or periods[-1] != beside.asked.periods.max():
+    periods, memory = contradicting_periods(comparison.asked), inputs.labels.memory
+    if len(periods) < 2 or periods[-1] != comparison.asked.periods.max():
         return None
     if not (memory.seen_by[memory.periods == periods[-1]] == inputs.number).any():
         return None
@@ -107,8 +108,10 @@ def _try(
     chosen, findings, notes = exported[ruling.arm], examine(ruling.arm), _notes(inputs, labels)
     if any(is_of_the_reference(check) and check.result != "passed" for check in ruling.checks):
         findings = replace(findings, slide={})  # it goes live only once that loss has been accepted
-    if examination.beside and goes_against_reference(ruling.checks, limits(inputs.classes, inputs.policy)):
-        labels = _after_change(inputs, labels, examination.beside, chosen)
+    if examination.comparison and goes_against_reference(
+        ruling.checks, limits(inputs.classes, inputs.policy)
+    ):
+        labels = _after_change(inputs, labels, examination.comparison, chosen)
         discarded = int(
             (
                 ~np.isin(inputs.trusted.keys, labels.memory.keys) & inputs.trusted.is_in(inputs.labels.memory)
@@ -131,13 +134,13 @@ def _try(
 
 
 def _after_change(
-    inputs: CycleInputs, labels: ChosenLabels, beside: LiveComparison, chosen: Exported
+    inputs: CycleInputs, labels: ChosenLabels, comparison: LiveComparison, chosen: Exported
 ) -> ChosenLabels:
     """One that fails on the reference goes live only if the stream has changed, so it leaves stale labels behind."""
     memory = labels.memory
     first = memory.periods[~memory.is_in(inputs.trusted)].min(initial=inputs.period)
-    change = Change(int(first), inputs.number, beside.live.version.number)
-    return replace(labels, memory=memory[~beside.reversed_by(chosen.model)], change=change)
+    change = Change(int(first), inputs.number, comparison.live.version.number)
+    return replace(labels, memory=memory[~comparison.reversed_by(chosen.model)], change=change)
 
 
 def _record(inputs: CycleInputs, arm: str) -> Record:

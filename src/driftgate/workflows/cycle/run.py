@@ -17,7 +17,14 @@ from driftgate.workflows.leases import Lease, lease
 from driftgate.workflows.release.publish import publish
 from driftgate.workflows.release.rollout import advance
 from driftgate.workflows.reporting.observe import observe
-from driftgate.workflows.snapshot.pending import Pending, outdated_by, take, version_in_doubt, what_is_missing
+from driftgate.workflows.snapshot.models import load_version
+from driftgate.workflows.snapshot.pending import (
+    Pending,
+    find_pending,
+    outdated_by,
+    version_in_doubt,
+    what_is_missing,
+)
 
 
 @dataclass(frozen=True)
@@ -44,13 +51,15 @@ def run_cycle(
     with lease(stream, CYCLE, wait_seconds) as held:
         can_score = _observe(stream, from_scratch=from_scratch)
         with stream.read() as tx:
-            intake = take(tx, ended_only=ended_only)
+            pending = find_pending(tx, ended_only=ended_only)
             if can_score and history.head(tx, STABLE):
                 # Rows that arrived a moment ago wait, since none may be learned before it is scored.
                 unscored = set(blocks.unscored(tx))
-                intake = replace(intake, blocks=[block for block in intake.blocks if block not in unscored])
-            why_not = _why_no_cycle(tx, intake, arm, from_scratch=from_scratch)
-        result = _no_version(why_not) if why_not else _run(held, intake, arm, from_scratch=from_scratch)
+                pending = replace(
+                    pending, blocks=[block for block in pending.blocks if block not in unscored]
+                )
+            why_not = _why_no_cycle(tx, pending, arm, from_scratch=from_scratch)
+        result = _no_version(why_not) if why_not else _run(held, pending, arm, from_scratch=from_scratch)
         with held.write() as tx:
             ring_if_stalled(tx)
     advance(stream, has_new_evidence=result.version is not None)
@@ -58,17 +67,17 @@ def run_cycle(
     return result
 
 
-def _run(held: Lease, intake: Pending, arm: str | None, *, from_scratch: bool) -> CycleResult:
+def _run(held: Lease, pending: Pending, arm: str | None, *, from_scratch: bool) -> CycleResult:
     # These load torch, which takes seconds.
     from driftgate.workflows.cycle.commit import commit, commit_answer, standing
-    from driftgate.workflows.cycle.inputs import load, load_version
+    from driftgate.workflows.cycle.inputs import load
     from driftgate.workflows.cycle.live_comparison import LiveComparison
     from driftgate.workflows.cycle.proposal import propose
 
     stream, doubted, refuted, notes = held.stream, None, None, []
     protected = partial(_protected_rows, stream)
     with stream.read() as tx:
-        before, inputs = standing(tx), load(tx, intake, from_scratch=from_scratch)
+        before, inputs = standing(tx), load(tx, pending, from_scratch=from_scratch)
         if inputs and (found := version_in_doubt(tx)) and not (from_scratch or outdated_by(tx, found)):
             doubted = load_version(tx, found.number)
 
@@ -81,13 +90,13 @@ def _run(held: Lease, intake: Pending, arm: str | None, *, from_scratch: bool) -
             refuted = doubted
         elif answer.outcome == "confirmed":
             with stream.read() as tx:
-                before, inputs = standing(tx), load(tx, intake, from_scratch=False)
+                before, inputs = standing(tx), load(tx, pending, from_scratch=False)
 
     proposal = inputs and propose(inputs, protected, arm, refuted)
     with held.write() as tx:
         if not (inputs and proposal):
             return _no_version(ring_for_lack_of_labels(tx))
-        ruling = commit(tx, inputs, intake, proposal, before)
+        ruling = commit(tx, inputs, pending, proposal, before)
     period, reasons = stream.calendar.name(inputs.period), [*ruling.reasons, *notes]
     return CycleResult(inputs.number, ruling.decision, ruling.arm, period, reasons, ruling.checks)
 
@@ -103,11 +112,11 @@ def _observe(stream: Stream, *, from_scratch: bool) -> bool:
     return True
 
 
-def _why_no_cycle(tx: Snapshot, intake: Pending, arm: str | None, *, from_scratch: bool) -> str | None:
+def _why_no_cycle(tx: Snapshot, pending: Pending, arm: str | None, *, from_scratch: bool) -> str | None:
     if missing := what_is_missing(tx):
         return missing
     newest = versions.newest_number(tx)
-    if not intake.is_empty or from_scratch or (arm and newest and arm != versions.get(tx, newest).arm):
+    if not pending.is_empty or from_scratch or (arm and newest and arm != versions.get(tx, newest).arm):
         return None
     unseen = {block.period for block in blocks.unseen_by(tx, None)}
     newer = [each for each in quarantines.in_force(tx).values() if each.period in unseen]

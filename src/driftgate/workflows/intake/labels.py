@@ -1,32 +1,25 @@
-"""Takes labels in, gives them back, and spares an analyst's file that holds work which the stream lacks."""
+"""Takes labels in, and gives them back."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from datetime import timedelta
 from typing import Any
 
 from driftgate.errors import InputError, NotFoundError
-from driftgate.phrases import counted, quoted
 from driftgate.records import Label
-from driftgate.store import blocks, imports, labels, picks, samples, streams
-from driftgate.store.database import Transaction, batches
-from driftgate.store.picks import Offer
-from driftgate.tables.cells import Column, parse_label, parse_metadata
+from driftgate.store import blocks, labels, samples, streams
+from driftgate.store.database import batches
+from driftgate.tables.cells import parse_label
 from driftgate.tables.choices import Choices
-from driftgate.tables.grid import is_nameless
 from driftgate.tables.labels import read_labels
-from driftgate.tables.names import class_key, column_key, is_placeholder
-from driftgate.tables.source import Source, open_grid, reading, source_name
-from driftgate.workflows.home import Snapshot, Stream
+from driftgate.tables.names import class_key, is_placeholder
+from driftgate.tables.source import Source, source_name
+from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.ingest import choices_of, choices_to_remember
 from driftgate.workflows.intake.staging import staging
 
 ANALYST = "analyst"
 CLOCK_SKEW = timedelta(days=1)
-STORED_COLUMNS = tuple(map(column_key, ("id", "label", "source", "known_at")))
 
 
 @dataclass(frozen=True)
@@ -134,82 +127,3 @@ def export_labels(stream: Stream) -> Iterator[dict[str, list[Any]]]:
                 "source": [truth.source for truth in truths],
                 "known_at": [truth.known_at.isoformat() for truth in truths],
             }
-
-
-def unsaved_work(stream: Stream, file: Path) -> str | None:
-    """What would be lost with the file, in words. Whatever cannot be accounted for counts as work."""
-    with stream.read() as tx:
-        # The columns are those that we wrote, whatever the stream's own files call theirs.
-        choices = choices_of(tx.profile, Choices()).of_labels
-        try:
-            given, cells = read_labels(file, choices), _cells(file, choices)
-        except InputError as error:
-            return f"It cannot be read as labels, so it may hold someone's work. {error}"
-        if count := _count_unimported(tx, given, datetime.fromtimestamp(file.stat().st_mtime, UTC)):
-            return (
-                f"It has {counted(count, 'label')} that nobody has imported; "
-                f"`driftgate labels import {file}` does that."
-            )
-        if note := _title(file, cells) or _first_note(tx, cells, {label.sample_id for label in given}):
-            return f"It has text that an import does not store, such as {quoted(note)}."
-    return None
-
-
-@contextmanager
-def delivering(stream: Stream, offered: list[Offer]) -> Iterator[None]:
-    """Takes the offers back if they cannot be written after all, as on a full disk."""
-    try:
-        yield
-    except BaseException:
-        with stream.write() as tx:
-            picks.take_back(tx, [each.id for each in offered])
-        raise
-
-
-def _cells(file: Path, choices: Choices) -> dict[str, list[str | None]]:
-    with reading(file.name):
-        grid = open_grid(file, choices)
-        cells: dict[str, list[str | None]] = {name: [] for name in grid.columns}
-        for batch in grid.batches(grid.columns) if grid.columns else ():
-            for name in grid.columns:
-                cells[name] += parse_metadata(Column(name, batch.column(name), len(cells[name])))
-    return cells
-
-
-def _count_unimported(tx: Snapshot, given: list[Label], saved_at: datetime) -> int:
-    """A label that has lost to another counts too if the file is the newer, since it may undo that correction."""
-    history = labels.history(tx, [label.sample_id for label in given])
-    since = {each.id for each in imports.finished(tx) if each.at >= saved_at}
-
-    def is_imported(label: Label) -> bool:
-        known = history.get(label.sample_id, [])
-        if known and since.isdisjoint(old.import_id for old in known):
-            known = [max(known, key=lambda old: labels.rank(old, tx.settings.trust))]
-        return any(
-            class_key(old.name) == class_key(label.name) and label.source in (None, old.source)
-            for old in known
-        )
-
-    return sum(not is_imported(label) for label in given)
-
-
-def _title(file: Path, columns: Iterable[str]) -> str | None:
-    """A line above the header, which reading skips. Only letters are compared, so no encoding matters."""
-    with file.open("rb") as content:
-        line = next(iter(content.read(2**16).splitlines()), b"").decode("ascii", "ignore").replace("\0", "")
-    header = "".join(name for name in columns if not is_nameless(name))
-    is_header = re.findall("[A-Za-z]", line) == re.findall("[A-Za-z]", header)
-    return None if is_header or line.startswith("PAR1") else line
-
-
-def _first_note(tx: Transaction, cells: dict[str, list[str | None]], labeled: set[str]) -> str | None:
-    """A cell that is neither a label's, nor a sample's id, nor the reason that the queue gave."""
-    ids = next((column for name, column in cells.items() if column_key(name) == "id"), [])
-    named = list(filter(None, ids))
-    known, reasons = labeled | samples.by_id(tx, named).keys(), picks.reasons(tx, named)
-    notes = [name for name in named if name not in known and name not in reasons]
-    for name, column in cells.items():
-        if column_key(name) not in STORED_COLUMNS:
-            pairs = zip(ids, column, strict=False)
-            notes += [cell for sample_id, cell in pairs if cell and cell != reasons.get(sample_id or "")]
-    return next(iter(notes), None)

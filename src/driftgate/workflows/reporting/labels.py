@@ -13,7 +13,7 @@ from driftgate.drift.report import ONLINE, Labels, Performance
 from driftgate.drift.sampling import some_of
 from driftgate.gate.comparison import compare
 from driftgate.gate.evidence import Evidence
-from driftgate.gate.label_leaks import giveaways
+from driftgate.gate.label_leaks import leaking_features
 from driftgate.records import ABSENT, BASELINE, FROZEN, INCUMBENT, SERVED, Floats, Integers, Matrix
 from driftgate.store import labels, samples
 from driftgate.workflows.home import Snapshot
@@ -75,7 +75,9 @@ def describe_labels(tx: Snapshot, labeled: Labeled, version: int | None) -> Labe
         conflicting=some_samples(
             lambda rows: sample_ids(tx, labeled.keys[rows]), disputed[: len(labeled.keys)]
         ),
-        giveaway=feature_names(tx, giveaways(labeled.features, labeled.truth[labeled.chosen], tx.classes)),
+        giveaway=feature_names(
+            tx, leaking_features(labeled.features, labeled.truth[labeled.chosen], tx.classes)
+        ),
     )
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from driftgate.bundle import Bundle, Predictor, Scores
 from driftgate.records import Floats, Integers
-from driftgate.store import versions
+from driftgate.store import memory, versions
 from driftgate.store.database import Transaction
+from driftgate.store.memory import Memory
 from driftgate.store.streams import Profile
+from driftgate.store.versions import Version
 from driftgate.workflows.home import Snapshot
 
 
@@ -50,3 +52,19 @@ def columns_of(features: tuple[str, ...], profile: Profile) -> Integers | slice:
         return slice(len(features))
     places = {name: place for place, name in enumerate(profile.features)}
     return np.array([places[name] for name in features])
+
+
+@dataclass(frozen=True)
+class LoadedVersion:
+    """A stored version, ready to score and to be trained on."""
+
+    version: Version
+    model: StreamModel
+    memory: Memory
+    trunk: bytes
+
+
+def load_version(tx: Snapshot, number: int) -> LoadedVersion:
+    version = versions.get(tx, number)
+    trunk = versions.artifact(tx.connection, version.trunk)
+    return LoadedVersion(version, load_model(tx, number), memory.of_version(tx, version), trunk)

@@ -27,7 +27,7 @@ class Pending:
         return not (self.blocks or self.has_late_labels or self.outdated_by)
 
 
-def take(tx: Snapshot, *, ended_only: bool) -> Pending:
+def find_pending(tx: Snapshot, *, ended_only: bool) -> Pending:
     current, newest = tx.calendar.number(tx.stream.now()), versions.newest_number(tx)
     periods = begun_periods(tx).keys() - quarantines.in_force(tx).keys() - {current if ended_only else None}
     import_ids = [each.id for each in imports.unconsumed(tx)]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftgate.gate.vetoes import leash
+from driftgate.gate.vetoes import departures
 from driftgate.records import Classes
 
 MALWARE = Classes(("clean", "malware"), "clean")
@@ -25,6 +25,6 @@ GASES = Classes(("a", "b", "c"))
         ((100, 100, 800), (330, 330, 340), GASES, "80.0% of recent rows c"),
     ],
 )
-def test_leash(arm, baseline, classes, words):
-    reasons = leash(*(np.repeat(np.arange(len(counts)), counts) for counts in (arm, baseline)), classes)
+def test_departures(arm, baseline, classes, words):
+    reasons = departures(*(np.repeat(np.arange(len(counts)), counts) for counts in (arm, baseline)), classes)
     assert words in reasons[0] if words else reasons == []
