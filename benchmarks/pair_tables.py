@@ -12,7 +12,7 @@ import numpy as np
 
 from driftgate.binaries.content import strings
 from driftgate.binaries.plausibility.byte_pairs import STEPS_A_BIT, STRIDES, TABLES, PairTable, pairs_of
-from driftgate.binaries.plausibility.log_likelihood import best_threshold, surprises
+from driftgate.binaries.plausibility.log_likelihood import best_threshold, surprisals
 
 LARGEST = 2**20
 HELD_BACK = 5
@@ -28,7 +28,7 @@ def programs(folders):
 def learn(what, clean):
     counted = [data for number, data in enumerate(clean) if number % HELD_BACK]
     counts = sum(np.bincount(pairs, minlength=2**16) for data in counted for pairs in pairs_of(data))
-    steps = np.round(surprises(counts, counts.sum(), 2**16) * STEPS_A_BIT).clip(0, 255).astype(np.uint8)
+    steps = np.round(surprisals(counts, counts.sum(), 2**16) * STEPS_A_BIT).clip(0, 255).astype(np.uint8)
     table = PairTable(steps, STRIDES[what], np.inf)
     good = np.concatenate([table.windows(data) for data in clean[::HELD_BACK]])
     bad = table.windows(np.random.default_rng(0).integers(*ALPHABETS[what], 2**20, np.uint8))

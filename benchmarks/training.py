@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from driftgate.learning.network.schedules import ramp_down, ramp_up
+from driftgate.learning.network.steps import ramp_down, ramp_up
 from driftgate.learning.scaling import Scaler
 from driftgate.recipe import PRESETS
 from driftgate.studies.design import keep_labels

@@ -12,7 +12,7 @@ DISAGREEMENT_SHARE = 0.6
 SHORTLIST = 1000
 MOST_LABELED = 3000
 NOVELTY_WEIGHT = 0.05
-REACH = 0.1
+BANDWIDTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,55 +54,55 @@ def pick(candidates: Candidates, count: int, seed: int) -> list[Pick]:
 
 
 def _deliberate(candidates: Candidates, count: int, rng: np.random.Generator) -> list[Pick]:
-    """Greedy coverage: each pick settles the most doubt, on itself and rows like it, that is still open."""
+    """Greedy coverage: each pick covers the most uncertainty that is left, on itself and on rows like it."""
     digests, rows, copies = np.unique(candidates.digests, return_index=True, return_counts=True)
     unknown = ~np.isin(digests, candidates.labeled_digests)
     rows, copies = rows[unknown], copies[unknown]
     if not len(rows) or not count:
         return []
-    doubt = _doubt(candidates.probabilities[rows], candidates.classes)
-    promise = copies * (doubt + NOVELTY_WEIGHT * rng.random(len(rows)))
-    short = np.argsort(-promise, kind="stable")[: max(SHORTLIST, count)]
-    rows, copies, doubt = rows[short], copies[short], doubt[short]
+    uncertainty = _uncertainty(candidates.probabilities[rows])
+    priority = copies * (uncertainty + NOVELTY_WEIGHT * rng.random(len(rows)))
+    short = np.argsort(-priority, kind="stable")[: max(SHORTLIST, count)]
+    rows, copies, uncertainty = rows[short], copies[short], uncertainty[short]
 
-    likeness, novelty = _likeness(candidates.features[rows], candidates.labeled_features, rng)
-    unsettled = (copies * (doubt + NOVELTY_WEIGHT * novelty) + 1e-9).astype(np.float32)
+    similarity, novelty = _similarity(candidates.features[rows], candidates.labeled_features, rng)
+    uncovered = (copies * (uncertainty + NOVELTY_WEIGHT * novelty) + 1e-9).astype(np.float32)
     picks: list[Pick] = []
     taken = np.zeros(len(rows), bool)
     for _ in range(min(count, len(rows))):
-        best = int(np.where(taken, -1, likeness @ unsettled).argmax())
+        best = int(np.where(taken, -1, similarity @ uncovered).argmax())
         taken[best] = True
-        unsettled *= 1 - likeness[best]
-        similar = int(copies[likeness[best] > 0.5].sum() - copies[best])
-        is_doubt = doubt[best] >= NOVELTY_WEIGHT * novelty[best]
+        uncovered *= 1 - similarity[best]
+        similar = int(copies[similarity[best] > 0.5].sum() - copies[best])
+        is_uncertain = uncertainty[best] >= NOVELTY_WEIGHT * novelty[best]
         picks.append(
-            Pick(int(rows[best]), _reason(candidates, rows[best], is_doubt, copies[best], similar), 1.0)
+            Pick(int(rows[best]), _reason(candidates, rows[best], is_uncertain, copies[best], similar), 1.0)
         )
     return picks
 
 
-def _doubt(probabilities: Floats, classes: Classes) -> Floats:
-    """[rows, classes] -> [rows], from 0 for a sure guess to 1 for a tie"""
+def _uncertainty(probabilities: Floats) -> Floats:
+    """[rows, classes] -> [rows], 1 less the margin: from 0 for a sure prediction to 1 for a tie"""
     ordered = np.sort(probabilities, axis=1)
     return np.asarray(1 - ordered[:, -1] + ordered[:, -2])
 
 
-def _likeness(features: Matrix, labeled: Matrix, rng: np.random.Generator) -> tuple[Matrix, Floats]:
+def _similarity(features: Matrix, labeled: Matrix, rng: np.random.Generator) -> tuple[Matrix, Floats]:
     """How alike the rows are, [rows, rows], and how unlike every labeled row each is, [rows]. Both 0 to 1."""
     labeled = labeled[rng.permutation(len(labeled))[:MOST_LABELED]]
     among, to_labeled = squared_distances(features, labeled, rng)
     nearest = to_labeled.min(axis=1, initial=among.max())
-    reach = REACH * np.median(nearest) + 1e-6
-    likeness = np.exp(-np.minimum(among / reach, 30))
-    np.fill_diagonal(likeness, 1)
-    return likeness, nearest / (nearest + np.median(nearest) + 1e-6)
+    bandwidth = BANDWIDTH * np.median(nearest) + 1e-6
+    similarity = np.exp(-np.minimum(among / bandwidth, 30))
+    np.fill_diagonal(similarity, 1)
+    return similarity, nearest / (nearest + np.median(nearest) + 1e-6)
 
 
-def _reason(candidates: Candidates, row: int, is_doubt: bool, copies: int, similar: int) -> str:
+def _reason(candidates: Candidates, row: int, is_uncertain: bool, copies: int, similar: int) -> str:
     probabilities = candidates.probabilities[row]
     guess = f"{candidates.classes.names[probabilities.argmax()]} at {probabilities.max():.0%}"
     parts = [
-        f"the model is unsure ({guess})" if is_doubt else f"few labeled rows are like it (guess: {guess})"
+        f"the model is unsure ({guess})" if is_uncertain else f"few labeled rows are like it (guess: {guess})"
     ]
     if candidates.unfamiliarity[row] > 1:
         parts.append("it is unlike anything that the model learned from")

@@ -12,6 +12,7 @@ ARMS: tuple[str, ...] = (
     "mean-teacher",
     "virtual-adversarial",
 )
+"""Each but the first has its method in learning/methods/."""
 DEFAULT_ARM = "pseudo-label"
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -65,14 +66,16 @@ class Recipe(BaseModel):
     elitism: bool = Field(False, description="Keep the epoch with the lowest total loss, not the last.")
 
     pseudo_label_weight: Amount = Field(1.0, description="Highest weight of the pseudo-label loss.")
-    confidence: Share = Field(0.6, description="Probability that a guess needs to become a pseudo-label.")
+    confidence: Share = Field(
+        0.6, description="Probability that a prediction needs to become a pseudo-label."
+    )
     quota: PositiveFloat = Field(
         0.95,
         description="Most pseudo-labels of a class, as a multiple of the rows that it is expected to have.",
     )
     consistency_weight: Amount = Field(1.0, description="Highest weight of the consistency losses.")
     adversarial_radius: PositiveFloat = Field(
-        0.5, description="Length of virtual adversarial training's push, in scaled features."
+        0.5, description="Length of virtual adversarial training's perturbation, in scaled features."
     )
 
     trees: Literal["boosted", "forest", "none"] = Field(
@@ -83,13 +86,13 @@ class Recipe(BaseModel):
     )
     tree_rounds: PositiveInt = Field(100, description="Boosting rounds, or trees in the forest.")
     tree_rows: PositiveInt = Field(
-        5000, description="Most labels, and most guesses, that trees are fitted on."
+        5000, description="Most labels, and most pseudo-labels, that trees are fitted on."
     )
     tree_weight: float = Field(
         0.35,
         ge=0,
         le=1,
-        description="The trees' share of the blend until the record moves it. 1: the trees alone, for good.",
+        description="The trees' share of the blend until new labels move it. 1: the trees alone, for good.",
     )
 
 

@@ -1,8 +1,8 @@
 import hashlib
 import random
 import re
-import runpy
-from pathlib import Path
+import subprocess
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftgate.binaries.appending import appended
-from driftgate.binaries.columns import EXTRACTOR, FEATURES
+from driftgate.binaries.columns import EXTRACTOR, FEATURES, OPCODES, OTHER
 from driftgate.binaries.content import strings
 from driftgate.binaries.extraction import extract
 from driftgate.binaries.opcodes import count_opcodes
@@ -32,11 +32,22 @@ def test_other_features_or_tables_need_another_name():
     assert (EXTRACTOR, digest[:12]) == ("driftgate-binaries-1", "4e7ad1461192")
 
 
+def objdump_counts(path):
+    """Instructions by name, not counting a prefix as one."""
+    command = ["objdump", "-dz", "-Mintel", "--no-show-raw-insn", path]
+    listing = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    listing = re.sub(r"xchg +ax,ax", "nop", listing)
+    return Counter(re.findall(r":\t(?:(?:rep[nz]*|lock|data16|[c-gs]s|notrack|bnd) +)*(\S+)", listing))
+
+
 def test_opcode_counts_agree_with_objdump(objdump, system_programs, windows_libraries):
-    benchmark = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "extraction.py")
     for path in [*system_programs[:6], *windows_libraries.values()]:
-        theirs, found = benchmark["objdump_counts"](path), features_of(path.read_bytes())
-        assert benchmark["disagreement"](path, theirs) < 0.02, path
+        theirs, found = objdump_counts(path), features_of(path.read_bytes())
+        ours = {name: found[f"op_{name}"] for name in OPCODES}
+        # The two tools spell a few rare instructions differently. Those count as differences here.
+        differences = sum(abs(count - theirs[name]) for name, count in ours.items() if name != OTHER)
+        differences += abs(ours[OTHER] - sum(count for name, count in theirs.items() if name not in ours))
+        assert differences < 0.02 * theirs.total(), path
         assert found["instructions"] == pytest.approx(theirs.total(), rel=0.02)
         assert found["op_ret"] == pytest.approx(theirs["ret"], rel=0.02)
         assert sum(count for name, count in found.items() if name.startswith("op_")) == found["instructions"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftgate.bundle import decide
-from driftgate.learning.methods.catalogue import METHODS
+from driftgate.learning.methods import METHODS
 from driftgate.learning.train import train
 from driftgate.recipe import ARMS
 from driftgate.records import BASELINE

@@ -3,10 +3,10 @@ import pytest
 import torch
 from scipy import sparse
 
-from driftgate.learning.network import schedules
 from driftgate.learning.network.batches import Inputs
-from driftgate.learning.network.loop import Elite, TrainingRows, fit
+from driftgate.learning.network.loop import BestEpoch, TrainingRows, fit_from_scratch
 from driftgate.learning.network.mlp import Network
+from driftgate.learning.network.steps import by_epoch, sampled
 from driftgate.recipe import PRESETS
 
 CPU = torch.device("cpu")
@@ -14,9 +14,7 @@ CPU = torch.device("cpu")
 
 def test_the_papers_schedule():
     trust = (np.arange(200) < 10)[None].astype(float)
-    steps = list(
-        schedules.by_epoch(100, np.arange(200)[None], trust, PRESETS["paper"], np.random.default_rng(0))
-    )
+    steps = list(by_epoch(np.arange(200)[None], trust, PRESETS["paper"], np.random.default_rng(0)))
     assert [step.ends_epoch for step in steps] == [False, True] * 100
     assert sorted(np.concatenate([steps[0].rows[0], steps[1].rows[0]])) == list(range(200))
     # exp(-5), exp(-1.25); exp(-3.125), exp(-11.28125)
@@ -39,20 +37,18 @@ def test_elitism_keeps_each_members_best_epoch():
     def network(value):
         return Network((torch.full((2, 1, 1), value),), (torch.full((2, 1, 1), value),), "relu")
 
-    elite = Elite(network(0.0))
+    best = BestEpoch(network(0.0))
     for epoch, steps in enumerate([[(3, 3), (3, 3)], [(1, 5), (1, 0)], [(4, 2), (0, 2)]], 1):
         for step, loss in enumerate(steps):
-            elite.note(torch.tensor(loss), network(float(epoch)), ends_epoch=step == 1)
-    assert elite.best.weights[0].flatten().tolist() == [2, 3]
+            best.add_step(torch.tensor(loss), network(float(epoch)), ends_epoch=step == 1)
+    assert best.network.weights[0].flatten().tolist() == [2, 3]
 
 
 def test_sampling_follows_the_chances_and_gives_every_arm_the_same_labels(quick):
     chances = np.array([0.5, 0, 0.25, 0.25, 0])
     alone, with_unlabeled = (
-        np.array(
-            [step.rows for step in schedules.sampled(10, chances, others, quick(), np.random.default_rng(0))]
-        )
-        for others in (np.zeros(0), np.ones(9))
+        np.array([step.rows for step in sampled(10, chances, others, quick(), np.random.default_rng(0))])
+        for others in (0, 9)
     )
     np.testing.assert_array_equal(alone, with_unlabeled[:, :, :32])
     assert np.bincount(alone.ravel(), minlength=5).tolist() == [320, 0, 160, 160, 0]
@@ -73,14 +69,13 @@ def test_the_sparse_layer_has_the_dense_ones_values_and_gradients():
 
 
 def test_members_learn_nothing_from_each_other(dense, quick):
-    (rows, truth), recipe = dense.rows(80), quick("paper")
+    (rows, truth), recipe = dense.rows(80), quick("paper", epochs=3)
     own_rows = np.arange(80).reshape(2, 40)
 
     def trained(labels):
         rng = np.random.default_rng(0)
-        course = TrainingRows(Inputs(rows, CPU), np.eye(2, dtype=np.float32)[labels])
-        plan = schedules.by_epoch(3, own_rows, np.ones((2, 40)), recipe, rng)
-        return fit(Network.fresh(recipe, 14, 2, rng, CPU), course, plan, None, recipe, rng).weights[0]
+        data = TrainingRows(Inputs(rows, CPU), np.eye(2, dtype=np.float32)[labels])
+        return fit_from_scratch(data, own_rows, np.ones((2, 40)), None, recipe, rng, rng).weights[0]
 
     one, other = trained(truth), trained(np.concatenate([truth[:40], 1 - truth[40:]]))
     assert torch.equal(one[0], other[0]) and not torch.equal(one[1], other[1])

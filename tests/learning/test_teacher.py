@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from driftgate.learning.methods.pseudo_label import guesses, refreshed, updated_mix
+from driftgate.learning.methods.pseudo_label import pseudo_labels
+from driftgate.learning.teacher import Teacher, refreshed, updated_prior
 from driftgate.recipe import Recipe
 
 
@@ -11,19 +12,23 @@ def two_classes(second):
 
 def test_a_flood_of_one_class_is_cut_to_its_quota():
     teacher = two_classes([0.05] * 10 + [0.45] * 10 + list(np.linspace(0.7, 0.99, 80)))
-    taken = guesses(teacher, np.array([0.9, 0.1]), np.arange(2), 0, Recipe(quota=1, confidence=0.6))
+    taken = pseudo_labels(
+        Teacher(lambda: teacher, np.array([0.9, 0.1]), np.arange(2), 0), Recipe(quota=1, confidence=0.6)
+    )
     assert np.flatnonzero(taken[:, 0]).tolist() == list(range(10))
     assert np.flatnonzero(taken[:, 1]).tolist() == list(range(90, 100))
 
 
 @pytest.mark.parametrize(
-    ("doubt", "malware_labels", "clean", "clean_guesses"),
+    ("uncertainty", "malware_labels", "clean", "clean_taken"),
     [(0.1, 1000, 0, 970), (0.3, 1000, 0, 810), (0.1, 30, 0, 810), (0.1, 1000, None, 810)],
 )
-def test_when_malware_grows_rare_sure_clean_rows_take_the_room(doubt, malware_labels, clean, clean_guesses):
-    teacher, labels = two_classes([doubt] * 980 + [0.9] * 20), np.repeat([0, 1], [5000, malware_labels])
-    taken = guesses(teacher, np.array([0.9, 0.1]), labels, clean, Recipe(quota=0.9))
-    assert taken.sum(axis=0).tolist() == [clean_guesses, 20]
+def test_when_malware_grows_rare_sure_clean_rows_take_the_room(
+    uncertainty, malware_labels, clean, clean_taken
+):
+    teacher, labels = two_classes([uncertainty] * 980 + [0.9] * 20), np.repeat([0, 1], [5000, malware_labels])
+    taken = pseudo_labels(Teacher(lambda: teacher, np.array([0.9, 0.1]), labels, clean), Recipe(quota=0.9))
+    assert taken.sum(axis=0).tolist() == [clean_taken, 20]
 
 
 def test_new_labels_overrule_the_teacher_only_where_they_moved_the_trunk():
@@ -32,7 +37,7 @@ def test_new_labels_overrule_the_teacher_only_where_they_moved_the_trunk():
     np.testing.assert_allclose(moved[1], [0.1, 0.9], atol=0.01)
 
 
-def test_the_expected_mix_moves_as_far_as_labels_vouch_for_it():
-    mix, guessed = np.array([0.9, 0.1]), np.ones(100_000, int)
-    after = [updated_mix(mix, np.ones(labels, int), guessed, 2)[1] for labels in (0, 50, 5000)]
+def test_the_class_prior_moves_as_far_as_labels_vouch_for_it():
+    prior, predicted = np.array([0.9, 0.1]), np.ones(100_000, int)
+    after = [updated_prior(prior, np.ones(labels, int), predicted, 2)[1] for labels in (0, 50, 5000)]
     np.testing.assert_allclose(after, [0.1, 0.55, 1])

@@ -29,7 +29,7 @@ def test_a_teacher_reaches_neither_the_trunks_models_nor_the_baseline(dense, qui
         for guess in (hidden, 1 - hidden)
     )
     one, other = (safetensors.numpy.load(each.trunk) for each in (honest, lying))
-    # The expected class mix is carried in the trunk, but only pseudo-labelling reads it.
+    # The class prior is carried in the trunk, but only pseudo-labelling reads it.
     assert all(np.array_equal(one[name], other[name]) for name in one if name != "trunk.mix")
     assert honest.arms[BASELINE].export(0.5) == lying.arms[BASELINE].export(0.5)
     assert honest.arms["pseudo-label"].export(0.5) != lying.arms["pseudo-label"].export(0.5)
@@ -61,7 +61,7 @@ def test_pseudo_labels_follow_a_drift_that_the_baseline_loses(dense, quick):
     ("crippled", "low", "high"),
     [({"learning_rate": 1e-9}, 0.8, 1), ({"tree_rounds": 1, "first_steps": 500}, 0, 0.2)],
 )
-def test_the_blend_follows_the_record(dense, quick, crippled, low, high):
+def test_the_blend_follows_the_losses_on_new_labels(dense, quick, crippled, low, high):
     recipe = quick(**crippled)
     first = train(dense.training_set(*dense.rows(200)), None, recipe, [], 0)
     second = train(dense.training_set(*dense.rows(200)), first.trunk, recipe, [], 0)
@@ -70,7 +70,7 @@ def test_the_blend_follows_the_record(dense, quick, crippled, low, high):
 
 
 @pytest.mark.parametrize("trees", ["boosted", "forest"])
-def test_the_pseudo_label_arms_trees_learn_from_the_guesses(dense, quick, trees):
+def test_the_pseudo_label_arms_trees_learn_from_the_pseudo_labels(dense, quick, trees):
     recipe, (rows, truth) = quick(trees=trees, tree_weight=1), dense.rows(60)
     trunk = train(dense.training_set(rows, truth), None, recipe, [], 0).trunk
     disguised, hidden = dense.rows(600, classes=(0, 1))
@@ -108,6 +108,12 @@ def test_only_strange_rows_are_unfamiliar(synthetic, quick, exported, labels):
     usual = synthetic.rows(3000)[0]
     assert (exported(model, usual).unfamiliarity > 1).mean() <= 0.01
     assert (exported(model, usual + 50).unfamiliarity > 1).all()
+
+
+def test_elitism_changes_nothing_without_epochs(dense, quick):
+    training_set = dense.training_set(*dense.rows(60))
+    plain, elitist = (train(training_set, None, quick(elitism=on), [], 0).trunk for on in (False, True))
+    assert plain == elitist
 
 
 def test_repeats_count_once_and_share_their_vote(dense, quick):

@@ -28,13 +28,14 @@ def weeks(count, **options):
 
 
 def test_moons_reports_both_cases_and_draws_their_boundaries(study, tmp_path):
-    found = pd.DataFrame(study("moons", "--runs", 1, "--epochs", 1, "--json").json)
+    found = pd.DataFrame(study("moons", "--runs", 1, "--epochs", 2, "--json").json)
     assert found.groupby(["case", "preset"]).size().to_dict() == {
         (case, preset): count
         for case in ("centre", "uniform")
         for preset, count in (("paper", 3), ("tuned", 6))
     }
-    assert found["accuracy"].between(0, 1).all()
+    accuracy = found.set_index(["case", "preset"]).sort_index()["accuracy"]
+    assert accuracy["uniform", "tuned"].min() > 0.7  # by chance it would be 0.5
     assert (tmp_path / "out/moons.html").read_text().count("<svg") == len(found)
 
 

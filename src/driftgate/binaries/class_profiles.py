@@ -1,4 +1,4 @@
-"""What a client needs to know of the files that a model learned from."""
+"""The median features of each class, with which a client compares a file to explain its verdict."""
 
 from collections.abc import Sequence
 
@@ -17,10 +17,10 @@ def typical_files(
     """
     places = {name: place for place, name in enumerate(features)}
     columns = [places[name] for name in kept]
-    typical: dict[str, dict[str, tuple[float, ...]]] = {}
+    medians: dict[str, dict[str, tuple[float, ...]]] = {}
     for kind in KINDS:
         is_kind = rows[:, places[kind_column(kind)]] == 1
         for index in np.unique(truth[is_kind]).tolist():
             median = np.median(np.nan_to_num(rows[is_kind & (truth == index)][:, columns]), axis=0)
-            typical.setdefault(kind, {})[classes[index]] = tuple(float(f"{value:.5g}") for value in median)
-    return typical
+            medians.setdefault(kind, {})[classes[index]] = tuple(float(f"{value:.5g}") for value in median)
+    return medians

@@ -58,11 +58,8 @@ def identify(content: bytes) -> tuple[str, Program | None, str | None]:
     read = next((reader for magic, reader in READERS.items() if content.startswith(magic)), None)
     if read is None:
         plain = "empty" if not content else "data" if b"\0" in content else "text"
-        return (
-            next((kind for kind, magics in OTHER_KINDS.items() if content.startswith(magics)), plain),
-            None,
-            None,
-        )
+        kind = next((kind for kind, magics in OTHER_KINDS.items() if content.startswith(magics)), plain)
+        return kind, None, None
     program = read(content)
     if program is None:
         return columns.DAMAGED, None, "malformed: it begins like a program, but its headers cannot be read"
@@ -98,10 +95,9 @@ def _structure(program: Program, data: Bytes) -> dict[str, float]:
 
 def code_of(program: Program, data: Bytes) -> Iterator[Bytes]:
     """Each byte of code once, however many sections claim it."""
+    spans = sorted((each.offset, each.offset + each.size) for each in program.sections if each.is_code)
     done = 0
-    for start, end in sorted(
-        (each.offset, each.offset + each.size) for each in program.sections if each.is_code
-    ):
+    for start, end in spans:
         yield data[max(start, done) : end]
         done = max(done, end)
 
@@ -118,12 +114,9 @@ def _opcodes(program: Program, data: Bytes) -> dict[str, float]:
 
 def _hashed_names(program: Program) -> dict[str, list[bytes]]:
     sections = [section.name for section in program.sections]
+    groups = {"section": sections, "library": program.libraries, "import": program.imports}
     members = defaultdict(list)
-    for group, names in {
-        "section": sections,
-        "library": program.libraries,
-        "import": program.imports,
-    }.items():
+    for group, names in groups.items():
         for name in filter(None, names):
             raw = name.encode() if isinstance(name, str) else name
             members[columns.bucket_column(group, zlib.crc32(raw) % columns.BUCKETS[group])].append(raw)

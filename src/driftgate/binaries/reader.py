@@ -52,11 +52,8 @@ def _findings(path: Path, limits: Limits, scanner: yara_x.Scanner) -> Iterator[d
         _cap(resource.RLIMIT_DATA, memory_mb * MB)
         content = _read(path, limits)
         yield {"sha256": hashlib.sha256(content).hexdigest()}
-        yield {
-            "matches": [
-                f"{rule.namespace}:{rule.identifier}" for rule in scanner.scan(content).matching_rules
-            ]
-        }
+        matching = scanner.scan(content).matching_rules
+        yield {"matches": [f"{rule.namespace}:{rule.identifier}" for rule in matching]}
         yield vars(extract(content))
     except InputError as error:
         yield {"problem": str(error)}

@@ -10,7 +10,7 @@ from driftgate.learning.blend import FLOOR, Blend
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees.ensemble import Trees
-from driftgate.learning.trunk import Familiarity
+from driftgate.learning.trunk import Trunk
 from driftgate.records import Classes, Matrix
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
@@ -69,26 +69,25 @@ def tree_node(trees: Trees) -> NodeProto:
 
 
 def export(
-    scaler: Scaler,
-    network: Network,
-    trees: tuple[Trees, NodeProto] | None,
-    familiarity: Familiarity,
+    trunk: Trunk,
+    trees: NodeProto | None,
     blank_weights: Matrix,
     blend: Blend,
     classes: Classes,
     threshold: float,
 ) -> bytes:
-    graph = _Graph()
+    """trees: the `tree_node` of the trunk's trees"""
+    graph, scaler, familiarity = _Graph(), trunk.scaler, trunk.familiarity
     scaled = _scaled(graph, scaler)
-    mixed = _networks(graph, scaled, network)
-    if trees:
-        graph.nodes.append(trees[1])
+    mixed = _networks(graph, scaled, trunk.network)
+    if trunk.trees and trees:
+        graph.nodes.append(trees)
         # Not the node's own base_values: onnxruntime drops those of a class that gets no vote.
-        scores = graph.add("Add", TREE_SCORES, trees[0].base)
-        voted = graph.add("Softmax", scores) if trees[0].are_logits else scores
+        scores = graph.add("Add", TREE_SCORES, trunk.trees.base)
+        voted = graph.add("Softmax", scores) if trunk.trees.are_logits else scores
         parts = graph.add("Mul", mixed, 1 - blend.tree_weight), graph.add("Mul", voted, blend.tree_weight)
         mixed = graph.add("Add", *parts)
-    logits = graph.add("Mul", graph.add("Log", graph.add("Add", mixed, FLOOR)), blend.sharpness)
+    logits = graph.add("Mul", graph.add("Log", graph.add("Add", mixed, FLOOR)), blend.inverse_temperature)
     probabilities = graph.add("Softmax", logits, output=OUTPUTS[0])
     graph.add(
         "ArgMax", _eligible(graph, probabilities, classes, threshold), output=OUTPUTS[1], axis=1, keepdims=0

@@ -22,7 +22,7 @@ class Labeled:
     features: Matrix
     """[rows, features], raw, with NaN for a missing value"""
     classes: Integers
-    """[rows], indices into the training_set's classes"""
+    """[rows], indices into the training set's classes"""
     trust: Floats
     """[rows], in (0, 1]: the weight of the label's source"""
     ages: Integers

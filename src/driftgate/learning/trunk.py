@@ -8,6 +8,7 @@ import safetensors.numpy
 import torch
 from scipy import sparse
 
+from driftgate.learning.network.batches import Inputs
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees.ensemble import Trees
@@ -59,10 +60,16 @@ class Trunk:
     network: Network
     trees: Trees | None
     familiarity: Familiarity
-    record: Floats
+    blend_losses: Floats
     """How each candidate blend has fared; see blend.py"""
-    mix: Floats
+    class_prior: Floats
     """[classes], the share of rows that each is expected to have; see teacher.py"""
+
+    def probabilities(self, raw: Matrix) -> "tuple[Floats, Floats | None]":
+        """Those of the networks and those of the trees: [rows, features] -> two of [rows, classes]"""
+        inputs = Inputs(self.scaler.transform(raw), self.network.weights[0].device)
+        networks = self.network.probabilities(inputs).mean(axis=0)
+        return networks, self.trees.probabilities(raw) if self.trees else None
 
     def grown(self, features: int, classes: int) -> Self:
         scaler = self.scaler.padded(features)
@@ -72,12 +79,12 @@ class Trunk:
             network=self.network.grown(scaler.width, classes),
             trees=self.trees and self.trees.grown(classes),
             familiarity=self.familiarity.grown(scaler.width),
-            mix=np.pad(self.mix, (0, classes - len(self.mix))),
+            class_prior=np.pad(self.class_prior, (0, classes - len(self.class_prior))),
         )
 
     def pack(self) -> bytes:
         groups: dict[str, dict[str, Any]] = {
-            "trunk": {"record": self.record, "mix": self.mix},
+            "trunk": {"record": self.blend_losses, "mix": self.class_prior},
             "scaler": vars(self.scaler),
             "trees": vars(self.trees) if self.trees else {},
             "familiarity": vars(self.familiarity),

@@ -109,9 +109,8 @@ def _batches(data: Dataset, periods: list[Integers]) -> Iterator[dict[str, Any]]
 
 def _trial(table: bytes, plan: ReplayPlan, settings: Settings) -> Floats:
     """table: Parquet, which travels to a worker on any machine -> [MODELS, FIGURES], NaN where undefined"""
-    logging.getLogger("driftgate.workflows.reporting.write").setLevel(
-        logging.ERROR
-    )  # its alarms are simulated
+    # The alarms of a replay are simulated.
+    logging.getLogger("driftgate.workflows.reporting.write").setLevel(logging.ERROR)
     with TemporaryDirectory(prefix="driftgate-study-") as scratch:
         (file := Path(scratch) / "rows.parquet").write_bytes(table)
         summary = replay(file, plan, settings).summary()

@@ -11,7 +11,7 @@ from driftgate.reports.charts import Chart
 from driftgate.reports.wording import UNDEFINED, percent, points
 from driftgate.studies import figures
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Timeline, keep_labels, span_of
+from driftgate.studies.design import Design, TemporalSplit, keep_labels, span_of
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
 from driftgate.studies.trial import FIGURES, LabeledRows, Runs, as_frame, trial
@@ -23,15 +23,16 @@ SAME, NEWER = "same", "newer"
 
 
 def decay(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findings:
-    line, recipe, seed = Timeline(data, design, later_needed=2), design.recipe, design.seed
-    names = [data.period_name(period) for period in line.later]
-    tests = [line.drawn_from(period, design.rows // 2) for period in line.later[:, None]]
-    runs = keep_labels(line.training.labels, ratio, design.runs, seed)
+    split, recipe, seed = TemporalSplit(data, design, later_needed=2), design.recipe, design.seed
+    names = [data.period_name(period) for period in split.later]
+    tests = [split.drawn_from(period, design.rows // 2) for period in split.later[:, None]]
+    runs = keep_labels(split.training.labels, ratio, design.runs, seed)
     # Periods that supply the newer rows test no model that learned from them.
     newer = min(design.periods, len(names) // 2)
-    renewed = _renewed(line.training, runs, line.drawn_from(line.later[:newer], int((~runs.known[0]).sum())))
+    newer_rows = split.drawn_from(split.later[:newer], int((~runs.known[0]).sum()))
+    renewed = _renewed(split.training, runs, newer_rows)
     trials = {
-        (method, SAME): partial(trial, line.training, runs, tests, method, recipe, seed)
+        (method, SAME): partial(trial, split.training, runs, tests, method, recipe, seed)
         for method in design.with_baseline
     } | {
         (method, NEWER): partial(trial, *renewed, tests[newer:], method, recipe, seed)
@@ -43,7 +44,7 @@ def decay(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findin
     return Findings(
         "decay",
         _headline(by_model.dropna()),
-        f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Newer unlabeled rows come from "
+        f"{split.describe()} {runs.known[0].sum():,} rows are labeled. Newer unlabeled rows come from "
         f"{span_of(names[:newer])}. Tested on up to {design.rows // 2:,} rows of each later period.",
         results,
         [_table(by_model[figure], title, names, newer) for figure, title in FIGURES.items()],

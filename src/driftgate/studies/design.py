@@ -41,7 +41,7 @@ class Design:
         return tuple(dict.fromkeys((BASELINE, *self.methods)))
 
 
-class Timeline:
+class TemporalSplit:
     """Training and test rows from the first periods, and the periods that come later."""
 
     def __init__(self, data: Dataset, design: Design, later_needed: int = 0) -> None:

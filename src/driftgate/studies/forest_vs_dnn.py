@@ -13,7 +13,7 @@ from driftgate.errors import InputError
 from driftgate.learning.network.batches import Inputs, training_device
 from driftgate.learning.network.loop import ForwardPass, Method, TrainingRows, fit
 from driftgate.learning.network.mlp import Network
-from driftgate.learning.network.schedules import by_epoch
+from driftgate.learning.network.steps import by_epoch
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees.fitting import fit_forest, varied_features
 from driftgate.metrics import confusion, quality
@@ -54,7 +54,7 @@ def forest_vs_dnn(runner: Runner, data: Dataset, runs: int, epochs: int, rows: i
         training, test = split(data.labels, data.digests, rows, np.random.default_rng([seed, run]))
         if len(np.unique(data.labels[training])) < 2:
             raise InputError(f"The distinct rows of {data.name} are all of one class. A study needs two.")
-        found, made_up = _predictions(runner, data, training, test, recipe, seed + run)
+        found, synthetic = _predictions(runner, data, training, test, recipe, seed + run)
         for key, predictions in found.items():
             counts = confusion(data.labels[test], predictions.astype(np.int64), len(data.classes.names))
             scores.append((*key, run, *rates(counts, data.classes)))
@@ -63,7 +63,7 @@ def forest_vs_dnn(runner: Runner, data: Dataset, runs: int, epochs: int, rows: i
     return Findings(
         "forest-vs-dnn",
         _headline(results),
-        f"{data.name}: {len(training):,} rows to train on, {made_up:,} synthetic ones from ADASYN, and "
+        f"{data.name}: {len(training):,} rows to train on, {synthetic:,} synthetic ones from ADASYN, and "
         f"{len(test):,} to test on{f', in the last of {runs} splits' if runs > 1 else ''}; {epochs} epochs; "
         f"seed {seed}.",
         results,
@@ -93,7 +93,7 @@ def rates(counts: Floats, classes: Classes) -> tuple[float, ...]:
 def _predictions(
     runner: Runner, data: Dataset, training: Integers, test: Integers, recipe: Recipe, seed: int
 ) -> tuple[dict[tuple[str, str], Floats], int]:
-    """Everything is fitted on the training rows alone. -> each model's predictions, and the rows made up"""
+    """Everything is fitted on the training rows alone. -> each model's predictions, and the number of synthetic rows"""
     known, unknown = data.features(training), data.features(test)
     scaler = Scaler.fit(recipe, known)
     known, unknown = (np.where(np.isnan(raw), scaler.centre, raw) for raw in (known, unknown))
@@ -176,20 +176,19 @@ def oversampled(raw: Matrix, labels: Integers, seed: int) -> tuple[Matrix, Integ
 
 
 class Reconstruction(Method):
-    def loss(self, seen: ForwardPass) -> Tensor:
-        return ((seen.logits - seen.batch.dense()).square() * seen.unlabeled).sum(dim=(1, 2))
+    def loss(self, forward: ForwardPass) -> Tensor:
+        return ((forward.logits - forward.batch.dense()).square() * forward.unlabeled).sum(dim=(1, 2))
 
 
 def encode(scaled: Matrix, training_rows: int, widths: tuple[int, ...], recipe: Recipe, seed: int) -> Matrix:
     """Learns from the first `training_rows` rows. scaled: [rows, width] -> [rows, the last of widths]"""
     recipe = recipe.model_copy(update={"hidden": (*widths, *widths[-2::-1]), "dropout": 0})
     rng, inputs = np.random.default_rng(seed), Inputs(scaled, training_device())
-    course = TrainingRows(inputs, np.zeros((len(scaled), 1), np.float32))
+    data = TrainingRows(inputs, np.zeros((len(scaled), 1), np.float32))
     start = Network.fresh(recipe, scaled.shape[1], scaled.shape[1], rng, inputs.device)
     rows = np.arange(training_rows)[None]
-    assert recipe.epochs
-    plan = (replace(step, ramp=1) for step in by_epoch(recipe.epochs, rows, np.ones(rows.shape), recipe, rng))
-    whole = fit(start, course, plan, Reconstruction(course, recipe), recipe, rng)
+    steps = (replace(step, ramp=1) for step in by_epoch(rows, np.ones(rows.shape), recipe, rng))
+    whole = fit(start, data, steps, Reconstruction(data, recipe), recipe, rng)
     encoder = replace(whole, weights=whole.weights[: len(widths)], biases=whole.biases[: len(widths)])
     with torch.no_grad():
         return elu(encoder.logits(inputs.take(np.arange(len(scaled))[None])))[0].cpu().numpy()

@@ -12,7 +12,7 @@ from scipy import stats
 from driftgate.records import BASELINE, Floats
 from driftgate.reports.wording import UNDEFINED, number, percent, points
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Timeline, keep_labels, label_count
+from driftgate.studies.design import Design, TemporalSplit, keep_labels, label_count
 from driftgate.studies.figures import boxes, share_name
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner
@@ -22,28 +22,28 @@ LEVEL = 0.05
 
 
 def label_ratio(runner: Runner, data: Dataset, design: Design, ratios: Sequence[float]) -> Findings:
-    line, recipe = Timeline(data, design), design.recipe
+    split, recipe = TemporalSplit(data, design), design.recipe
     methods = (*design.with_baseline, *([LABELED_ONLY] if recipe.epochs else []))
     kept = {
-        ratio: keep_labels(line.training.labels, ratio, design.runs, design.seed) for ratio in sorted(ratios)
+        ratio: keep_labels(split.training.labels, ratio, design.runs, design.seed) for ratio in sorted(ratios)
     }
     trials = {
-        (ratio, method): partial(trial, line.training, runs, [line.test], method, recipe, design.seed)
+        (ratio, method): partial(trial, split.training, runs, [split.test], method, recipe, design.seed)
         for ratio, runs in kept.items()
         for method in methods
     }
-    scores = as_frame(runner.run(trials), ["ratio", "method"], [line.span])
+    scores = as_frame(runner.run(trials), ["ratio", "method"], [split.span])
     accuracy = scores.pivot(index=["ratio", "run"], columns="method", values="accuracy")[list(methods)]
     tested = {ratio: pairwise(accuracy.loc[ratio, list(design.with_baseline)]) for ratio in kept}
     tests = pd.concat(tested, names=["ratio"]).reset_index("ratio")
 
     results = scores.groupby(["ratio", "method"], sort=False)[list(FIGURES)].mean().reset_index()
-    results.insert(1, "labels", [label_count(line.training.labels, ratio) for ratio in results["ratio"]])
+    results.insert(1, "labels", [label_count(split.training.labels, ratio) for ratio in results["ratio"]])
     results["gain"] = results["accuracy"] - results.groupby("ratio")["accuracy"].transform("first")
     return Findings(
         "label-ratio",
         _headline(tests, results, design),
-        f"{line.describe()} Tested on {len(line.test.labels):,} other rows of those periods.",
+        f"{split.describe()} Tested on {len(split.test.labels):,} other rows of those periods.",
         results,
         [*(_gains(results, methods, figure) for figure in FIGURES), _tests(tests)],
         [

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from driftgate.learning.methods.catalogue import METHODS
+from driftgate.learning.methods import METHODS
 from driftgate.learning.model import Model
 from driftgate.learning.network.batches import Inputs, training_device
-from driftgate.learning.network.loop import TrainingRows, fit
+from driftgate.learning.network.loop import TrainingRows, fit_from_scratch
 from driftgate.learning.network.mlp import Network
-from driftgate.learning.network.schedules import by_epoch
 from driftgate.learning.train import train
 from driftgate.learning.training_set import Labeled, TrainingSet, Unlabeled
 from driftgate.metrics import confusion, quality
@@ -53,15 +52,11 @@ def train_runs(
     if method == LABELED_ONLY:
         rows = rows[runs.known].reshape(len(rows), -1)
         trust = np.ones(rows.shape, np.float32)
-    recipe, device = recipe.model_copy(update={"members": len(rows)}), training_device()
+    recipe = recipe.model_copy(update={"members": len(rows)})
+    data = TrainingRows(Inputs(scaled, training_device()), np.eye(labels.max() + 1, dtype=np.float32)[labels])
+    learner = None if method in (BASELINE, LABELED_ONLY) else METHODS[method](data, recipe)
     rows_rng, noise_rng = np.random.default_rng(seed).spawn(2)
-    classes = int(labels.max()) + 1
-    course = TrainingRows(Inputs(scaled, device), np.eye(classes, dtype=np.float32)[labels])
-    start = Network.fresh(recipe, scaled.shape[1], classes, rows_rng, device)
-    assert recipe.epochs
-    plan = by_epoch(recipe.epochs, rows, trust, recipe, rows_rng)
-    learner = None if method in (BASELINE, LABELED_ONLY) else METHODS[method](course, recipe)
-    return fit(start, course, plan, learner, recipe, noise_rng)
+    return fit_from_scratch(data, rows, trust, learner, recipe, rows_rng, noise_rng)
 
 
 def probabilities(network: Network, scaled: Matrix, rows: "Integers | None" = None) -> Matrix:
@@ -128,6 +123,5 @@ def _cold_starts(
             is_reported=~known[known],
         )
         unlabeled = Unlabeled(sample.features[rest], sample.digests[rest], np.zeros_like(rest))
-        yield train(TrainingSet(names, classes, labeled, unlabeled), None, recipe, [arm], seed + run).arms[
-            arm
-        ]
+        training_set = TrainingSet(names, classes, labeled, unlabeled)
+        yield train(training_set, None, recipe, [arm], seed + run).arms[arm]

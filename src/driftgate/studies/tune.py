@@ -13,7 +13,7 @@ from driftgate.recipe import Recipe
 from driftgate.reports.charts import timeline
 from driftgate.reports.wording import percent, points
 from driftgate.studies.dataset import Dataset
-from driftgate.studies.design import Design, Timeline, keep_labels
+from driftgate.studies.design import Design, TemporalSplit, keep_labels
 from driftgate.studies.findings import Findings, Table
 from driftgate.studies.runner import Runner, Trial
 from driftgate.studies.trial import as_frame, trial
@@ -30,14 +30,14 @@ PAPER_START = {"pseudo_label_weight": 30.0, "confidence": 0.9, "consistency_weig
 
 
 def tune(runner: Runner, data: Dataset, design: Design, ratio: float) -> Findings:
-    line, preset = Timeline(data, design, later_needed=2), design.recipe
-    choosing, checking = names = [data.period_name(period) for period in line.later[:2]]
-    tests = [line.drawn_from(period, design.rows // 2) for period in line.later[:2, None]]
-    runs = keep_labels(line.training.labels, ratio, design.runs, design.seed)
+    split, preset = TemporalSplit(data, design, later_needed=2), design.recipe
+    choosing, checking = names = [data.period_name(period) for period in split.later[:2]]
+    tests = [split.drawn_from(period, design.rows // 2) for period in split.later[:2, None]]
+    runs = keep_labels(split.training.labels, ratio, design.runs, design.seed)
 
     def tried(method: str, recipe: Recipe, changes: Mapping[str, float]) -> Trial:
         return partial(
-            trial, line.training, runs, tests, method, recipe.model_copy(update=changes), design.seed
+            trial, split.training, runs, tests, method, recipe.model_copy(update=changes), design.seed
         )
 
     start = PAPER_START if design.preset == "paper" else {name: getattr(preset, name) for name in GRIDS}
@@ -67,7 +67,7 @@ def tune(runner: Runner, data: Dataset, design: Design, ratio: float) -> Finding
         "tune",
         f"In {checking}, which had no part in the choice, tuned {arms['tuned']} has {points(gain)} points "
         f"of macro-F1 beside the preset's {arms['preset']}.{'' if gain > 0 else ' Keep the preset.'}",
-        f"{line.describe()} {runs.known[0].sum():,} rows are labeled. Chosen by macro-F1 in {choosing}.",
+        f"{split.describe()} {runs.known[0].sum():,} rows are labeled. Chosen by macro-F1 in {choosing}.",
         results,
         [_table(final)],
         [

@@ -20,7 +20,7 @@ Bytes: TypeAlias = NDArray[np.uint8]
 
 TABLES = Path(__file__).with_name("pair_tables.npz")
 STEPS_A_BIT = 8
-"""Surprise is stored as whole eighths of a bit, so that its sums are exact on every machine."""
+"""Surprisal is stored as whole eighths of a bit, so that its sums are exact on every machine."""
 BLOCK = 2**18
 STRIDES = {"bytes": 128, "strings": 16}
 """A window is two strides long, and one starts at each stride."""
@@ -28,14 +28,14 @@ STRIDES = {"bytes": 128, "strings": 16}
 
 @dataclass(frozen=True)
 class PairTable:
-    surprise: Bytes
+    surprisal: Bytes
     """[65536], by first byte * 256 + second"""
     stride: int
     limit: float
-    """The mean surprise above which a window is implausible."""
+    """The mean surprisal above which a window is implausible."""
 
     def figures(self, data: Bytes) -> tuple[float, float, float]:
-        """Mean surprise of the whole, that of its worst window, and the number of implausible windows."""
+        """Mean surprisal of the whole, that of its worst window, and the number of implausible windows."""
         if len(data) < 2:
             return np.nan, np.nan, 0
         values = self._values(data)
@@ -46,7 +46,7 @@ class PairTable:
         return self._windows(self._values(data))
 
     def _values(self, data: Bytes) -> Bytes:
-        return np.concatenate([self.surprise.take(pairs) for pairs in pairs_of(data)])
+        return np.concatenate([self.surprisal.take(pairs) for pairs in pairs_of(data)])
 
     def _windows(self, values: Bytes) -> Floats:
         stride = min(self.stride, len(values))

@@ -12,7 +12,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from driftgate.binaries.plausibility.log_likelihood import best_threshold, surprises, window_means
+from driftgate.binaries.plausibility.log_likelihood import best_threshold, surprisals, window_means
 from driftgate.errors import InputError
 from driftgate.records import Floats
 
@@ -39,12 +39,12 @@ class LineModel:
     pairs: dict[str, int]
     """Counts in clean text. A space stands for the edge of a word."""
     whole_limit: float = 0
-    """In bits of mean surprise, as is the next."""
+    """In bits of mean surprisal, as is the next."""
     window_limit: float = 0
 
     @classmethod
     def learn(cls, clean: Sequence[str], gibberish: Sequence[str]) -> Self:
-        counted = [_spelled(line) for number, line in enumerate(clean) if number % HELD_BACK]
+        counted = [_normalised(line) for number, line in enumerate(clean) if number % HELD_BACK]
         letters = Counter("".join(counted))
         least = RAREST_LETTER * letters.total()
         pairs = Counter(first + second for line in counted for first, second in pairwise(line))
@@ -65,14 +65,14 @@ class LineModel:
         return Judgement(line, "gibberish" if is_gibberish else "plausible", points(whole), points(worst))
 
     def _figures(self, line: str) -> tuple[float, float] | None:
-        """Mean surprise of the whole and of its worst window, over the pairs in the known alphabet."""
-        spelled, alphabet = _spelled(line), self._alphabet
-        known = [a + b for a, b in pairwise(spelled) if a in alphabet and b in alphabet]
+        """Mean surprisal of the whole and of its worst window, over the pairs in the known alphabet."""
+        normalised, alphabet = _normalised(line), self._alphabet
+        known = [a + b for a, b in pairwise(normalised) if a in alphabet and b in alphabet]
         # A foreign line that quotes an acronym is still foreign, but foreign padding hides no whole window.
-        if len(known) < (FEWEST_PAIRS if 2 * len(known) > len(spelled) else WINDOW):
+        if len(known) < (FEWEST_PAIRS if 2 * len(known) > len(normalised) else WINDOW):
             return None
         counts = np.array([self.pairs.get(pair, 0) for pair in known], float)
-        values = surprises(counts, self._total, len(alphabet) ** 2)
+        values = surprisals(counts, self._total, len(alphabet) ** 2)
         return float(values.mean()), float(window_means(values, WINDOW).max())
 
     def _examples(self, lines: Sequence[str], needed: str) -> Floats:
@@ -91,11 +91,11 @@ class LineModel:
         return sum(self.pairs.values())
 
 
-def points(surprise: float) -> float:
-    return round(float(1e6 * 2**-surprise), 1)
+def points(surprisal: float) -> float:
+    return round(float(1e6 * 2**-surprisal), 1)
 
 
-def _spelled(line: str) -> str:
+def _normalised(line: str) -> str:
     """Lower-case words between single spaces. Marks count as letters: many scripts write vowels so."""
     folded = unicodedata.normalize("NFKC", line).casefold()
     words = "".join(each if unicodedata.category(each)[0] in "LM" else " " for each in folded).split()

@@ -1,6 +1,6 @@
 """The arithmetic of plausibility, for text and bytes alike.
 
-A pair's surprise is -log2 of its frequency in clean input. The mean surprise of a sequence is thus the
+A pair's surprisal is -log2 of its frequency in clean input. The mean surprisal of a sequence is thus the
 geometric mean of its pairs' frequencies, in bits: the higher, the less plausible.
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 from driftgate.records import Floats
 
 
-def surprises(counts: Floats, total: float, possible_pairs: int) -> Floats:
+def surprisals(counts: Floats, total: float, possible_pairs: int) -> Floats:
     """Every possible pair gets one count more, so that a single unseen one does not decide the mean."""
     return np.asarray(-np.log2((counts + 1) / (total + possible_pairs)))
 

@@ -5,7 +5,6 @@ from torch import Tensor
 
 from driftgate.learning.network.loop import ForwardPass, Method
 from driftgate.learning.network.mlp import Network
-from driftgate.learning.network.schedules import Step
 
 MOMENTUM = 0.99
 
@@ -13,13 +12,13 @@ MOMENTUM = 0.99
 class MeanTeacher(Method):
     _mean: Network | None = None
 
-    def loss(self, seen: ForwardPass) -> Tensor:
-        self._mean = self._mean or seen.network.copy()
+    def loss(self, forward: ForwardPass) -> Tensor:
+        self._mean = self._mean or forward.network.copy()
         with torch.no_grad():
-            target = seen.again(self._mean).softmax(dim=2)
-        return self.recipe.consistency_weight * seen.squared_error(target)
+            target = forward.fresh_logits(self._mean).softmax(dim=2)
+        return self.recipe.consistency_weight * forward.squared_error(target)
 
-    def after_step(self, network: Network, step: Step) -> None:
+    def after_step(self, network: Network) -> None:
         assert self._mean
         for mean, current in zip(self._mean.parameters, network.parameters, strict=True):
             mean.lerp_(current, 1 - MOMENTUM)

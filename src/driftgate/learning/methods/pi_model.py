@@ -1,4 +1,4 @@
-"""The Π-model: two looks at a row, under different noise and dropout, should agree."""
+"""The Π-model: two predictions for a row, under different noise and dropout, should agree."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ from driftgate.learning.network.loop import ForwardPass, Method
 
 
 class PiModel(Method):
-    def loss(self, seen: ForwardPass) -> Tensor:
+    def loss(self, forward: ForwardPass) -> Tensor:
         with torch.no_grad():
-            target = seen.again().transpose(1, 2).softmax(dim=1).transpose(1, 2)
-        return self.recipe.consistency_weight * seen.squared_error(target)
+            target = forward.fresh_logits().transpose(1, 2).softmax(dim=1).transpose(1, 2)
+        return self.recipe.consistency_weight * forward.squared_error(target)

@@ -14,11 +14,14 @@ class TemporalEnsembling(Method):
     _means: Tensor | None = None
     """[members, all rows, classes]"""
 
-    def loss(self, seen: ForwardPass) -> Tensor:
+    def loss(self, forward: ForwardPass) -> Tensor:
         if self._means is None:
-            self._means = seen.tensor(seen.network.probabilities(self.course.inputs))
+            self._means = forward.tensor(forward.network.probabilities(self.data.inputs))
         device = self._means.device
-        places = torch.arange(len(seen.rows), device=device)[:, None], torch.tensor(seen.rows, device=device)
+        places = (
+            torch.arange(len(forward.rows), device=device)[:, None],
+            torch.tensor(forward.rows, device=device),
+        )
         earlier = self._means[places]
-        self._means[places] = seen.unmixed_probabilities().lerp(earlier, MOMENTUM)
-        return self.recipe.consistency_weight * seen.squared_error(earlier)
+        self._means[places] = forward.unmixed_probabilities().lerp(earlier, MOMENTUM)
+        return self.recipe.consistency_weight * forward.squared_error(earlier)

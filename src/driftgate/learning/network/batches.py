@@ -105,6 +105,7 @@ class Inputs:
     def __init__(self, scaled: "Matrix | sparse.csr_array", device: torch.device) -> None:
         self.device = device
         self.rows: int = scaled.shape[0]
+        self.width: int = scaled.shape[1]
         self._scaled: Tensor | sparse.csr_array = (
             torch.as_tensor(scaled, device=device) if isinstance(scaled, np.ndarray) else scaled
         )
@@ -114,8 +115,8 @@ class Inputs:
         scaled = self._scaled
         if isinstance(scaled, Tensor):
             chosen = scaled.index_select(0, torch.as_tensor(rows.ravel(), device=self.device))
-            return DenseBatch(chosen.view(*rows.shape, scaled.shape[1]))
-        (members, count), width = rows.shape, scaled.shape[1]
+            return DenseBatch(chosen.view(*rows.shape, self.width))
+        (members, count), width = rows.shape, self.width
         # scipy's own row indexing spends longer on checking its arguments than this takes.
         firsts = scaled.indptr[rows.ravel()]
         lengths = scaled.indptr[rows.ravel() + 1] - firsts

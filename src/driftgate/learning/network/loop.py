@@ -11,9 +11,10 @@ from torch.optim.adamw import adamw
 
 from driftgate.learning.network.batches import Batch, Inputs, Noise
 from driftgate.learning.network.mlp import Network
-from driftgate.learning.network.schedules import Step
+from driftgate.learning.network.steps import TrainingStep, by_epoch
+from driftgate.learning.teacher import Teacher
 from driftgate.recipe import Recipe
-from driftgate.records import Matrix
+from driftgate.records import Floats, Integers, Matrix
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,10 @@ class TrainingRows:
 
     inputs: Inputs
     targets: Matrix
-    """[rows, classes]: a labeled row's class, one-hot. The plan says which rows' labels may be used."""
-    guesses: "Matrix | None" = None
-    """[rows, classes]: a teacher's pseudo-labels, one-hot or all zero, where there is a teacher"""
+    """[rows, classes]: a labeled row's class, one-hot. Each step says which rows' labels may be used."""
+
+    def fresh_network(self, recipe: Recipe, rng: np.random.Generator) -> Network:
+        return Network.fresh(recipe, self.inputs.width, self.targets.shape[1], rng, self.inputs.device)
 
 
 class ForwardPass:
@@ -34,12 +36,12 @@ class ForwardPass:
     """
 
     def __init__(
-        self, network: Network, course: TrainingRows, step: Step, recipe: Recipe, noise: Noise
+        self, network: Network, data: TrainingRows, step: TrainingStep, recipe: Recipe, noise: Noise
     ) -> None:
         self.network, self.recipe, self.noise = network, recipe, noise
         self.rows = step.rows
-        self.batch = course.inputs.take(step.rows)
-        self._device = course.inputs.device
+        self.batch = data.inputs.take(step.rows)
+        self._device = data.inputs.device
         self._partner = int(noise.rng.integers(step.rows.shape[1]))
         self._share = None
         if recipe.mixup:
@@ -60,7 +62,7 @@ class ForwardPass:
         """values: [members, rows, any], blended just as the rows were"""
         return values if self._share is None else values.lerp(values.roll(self._partner, 1), self._share)
 
-    def again(self, network: Network | None = None, batch: Batch | None = None) -> Tensor:
+    def fresh_logits(self, network: Network | None = None, batch: Batch | None = None) -> Tensor:
         """Logits of the unmixed rows under fresh noise and dropout: [members, rows, classes]"""
         network = network or self.network
         return self._finish(
@@ -70,7 +72,7 @@ class ForwardPass:
     @torch.no_grad()
     def unmixed_probabilities(self) -> Tensor:
         """This pass's own where it was not mixed, which saves a second one: [members, rows, classes]"""
-        return self.log_probabilities.exp() if self._share is None else self.again().softmax(dim=2)
+        return self.log_probabilities.exp() if self._share is None else self.fresh_logits().softmax(dim=2)
 
     def cross_entropy(self, weighted_targets: Tensor) -> Tensor:
         """weighted_targets: [members, rows, classes], unmixed -> [members]"""
@@ -91,62 +93,85 @@ class ForwardPass:
 class Method:
     """A way to learn from unlabeled rows. One object serves one run, and may keep state between steps."""
 
-    def __init__(self, course: TrainingRows, recipe: Recipe) -> None:
-        self.course, self.recipe = course, recipe
+    def __init__(self, data: TrainingRows, recipe: Recipe) -> None:
+        self.data, self.recipe = data, recipe
 
-    def loss(self, seen: ForwardPass) -> Tensor:
-        """The unsupervised loss at its full weight, with rows weighted by `seen.unlabeled`: [members]"""
+    def prepare(self, teacher: Teacher) -> "Matrix | None":
+        """Called before the first step, if the schedule has a teacher.
+
+        It may return labels, from which the arm then fits trees of its own: [unlabeled rows, classes], each row
+        one-hot or all zero.
+        """
+        return None
+
+    def loss(self, forward: ForwardPass) -> Tensor:
+        """The unsupervised loss at its full weight, with rows weighted by `forward.unlabeled`: [members]"""
         raise NotImplementedError
 
-    def after_step(self, network: Network, step: Step) -> None:
+    def after_step(self, network: Network) -> None:
         """Called without gradients, once the weights have moved."""
 
 
 def fit(
     start: Network,
-    course: TrainingRows,
-    plan: Iterable[Step],
+    data: TrainingRows,
+    steps: Iterable[TrainingStep],
     method: Method | None,
     recipe: Recipe,
     rng: np.random.Generator,
+    keep_best_epoch: bool = False,
 ) -> Network:
     """A trained copy of `start`. Members share nothing but the arithmetic: each has its own loss."""
     network = start.copy()
     optimiser = _Adam(network.parameters, recipe.weight_decay)
-    noise = Noise(rng, course.inputs.device)
-    elite = Elite(network) if recipe.elitism and recipe.epochs else None
+    noise = Noise(rng, data.inputs.device)
+    best = BestEpoch(network) if keep_best_epoch else None
     with _denormals_flushed():
-        for step in plan:
-            seen = ForwardPass(network, course, step, recipe, noise)
-            loss = full = seen.cross_entropy(
-                seen.tensor(course.targets[step.rows] * step.labeled[:, :, None])
+        for step in steps:
+            forward = ForwardPass(network, data, step, recipe, noise)
+            loss = full = forward.cross_entropy(
+                forward.tensor(data.targets[step.rows] * step.labeled[:, :, None])
             )
             if method:
-                unsupervised = method.loss(seen)
+                unsupervised = method.loss(forward)
                 loss, full = loss + step.ramp * unsupervised, loss + unsupervised
             optimiser.step(loss.sum(), step)
             with torch.no_grad():
                 if method:
-                    method.after_step(network, step)
-                if elite:
-                    elite.note(full, network, step.ends_epoch)
-    return elite.best if elite else network.copy()
+                    method.after_step(network)
+                if best:
+                    best.add_step(full, network, step.ends_epoch)
+    return best.network if best else network.copy()
 
 
-class Elite:
+def fit_from_scratch(
+    data: TrainingRows,
+    rows: Integers,
+    trust: Floats,
+    method: Method | None,
+    recipe: Recipe,
+    rows_rng: np.random.Generator,
+    noise_rng: np.random.Generator,
+) -> Network:
+    """The paper's training: fresh weights, and `recipe.epochs` epochs. `rows` and `trust` are as in `by_epoch`."""
+    start, steps = data.fresh_network(recipe, rows_rng), by_epoch(rows, trust, recipe, rows_rng)
+    return fit(start, data, steps, method, recipe, noise_rng, keep_best_epoch=recipe.elitism)
+
+
+class BestEpoch:
     """For each member, the weights after the epoch with the lowest total loss."""
 
     def __init__(self, network: Network) -> None:
-        self.best = network.copy()
+        self.network = network.copy()
         self._total = torch.zeros(network.members, device=network.weights[0].device)
         self._lowest = torch.full_like(self._total, torch.inf)
 
-    def note(self, loss: Tensor, network: Network, ends_epoch: bool) -> None:
+    def add_step(self, loss: Tensor, network: Network, ends_epoch: bool) -> None:
         """loss: [members], of one step, at the full unsupervised weight"""
         self._total += loss
         if ends_epoch:
             better = self._total < self._lowest
-            for kept, current in zip(self.best.parameters, network.parameters, strict=True):
+            for kept, current in zip(self.network.parameters, network.parameters, strict=True):
                 kept[better] = current[better]
             self._lowest[better] = self._total[better]
             self._total.zero_()
@@ -162,7 +187,7 @@ class _Adam:
         self._squares = [torch.zeros_like(parameter) for parameter in parameters]
         self._counts = [torch.zeros((), device=parameter.device) for parameter in parameters]
 
-    def step(self, loss: Tensor, step: Step) -> None:
+    def step(self, loss: Tensor, step: TrainingStep) -> None:
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self._parameters)]
         with torch.no_grad():
             adamw(

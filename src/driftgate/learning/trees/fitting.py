@@ -1,4 +1,4 @@
-"""Fits LightGBM or a random forest, on a bounded sample of the labels and perhaps of the guesses."""
+"""Fits LightGBM or a random forest, on a bounded sample of the labels and perhaps of the pseudo-labels."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from driftgate.errors import DriftgateError
-from driftgate.learning.network.schedules import unlabeled_weight
+from driftgate.learning.network.steps import unlabeled_weight
 from driftgate.learning.scaling import SPARSE_BELOW, off_centre
 from driftgate.learning.training_set import Examples
 from driftgate.learning.trees.ensemble import ABSENT_CLASS_SCORE, Trees, rounded_down
@@ -41,11 +41,11 @@ LEAST_VARIANCE = 0.1
 
 
 def fit_booster(
-    raw: Matrix, classes: Integers, weights: Floats, rounds: int, seed: int, falling: bool = False
+    raw: Matrix, classes: Integers, weights: Floats, rounds: int, seed: int, decreasing: bool = False
 ) -> lightgbm.Booster:
     """raw: [rows, features]; classes: [rows], numbered from 0 without gaps; weights: [rows]
 
-    With `falling`, no larger value of a feature raises the score.
+    With `decreasing`, no larger value of a feature raises the score.
     """
     count = int(classes.max()) + 1
     rounds = min(rounds, max(MOST_TREES // count, FEWEST_ROUNDS))
@@ -56,7 +56,7 @@ def fit_booster(
         "seed": seed,
     }
     parameters |= {"objective": "binary"} if count <= 2 else {"objective": "multiclass", "num_class": count}
-    if falling:
+    if decreasing:
         parameters["monotone_constraints"] = [-1] * raw.shape[1]
     is_sparse = (raw[:: max(1, len(raw) // 200)] != 0).mean() < SPARSE_BELOW
     rows = sparse.csr_matrix(off_centre(raw, 0)) if is_sparse else raw
@@ -69,33 +69,44 @@ def read_booster(booster: lightgbm.Booster, present: Integers, classes: int) -> 
     base[present] = 0
     # Of two classes only the second has trees: a softmax against 0 is the sigmoid.
     voters = present[-1:] if len(present) <= 2 else present
-    texts = booster.model_to_string().partition("end of trees")[0].split("\nTree=")[1:]
-    return Trees.joined([_tree(text, voters[index % len(voters)], base) for index, text in enumerate(texts)])
+    dumped = booster.dump_model()["tree_info"]
+    return Trees.joined(
+        [_read_tree(tree, voters[index % len(voters)], base) for index, tree in enumerate(dumped)]
+    )
 
 
-def _tree(text: str, voter: int, base: Matrix) -> Trees:
-    fields = dict(line.split("=") for line in text.splitlines() if "=" in line)
+def _read_tree(dumped: dict[str, Any], voter: int, base: Matrix) -> Trees:
+    """The splits come first and then the leaves, both in LightGBM's own order."""
+    leaves = dumped["num_leaves"]
+    splits, count = leaves - 1, 2 * leaves - 1
+    features, thresholds, values = np.full(count, -1), np.zeros(count), np.zeros(count, np.float32)
+    missing_goes_left, children = np.zeros(count, bool), np.zeros((count, 2), np.int64)
 
-    def numbers(name: str) -> Floats:
-        return np.array(fields[name].split(), np.float64)
+    def read(node: dict[str, Any]) -> int:
+        """Fills in the node and all below it. -> its place"""
+        if "split_index" not in node:
+            place: int = splits + node.get("leaf_index", 0)  # a tree's only leaf has no index
+            values[place] = node["leaf_value"]
+            return place
+        place = node["split_index"]
+        features[place], thresholds[place] = node["split_feature"], node["threshold"]
+        # Where training met no missing value, one counts as 0.
+        missing_goes_left[place] = (
+            node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0
+        )
+        children[place] = read(node["left_child"]), read(node["right_child"])
+        return place
 
-    values, thresholds = numbers("leaf_value"), numbers("threshold")
-    splits, leaves = len(thresholds), len(values)
-    children = np.stack([numbers("left_child"), numbers("right_child")], axis=1).astype(np.int64)
-    # Bit 3: the feature had missing values, and bit 1 says where they go. Otherwise they count as 0.
-    kinds = numbers("decision_type").astype(np.int64)
-    missing_goes_left = np.where(kinds & 8, kinds & 2 > 0, thresholds >= 0)
+    read(dumped["tree_structure"])
     return Trees(
         roots=np.zeros(1, np.int64),
-        features=np.concatenate([numbers("split_feature"), np.full(leaves, -1)]).astype(np.int64),
-        thresholds=rounded_down(np.concatenate([thresholds, np.zeros(leaves)])),
-        missing_goes_left=np.concatenate([missing_goes_left, np.zeros(leaves, bool)]),
-        children=np.concatenate(
-            [np.where(children < 0, splits + ~children, children), np.zeros((leaves, 2), np.int64)]
-        ),
-        vote_nodes=splits + np.arange(leaves),
+        features=features,
+        thresholds=rounded_down(thresholds),
+        missing_goes_left=missing_goes_left,
+        children=children,
+        vote_nodes=np.arange(splits, count),
         vote_classes=np.full(leaves, voter),
-        vote_values=values.astype(np.float32),
+        vote_values=values[splits:],
         base=base,
         are_logits=np.array(True),
     )
@@ -147,7 +158,7 @@ class TreeSample:
         return TreeSample(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
-def of_labels(raw: Matrix, examples: Examples, recipe: Recipe, rng: np.random.Generator) -> TreeSample:
+def sample_labels(raw: Matrix, examples: Examples, recipe: Recipe, rng: np.random.Generator) -> TreeSample:
     """Priority sampling: later labels and rare classes are all but sure to be in; weights make up for it."""
     priority = examples.chances / np.bincount(examples.classes)[examples.classes] ** 0.5
     keys = priority / (1 - rng.random(len(priority)))
@@ -159,13 +170,13 @@ def of_labels(raw: Matrix, examples: Examples, recipe: Recipe, rng: np.random.Ge
     return TreeSample(raw[examples.rows[chosen]], examples.classes[chosen], weights / weights.mean())
 
 
-def of_guesses(
-    raw: Matrix, rows: Integers, guesses: Matrix, recipe: Recipe, rng: np.random.Generator
+def sample_pseudo_labels(
+    raw: Matrix, rows: Integers, pseudo_labels: Matrix, recipe: Recipe, rng: np.random.Generator
 ) -> TreeSample:
-    """rows: [unlabeled rows], indices into raw; guesses: [unlabeled rows, classes], one-hot or all zero"""
-    chosen = rng.permutation(np.flatnonzero(guesses.any(axis=1)))[: recipe.tree_rows]
+    """rows: [unlabeled rows], indices into raw; pseudo_labels: [unlabeled rows, classes], one-hot or all zero"""
+    chosen = rng.permutation(np.flatnonzero(pseudo_labels.any(axis=1)))[: recipe.tree_rows]
     weight = recipe.pseudo_label_weight * unlabeled_weight(len(rows))
-    return TreeSample(raw[rows[chosen]], guesses[chosen].argmax(axis=1), np.full(len(chosen), weight))
+    return TreeSample(raw[rows[chosen]], pseudo_labels[chosen].argmax(axis=1), np.full(len(chosen), weight))
 
 
 def fit_trees(sample: TreeSample, roles: Classes, recipe: Recipe, rng: np.random.Generator) -> Trees:
@@ -180,7 +191,9 @@ def fit_trees(sample: TreeSample, roles: Classes, recipe: Recipe, rng: np.random
     if recipe.monotone and clean is not None and clean in present and len(present) > 1:
         # Only the clean class gets trees. The others share the rest as they do in the labels.
         is_clean = classes == clean
-        booster = fit_booster(raw, is_clean.astype(np.int64), weights, recipe.tree_rounds, seed, falling=True)
+        booster = fit_booster(
+            raw, is_clean.astype(np.int64), weights, recipe.tree_rounds, seed, decreasing=True
+        )
         trees = read_booster(booster, np.array([clean]), count)
         others = np.bincount(classes, weights * ~is_clean, count)
         trees.base[others > 0] = np.log(others[others > 0] / others.sum())

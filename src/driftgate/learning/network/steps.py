@@ -1,4 +1,4 @@
-"""Which rows each step of training sees, and at what rate: the service's plan, and the paper's."""
+"""Which rows each step of training sees, and at what rate: drawn at random, or epoch by epoch."""
 
 import math
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ LEAST_SHARE_OF_STEPS = 0.2
 
 
 @dataclass(frozen=True)
-class Step:
+class TrainingStep:
     """The loss is the sum over rows of labeled * Ls + ramp * unlabeled * (the method's weight) * Lu."""
 
     rows: Integers
@@ -32,23 +32,23 @@ class Step:
 
 
 def sampled(
-    steps: int, chances: Floats, unlabeled_chances: Floats, recipe: Recipe, rng: np.random.Generator
-) -> Iterator[Step]:
+    steps: int, chances: Floats, unlabeled_rows: int, recipe: Recipe, rng: np.random.Generator
+) -> Iterator[TrainingStep]:
     """A fixed number of steps on rows drawn with replacement, so that the cost does not grow with the data.
 
-    chances: [labeled rows], unlabeled_chances: [unlabeled rows, which follow them in the inputs].
+    chances: [labeled rows]. The unlabeled rows follow them in the inputs, and are drawn evenly.
     Equal seeds give equal labeled rows, whether or not there are unlabeled ones.
     """
     shape = (steps, recipe.members, recipe.batch_size)
     rows = _drawn(chances, shape, rng)
-    if unlabeled_chances.any():
-        rows = np.concatenate([rows, len(chances) + _drawn(unlabeled_chances, shape, rng)], axis=2)
+    if unlabeled_rows:
+        rows = np.concatenate([rows, len(chances) + _drawn(np.ones(unlabeled_rows), shape, rng)], axis=2)
     labeled = (rows[0] < len(chances)) / np.float32(recipe.batch_size)
-    weight = unlabeled_weight(len(unlabeled_chances))
+    weight = unlabeled_weight(unlabeled_rows)
     unlabeled = (rows[0] >= len(chances)) * np.float32(weight / recipe.batch_size)
     for step in range(steps):
         rate = recipe.learning_rate * min((step + 1) / WARM_UP_STEPS, 1) * (1 - step / steps)
-        yield Step(rows[step], labeled, unlabeled, rate, recipe.beta1)
+        yield TrainingStep(rows[step], labeled, unlabeled, rate, recipe.beta1)
 
 
 def unlabeled_weight(rows: int) -> float:
@@ -56,18 +56,20 @@ def unlabeled_weight(rows: int) -> float:
     return rows / (rows + HALF_WEIGHT_AT)
 
 
-def steps_for(rows: int, most: int) -> int:
+def step_count(rows: int, most: int) -> int:
     """A small set of rows is learned in fewer steps."""
     return math.ceil(most * min(max(math.sqrt(rows / FULL_STEPS_FROM), LEAST_SHARE_OF_STEPS), 1))
 
 
 def by_epoch(
-    epochs: int, rows: Integers, trust: Floats, recipe: Recipe, rng: np.random.Generator
-) -> Iterator[Step]:
-    """The paper's plan: shuffled passes over all rows, with the unsupervised loss on the labeled ones too.
+    rows: Integers, trust: Floats, recipe: Recipe, rng: np.random.Generator
+) -> Iterator[TrainingStep]:
+    """Shuffled passes over all rows, with the unsupervised loss on the labeled ones too, as in the paper.
 
     rows: [members, rows], each member's own; trust: [members, rows], 0 for an unlabeled row.
     """
+    epochs = recipe.epochs
+    assert epochs
     labeled_share = (trust > 0).mean(axis=1, keepdims=True)
     for epoch in range(epochs):
         order = rng.permuted(np.broadcast_to(np.arange(rows.shape[1]), rows.shape), axis=1)
@@ -78,7 +80,7 @@ def by_epoch(
         beta1 = recipe.beta1 if epoch < epochs - recipe.ramp_down_epochs else 0.4 * down + 0.5
         for start in range(0, rows.shape[1], recipe.batch_size):
             part = np.s_[:, start : start + recipe.batch_size]
-            yield Step(
+            yield TrainingStep(
                 shuffled[part],
                 labeled[part],
                 unlabeled[part],
