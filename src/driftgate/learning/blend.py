@@ -39,10 +39,12 @@ def updated_losses(
 ) -> Floats:
     """networks, trees: [rows, classes], scored before training on these labels; classes, trust: [rows]"""
     losses = no_losses()
-    for row, column in np.ndindex(losses.shape):
-        blended = Blend(TREE_WEIGHTS[row], INVERSE_TEMPERATURES[column]).apply(networks, trees)
-        # The cap keeps one wrong label, or one new class, from deciding the blend.
-        losses[row, column] = -trust @ np.log(blended[np.arange(len(classes)), classes] + np.exp(-WORST_LOSS))
+    for row, weight in enumerate(TREE_WEIGHTS):
+        for column, inverse_temperature in enumerate(INVERSE_TEMPERATURES):
+            blended = Blend(weight, inverse_temperature).apply(networks, trees)
+            # The cap keeps one wrong label, or one new class, from deciding the blend.
+            of_truth = blended[np.arange(len(classes)), classes]
+            losses[row, column] = -trust @ np.log(of_truth + np.exp(-WORST_LOSS))
     labels = trust.sum() / LABELS_REMEMBERED
     return np.asarray(earlier * np.exp(-labels) + losses * -np.expm1(-labels) / labels)
 

@@ -88,7 +88,7 @@ def _read_tree(dumped: dict[str, Any], voter: int, base: Matrix) -> Trees:
             place: int = splits + node.get("leaf_index", 0)  # a tree's only leaf has no index
             values[place] = node["leaf_value"]
             return place
-        place = node["split_index"]
+        place = int(node["split_index"])
         features[place], thresholds[place] = node["split_feature"], node["threshold"]
         # Where training met no missing value, one counts as 0.
         missing_goes_left[place] = (
