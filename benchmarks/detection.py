@@ -18,8 +18,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pandas as pd
 from detection_runs import DATA, EARLY_END, FIGURES, GROUPS, Run, from_published, measure
 
-BEST_PUBLISHED = {10: 84.5, 50: 89.7, 100: 90.7, 200: 92.7, 400: 93.5}
-"""HCC's F1 by budget (Chen, Ding and Wagner, 2023), from its authors' result files"""
+BEST_PUBLISHED = {10: 84.5, 50: 90.6, 200: 92.7, 400: 93.5}
+"""F1 by budget, from the authors' result files: CKLD's at 50, and otherwise HCC's (Chen, Ding and Wagner)"""
 
 
 def main() -> None:
@@ -107,7 +107,7 @@ def plot(results: Path, target: Path) -> None:
     means = {n: rows[rows.model == "served"].f1.mean() for n, rows in served.items() if n}
     by_budget.plot(list(means), list(means.values()), "o-", label="driftgate")
     by_budget.plot(
-        list(BEST_PUBLISHED), list(BEST_PUBLISHED.values()), "s--", color="grey", label="HCC (2023)"
+        list(BEST_PUBLISHED), list(BEST_PUBLISHED.values()), "s--", color="grey", label="best published"
     )
     by_budget.set(xscale="log", xlabel="labels a month", ylabel="F1 (%), mean of 72 months")
     by_budget.set_xticks(list(BEST_PUBLISHED), map(str, BEST_PUBLISHED))
