@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from driftgate.learning.blend import chosen_blend
-from driftgate.learning.export import tree_node
 from driftgate.learning.methods import METHODS
-from driftgate.learning.model import Model
+from driftgate.learning.model import Model, tree_node
 from driftgate.learning.network.batches import training_device
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaled_set import ScaledSet
