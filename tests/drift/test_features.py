@@ -5,7 +5,7 @@ from synthetic_rows import Population, digests
 
 from driftgate.drift.features import compare_features
 from driftgate.drift.sampling import one_copy_each
-from driftgate.drift.shares import false_discovery_rates, share_test
+from driftgate.drift.shares import share_test
 
 
 def drifted(before, after):
@@ -66,9 +66,11 @@ def test_blanks_alike_on_both_sides_are_no_drift():
     assert np.flatnonzero(tests.drifted).tolist() == [2]
 
 
-def test_adjusted_p_values_equal_scipys():
-    p_values = np.random.default_rng(0).random(200) ** 4
-    assert false_discovery_rates(p_values) == pytest.approx(stats.false_discovery_control(p_values))
+def test_p_values_are_adjusted_for_the_number_of_features():
+    before, after = noise(0, 1000), noise(1, 1000)
+    after[:, 0] += 0.3
+    alone, among_all = compare_features(before[:, :1], after[:, :1]), compare_features(before, after)
+    assert among_all.q_values[0] / alone.q_values[0] == pytest.approx(before.shape[1])
 
 
 @pytest.mark.parametrize("share", [0.001, 0.01, 0.5])

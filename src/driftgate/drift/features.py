@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import erfc
+from scipy.stats import false_discovery_control
 
-from driftgate.drift.shares import false_discovery_rates, share_effect, share_test
+from driftgate.drift.shares import share_effect, share_test
 from driftgate.records import Floats, Integers, Mask, Matrix
 
 FALSE_DISCOVERIES = 0.01
@@ -33,7 +34,7 @@ class FeatureTests:
 
     @property
     def strength(self) -> float:
-        """One figure for the whole shift. It can ring an alarm, so it counts only the surest features."""
+        """One figure for the whole shift. It can raise an alarm, so it counts only the surest features."""
         sure = self.drifted & (self.q_values <= FALSE_DISCOVERIES / 5)
         return float(np.linalg.norm(self.effects[sure]))
 
@@ -56,7 +57,7 @@ def compare_features(before: Matrix, after: Matrix) -> FeatureTests:
     blanks_effect = share_effect(filled_a[gappy] / len(before), filled_b[gappy] / len(after))
     effects[gappy] = np.where(blanks_p < p_values[gappy], blanks_effect, effects[gappy])
     p_values[gappy] = np.minimum(1, 2 * np.minimum(p_values[gappy], blanks_p))
-    return FeatureTests(false_discovery_rates(p_values), effects)
+    return FeatureTests(false_discovery_control(p_values, method="bh"), effects)
 
 
 def _tally(rows: Matrix) -> Integers:

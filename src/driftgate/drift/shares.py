@@ -29,11 +29,3 @@ def share_effect(share_a: ArrayLike, share_b: ArrayLike) -> Floats:
 def share_at_least(hits: int, rows: int, risk: float) -> float:
     """The Clopper-Pearson lower bound on a share."""
     return float(betaincinv(hits, rows - hits + 1, risk)) if hits else 0.0
-
-
-def false_discovery_rates(p_values: Floats) -> Floats:
-    """Benjamini-Hochberg adjusted p-values. [tests] -> [tests]"""
-    order = np.argsort(p_values)[::-1]
-    adjusted = np.empty_like(p_values)
-    adjusted[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
-    return adjusted
