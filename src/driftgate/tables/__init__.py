@@ -1,1 +1,1 @@
-"""The one way in, and out, for every table."""
+"""Reads and writes every table. To add an input format, see `formats/__init__.py`."""

@@ -1,8 +1,7 @@
-"""Opens a table, whose format is found from its content, and names it in whatever goes wrong."""
+"""Opens a table under the caps on its cost, and names it in whatever goes wrong. `formats/` picks its reader."""
 
 import errno
 import os
-import re
 import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -17,11 +16,8 @@ from driftgate.tables import limits
 from driftgate.tables.cells import as_text
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, spool
-from driftgate.tables.decoding import decode
-from driftgate.tables.formats.delimited import DelimitedGrid
-from driftgate.tables.formats.json_rows import BOM, JsonGrid
-from driftgate.tables.formats.typed import ArrowGrid, FrameGrid, ParquetGrid
-from driftgate.tables.formats.workbook import WorkbookGrid
+from driftgate.tables.formats import is_plain_text, reader_for
+from driftgate.tables.formats.typed import ArrowGrid, FrameGrid
 from driftgate.tables.grid import Grid
 from driftgate.tables.isolation import isolated
 from driftgate.tables.limits import Allowance
@@ -33,17 +29,7 @@ Source: TypeAlias = "Path | pd.DataFrame | pa.Table"
 Opened: TypeAlias = "Content | pd.DataFrame | pa.Table"
 T = TypeVar("T")
 STANDARD_STREAM = Path("-")
-_PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 _BYTES_PER_TEXT = 32
-_NOT_READ = {
-    rb"\x28\xb5\x2f\xfd": "compressed with zstd",
-    rb"BZh[1-9]1AY&SY": "compressed with bzip2",
-    rb"\xfd7zXZ": "compressed with xz",
-    rb"\x04\x22\x4d\x18": "compressed with lz4",
-    rb"\x1f\x8b": "gzipped twice",
-    rb"7z\xbc\xaf": "a 7z archive",
-    rb"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password",
-}
 
 
 def source_name(source: Source) -> str:
@@ -71,8 +57,7 @@ def _parsed(parser: Callable[..., Iterator[T]], source: Source, *rest: Any) -> I
         return
     content = _rereadable(source)
     allowance = Allowance(content.path.stat().st_size)
-    is_small = allowance.input_bytes <= limits.UNISOLATED_BYTES
-    if is_small and not content.gzipped and content.head(4) not in (_PARQUET, _ZIP):
+    if allowance.input_bytes <= limits.UNISOLATED_BYTES and is_plain_text(content):
         yield from parser(content, allowance, *rest)
     else:
         yield from isolated(allowance, parser, content, allowance, *rest)
@@ -105,29 +90,13 @@ def grid_of(opened: Opened, allowance: Allowance, choices: Choices, least_width:
 
 
 def _grid(opened: Opened, allowance: Allowance, choices: Choices) -> Grid:
+    if isinstance(opened, Content):
+        return reader_for(opened, allowance, choices)
     if isinstance(opened, pa.Table):
         return ArrowGrid(opened)
-    if not isinstance(opened, Content):
-        if not hasattr(opened, "columns") or not hasattr(opened, "iloc"):
-            raise InputError(f"Pass a path, a pandas frame or an Arrow table, not {type(opened).__name__}.")
-        return FrameGrid(opened, choices)
-    magic = opened.head(10)
-    if magic.startswith(_PARQUET):
-        return ParquetGrid(opened)
-    if magic.startswith(_ZIP):
-        return WorkbookGrid(opened, choices)
-    if kind := next((kind for pattern, kind in _NOT_READ.items() if re.match(pattern, magic)), None):
-        raise InputError(f"It is {kind}, which is not read. Save it as CSV, gzipped CSV, Parquet or xlsx.")
-    text = decode(opened, choices.encoding)
-    start = text.content.head(4096).removeprefix(BOM)
-    is_array = re.match(rb"\s*\[\s*[{\]]", start) is not None
-    grid = (
-        JsonGrid(text.content, allowance, choices, is_array=is_array)
-        if is_array or re.search(rb'^[ \t]*\{\s*["}]', start, re.MULTILINE)
-        else DelimitedGrid(text.content, choices)
-    )
-    grid.encoding, grid.assumed_word = text.encoding, text.assumed_word
-    return grid
+    if not hasattr(opened, "columns") or not hasattr(opened, "iloc"):
+        raise InputError(f"Pass a path, a pandas frame or an Arrow table, not {type(opened).__name__}.")
+    return FrameGrid(opened, choices)
 
 
 def _rereadable(path: Path) -> Content:

@@ -40,7 +40,7 @@ class ArrowGrid(Grid):
 class ParquetGrid(Grid):
     format = "parquet"
 
-    def __init__(self, content: Content) -> None:
+    def __init__(self, content: Content, _choices: Choices) -> None:
         from pyarrow.parquet import ParquetFile
 
         self._content = content.seekable()
