@@ -6,9 +6,9 @@ from pathlib import Path
 from typer.main import get_command
 
 from driftgate.cli.main import app
-from driftgate.cli.options import CHOICE_OPTIONS
 from driftgate.config import Settings
 from driftgate.recipe import PRESETS, Recipe
+from driftgate.tables.choices import Choices
 
 NOTICE = "<!-- Written by docs/reference.py. -->"
 SHARED = ("home", "stream", "as_json", "help")
@@ -45,10 +45,10 @@ def commands_page():
         "Every command takes these. Progress and logs go to standard error.",
         parameters([each for each in commands["status"].params if each.name in SHARED]),
         "Commands that read tables also take these:",
-        parameters([each for each in commands["ingest"].params if each.name in CHOICE_OPTIONS]),
+        parameters([each for each in commands["ingest"].params if each.name in Choices.model_fields]),
     ]
     for name, command in commands.items():
-        own = [each for each in command.params if each.name not in (*SHARED, *CHOICE_OPTIONS)]
+        own = [each for each in command.params if each.name not in (*SHARED, *Choices.model_fields)]
         parts += [f"## {name}", command.help, parameters(own)]
     return "\n\n".join(filter(None, parts)) + "\n"
 

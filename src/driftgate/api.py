@@ -11,7 +11,7 @@ from driftgate.errors import ConflictError, DriftgateError, InputError, NotFound
 from driftgate.periods import PeriodUnit
 from driftgate.records import STABLE, Decision
 from driftgate.store.history import Event
-from driftgate.tables.choices import Choices
+from driftgate.tables.choices import FILE_SOURCE, Choices
 from driftgate.workflows import status
 from driftgate.workflows.admin import setup
 from driftgate.workflows.home import DEFAULT_STREAM, Home, Stream
@@ -19,7 +19,6 @@ from driftgate.workflows.intake import quarantine
 from driftgate.workflows.registry import catalogue
 from driftgate.workflows.registry.catalogue import ModelName
 from driftgate.workflows.release import channels, overrides, rollout
-from driftgate.workflows.validation import in_utc
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +96,7 @@ class Driftgate:
         choices: Choices | None = None,
         *,
         seen_at: datetime | None = None,
-        source: str = "ingest",
+        source: str = FILE_SOURCE,
         add_features: bool = False,
         absent_is_zero: bool = False,
         protected: bool = False,
@@ -108,7 +107,7 @@ class Driftgate:
 
         options = IngestOptions(
             choices or Choices(),
-            seen_at=seen_at and in_utc(seen_at),
+            seen_at=seen_at,
             source=source,
             add_features=add_features,
             absent_is_zero=absent_is_zero,

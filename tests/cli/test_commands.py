@@ -1,4 +1,6 @@
+import inspect
 import io
+import os
 import subprocess
 import sys
 
@@ -6,7 +8,9 @@ import pandas as pd
 import pytest
 from weeks import week
 
+from driftgate.api import Driftgate
 from driftgate.cli.output import say
+from driftgate.tables.choices import IngestFlags
 
 
 def saved(frame, path):
@@ -155,6 +159,29 @@ def test_status_loads_no_numerical_library(trained):
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "sqlalchemy" in loaded
     assert not loaded & {"numpy", "torch", "pandas", "alembic"}
+
+
+def test_showing_a_version_loads_no_heavy_library(trained):
+    command = [sys.executable, "-X", "importtime", "-m", "driftgate", "models", "show"]
+    ran = subprocess.run([*command, "--home", trained.home.path], capture_output=True, text=True, check=True)
+    assert "Labels learned  200 (200 of them new)" in ran.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert not loaded & {"torch", "pandas", "scipy", "matplotlib", "onnxruntime", "jinja2"}
+
+
+def test_a_terminal_without_unicode_shows_a_version(trained):
+    command = [sys.executable, "-m", "driftgate", "models", "show", "--home", trained.home.path]
+    ran = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (ran.returncode, ran.stderr) == (0, b"")
+    assert b"SHA-256" in ran.stdout
+
+
+def test_the_python_api_takes_every_flag_of_ingest():
+    def keywords(function):
+        found = inspect.signature(function).parameters.values()
+        return {each.name: each.default for each in found if each.kind == each.KEYWORD_ONLY}
+
+    assert keywords(Driftgate.ingest) == keywords(IngestFlags)
 
 
 def test_the_queue_spares_a_file_until_its_labels_are_imported(cli, trained, tmp_path):

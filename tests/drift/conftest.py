@@ -10,6 +10,7 @@ from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.home import SETTINGS_FILE, Home
 from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.release.channels import promote
 from driftgate.workflows.reporting.observe import observe
 from driftgate.workflows.reporting.views import view_report
 
@@ -34,6 +35,11 @@ class Weeks:
         ingest(self.stream, table, IngestOptions(**options))
         observe(self.stream)
         return view_report(self.stream, period)
+
+    def go_live(self):
+        """Trains the next version, and approves it if the gate holds it."""
+        if (made := run_cycle(self.stream)).decision == "held":
+            promote(self.stream, made.version)
 
     def report(self, table, **options):
         return self.view(table, **options).report

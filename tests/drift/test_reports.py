@@ -189,10 +189,10 @@ def test_an_absent_class_has_no_recall_and_a_new_class_counts_as_errors(weeks):
     assert performance.errors >= 50
 
 
-def test_repeats_conflicts_and_a_giveaway_are_reported(weeks):
+def test_repeats_conflicts_and_a_label_leak_are_reported(weeks):
     first = weeks.draw(3, labeled=True)
     weeks.report(first)
-    run_cycle(weeks.stream)
+    weeks.go_live()
     again = first[:10].assign(id=[f"again{n}" for n in range(10)], seen_at="2026-01-19")
     again.loc[0, "label"] = {"clean": "malware", "malware": "clean"}[again.label[0]]
     report = weeks.report(pd.concat([again, weeks.draw(4, rows=100, labeled=True)]))

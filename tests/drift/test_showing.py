@@ -98,7 +98,7 @@ def test_explain_names_the_cause_the_version_and_the_labels(weeks):
     weeks.report(table)
     set_label(weeks.stream, table.id[0], "malware")
     set_label(weeks.stream, table.id[0], "clean", source="vendor")
-    run_cycle(weeks.stream)
+    weeks.go_live()
     found = explain(weeks.stream, table.id[0])
     assert (found.verdict.version, found.verdict.prediction, found.verdict.served) == (1, "malware", True)
     assert found.live_verdict.version == 2

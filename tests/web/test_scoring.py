@@ -259,6 +259,34 @@ def test_every_form_of_a_tensor_request_gets_one_answer(trained, connect, monkey
     assert client.post(INFER, content=body).json() == expected
 
 
+@pytest.mark.parametrize(
+    ("route", "stated", "pack", "fix"),
+    [
+        (
+            "score",
+            "deflate",
+            zlib.compress,
+            "deflate, which this route does not read. Send it uncompressed or with gzip.",
+        ),
+        ("labels", "deflate", zlib.compress, "Send it uncompressed or with gzip."),
+        ("samples", "br", bytes, "compressed with br"),
+        ("queue", "gzip", gzip.compress, "gzip, which this route does not read. Send it uncompressed."),
+        ("queue", "identity", gzip.compress, "compressed with gzip"),
+    ],
+)
+def test_a_compression_that_a_route_does_not_read_is_named(trained, connect, route, stated, pack, fix):
+    headers = {"Content-Encoding": stated, "Content-Type": "application/json"}
+    reply = connect("admin").post(f"/api/streams/default/{route}", content=pack(b"{}"), headers=headers)
+    assert reply.status_code == 415
+    assert fix in reply.json()["error"]
+
+
+def test_a_gzipped_table_is_scored_like_a_plain_one(trained, connect):
+    client, body = connect(), json.dumps(RECORDS).encode()
+    packed = client.post(SCORE, content=gzip.compress(body), headers={"Content-Encoding": "gzip"})
+    assert packed.json()["rows"] == client.post(SCORE, content=body).json()["rows"]
+
+
 def test_a_stock_client_may_compress_narrow_binary_tensors(trained, listen):
     values, answers = np.arange(24).reshape(2, 12) % 2, []
     with triton.InferenceServerClient(listen().removeprefix("http://")) as client:

@@ -15,10 +15,10 @@ from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group, instant
 from driftgate.cli.output import note, say, show_table
 from driftgate.errors import DriftgateError, InputError
 from driftgate.phrases import counted, one_line
+from driftgate.tables.choices import Choices
 
 if TYPE_CHECKING:
     from driftgate.client.scan import FileVerdict, Scanner
-    from driftgate.tables.choices import Choices
     from driftgate.workflows.intake.extract import Extraction
 
 commands = typer.Typer()
@@ -54,7 +54,7 @@ class Readers:
 @command(commands)
 def extract(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     paths: Paths,
     readers: Readers,
     output: Annotated[

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from driftgate.cli.options import Call, command, group
-from driftgate.cli.output import note
+from driftgate.cli.output import note, show_table
+from driftgate.cli.terminal import show_page
+from driftgate.reports.wording import UNDEFINED, number, percent
 
 ALARM_STATUS = 3
 HtmlOption = Annotated[Path | None, typer.Option(help="Also write it as one self-contained page.")]
@@ -19,12 +21,26 @@ commands.add_typer(drift, name="drift")
 @command(drift, "list")
 def list_reports(call: Call) -> None:
     """List the reports, the oldest first."""
-    from driftgate.reports import terminal
     from driftgate.workflows.reporting.views import list_reports
 
     found = list_reports(call.stream())
     listed = [{"alarm": bool(summary.alarms), **vars(summary)} for summary in found]
-    call.answer(listed, lambda: terminal.show_reports(found))
+    headers = ("period", "rows", "labels", "version", "errors", "flagged", "moved", "alarm")
+    rows = (
+        (
+            each.period,
+            f"{each.rows:,}",
+            f"{each.labels:,}",
+            each.version or UNDEFINED,
+            number(each.errors),
+            percent(each.flagged),
+            number(each.moved),
+            ", ".join(each.alarms),
+        )
+        for each in found
+    )
+    nothing = "There is no report yet. Ingest some samples, then run `driftgate update`."
+    call.answer(listed, lambda: show_table(headers, rows, nothing, numbers=True))
 
 
 @command(drift)
@@ -35,15 +51,13 @@ def show(
     check: Annotated[bool, typer.Option("--check", help=f"Exit with {ALARM_STATUS} on an alarm.")] = False,
 ) -> None:
     """Show a period's report."""
-    from driftgate.reports import terminal
+    from driftgate.reports.report_page import report_html, report_page
     from driftgate.workflows.reporting.views import view_report
 
     view = view_report(call.stream(), period)
     if html:
-        from driftgate.reports.report_page import report_html
-
         write_page(html, report_html(view))
-    call.answer(view.document, lambda: terminal.show_report(view))
+    call.answer(view.document, lambda: show_page(report_page(view)))
     if check and view.report.alarms:
         raise typer.Exit(ALARM_STATUS)
 
@@ -62,10 +76,11 @@ def explain(
     html: HtmlOption = None,
 ) -> None:
     """Show a sample's verdict, the features behind it, its labels and its nearest labeled samples."""
-    from driftgate.reports import pages, terminal
+    from driftgate.reports import pages
+    from driftgate.reports.sample_page import sample_page
     from driftgate.workflows.reporting.explain import explain
 
     found = explain(call.stream(), sample_id)
     if html:
-        write_page(html, pages.render("explanation.html", explanation=found))
-    call.answer(found, lambda: terminal.show_explanation(found))
+        write_page(html, pages.render(sample_page(found)))
+    call.answer(found, lambda: show_page(sample_page(found)))

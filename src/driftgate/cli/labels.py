@@ -10,10 +10,10 @@ import typer
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import say, show_table
 from driftgate.phrases import counted
+from driftgate.tables.choices import Choices
 
 if TYPE_CHECKING:
     from driftgate.store.picks import Offer
-    from driftgate.tables.choices import Choices
     from driftgate.tables.outputs import Output
     from driftgate.workflows.home import Stream
     from driftgate.workflows.intake.labels import LabelsImported
@@ -31,7 +31,7 @@ SourceOption = Annotated[str, typer.Option(help="Who gave the labels, where no `
 @command(labels, "import")
 def import_labels(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     file: Annotated[
         Path, typer.Argument(help="Columns `id` and `label`, and perhaps `source` and `known_at`.")
     ],

@@ -1,5 +1,6 @@
 """The `driftgate` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -65,6 +66,8 @@ def driftgate(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a dash, or a sample's letters
     try:
         app(prog_name="driftgate")
     except DriftgateError as error:

@@ -2,11 +2,10 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from driftgate.cli.cards import canary_outlook, show_diff, show_list, show_version
 from driftgate.cli.labels import answer_with_labels
 from driftgate.cli.options import (
     STANDARD_OUTPUT,
@@ -18,14 +17,19 @@ from driftgate.cli.options import (
     group,
     instant,
 )
-from driftgate.cli.output import show_table
+from driftgate.cli.output import percent, plain, show_table
+from driftgate.cli.terminal import show_page
 from driftgate.records import CANARY, Decision
+
+if TYPE_CHECKING:
+    from driftgate.workflows.registry.catalogue import VersionSummary
 
 commands = typer.Typer()
 models = group("Look versions up, and choose which is live.")
 commands.add_typer(models, name="models")
 
 ChannelOption = Annotated[Literal["stable", "canary"], typer.Option(help="The channel to move.")]
+QUALITY = {"accuracy": "accuracy", "f1": "F1", "missed": "missed", "false_alarms": "false alarms"}
 UNTIL_RESUMED = "Nothing is promoted until `driftgate models resume`."
 
 
@@ -55,7 +59,24 @@ def list_versions(
         if where == Filter()
         else "No version matches."
     )
-    call.answer(found, lambda: show_list(found, nothing, with_quality=quality))
+    call.answer(found, lambda: _show_list(found, nothing, with_quality=quality))
+
+
+def _show_list(found: list["VersionSummary"], if_empty: str, *, with_quality: bool) -> None:
+    headers = ["version", "period", "made", "arm", "decision", "channels", "tags"]
+    rows = []
+    for each in found:
+        row = [each.version, each.period, each.created_at, each.arm, each.decision]
+        row += [", ".join(each.channels), ", ".join(each.tags)]
+        if with_quality:
+            quality = each.quality
+            row += [quality.labels if quality else 0]
+            row += [percent(getattr(quality, name) if quality else None) for name in QUALITY]
+            row += [quality and ("all rows" if quality.is_estimate else "labeled rows")]
+        rows.append(row)
+    if with_quality:
+        headers += ["labels", *(f"{title} %" for title in QUALITY.values()), "of"]
+    show_table(headers, rows, if_empty)
 
 
 @command(models)
@@ -65,21 +86,23 @@ def show(
     at: Annotated[str | None, typer.Option(help="What the channel pointed to at this time (UTC).")] = None,
 ) -> None:
     """Show a version: its decision, lineage and card, and how it fared while live."""
+    from driftgate.reports.version_page import version_page
     from driftgate.workflows.registry import catalogue
 
     stream = call.stream()
     found = catalogue.show(stream, model, None if at is None else instant(at, "--at"), with_quality=True)
     lineage = catalogue.lineage(stream, found.version)
-    call.answer(vars(found) | {"lineage": lineage}, lambda: show_version(found, lineage))
+    call.answer(vars(found) | {"lineage": lineage}, lambda: show_page(version_page(found, lineage)))
 
 
 @command(models)
 def diff(call: Call, before: ModelArgument, after: ModelArgument = "stable") -> None:
     """Show how two versions differ: card, features, labels, and verdicts on the newest period."""
+    from driftgate.reports.version_page import diff_page
     from driftgate.workflows.registry.diff import diff
 
     found = diff(call.stream(), before, after)
-    call.answer(found, lambda: show_diff(found))
+    call.answer(found, lambda: show_page(diff_page(found)))
 
 
 @command(models)
@@ -97,6 +120,12 @@ def promote(
         trial = rollout.show(stream)
         words = f"Version {number} is on canary. {canary_outlook(trial.due_at if trial else None)}"
     call.answer({"version": number, "channel": channel}, words)
+
+
+def canary_outlook(due_at: datetime | None) -> str:
+    if due_at:
+        return f"It is due to go live at {plain(due_at)} UTC, unless a veto comes."
+    return "`driftgate models promote canary` makes it live."
 
 
 @command(models)

@@ -8,12 +8,15 @@ from dataclasses import dataclass, is_dataclass
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
 
 from driftgate.cli.output import say
 from driftgate.errors import InputError
+from driftgate.tables.choices import Choices, IngestFlags
 from driftgate.workflows.validation import in_utc
 
 if TYPE_CHECKING:
@@ -37,30 +40,6 @@ CleanLabelOption = Annotated[
 ]
 TableOutput = Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")]
 ModelArgument = Annotated[str, typer.Argument(help="A version's number, `stable`, `canary` or `latest`.")]
-
-
-def _reading(help_text: str) -> Any:
-    return typer.Option(help=help_text, rich_help_panel=READING)
-
-
-CHOICE_OPTIONS = {
-    "id_column": Annotated[str | None, _reading("The column of ids, if not `id`.")],
-    "time_column": Annotated[str | None, _reading("The column of times, if not `seen_at`.")],
-    "label_column": Annotated[str | None, _reading("The column of labels, if not `label`.")],
-    "incumbent_column": Annotated[str | None, _reading("An existing model's verdicts, to compare with.")],
-    "ignore": Annotated[list[str] | None, _reading("A column to leave out. May be repeated.")],
-    "date_order": Annotated[Literal["dmy", "mdy"] | None, _reading("Settles dates such as 03/04/2026.")],
-    "decimal": Annotated[Literal[".", ","] | None, _reading("Settles numbers such as 1,234.")],
-    "minus_one": Annotated[Literal["class", "unlabeled"] | None, _reading("What the label -1 means.")],
-    "unlabeled": Annotated[
-        list[str] | None, _reading("A label, such as `unknown`, that means unlabeled. May be repeated.")
-    ],
-    "keep_class": Annotated[
-        list[str] | None, _reading("A label, such as `unknown`, that is a real class. May be repeated.")
-    ],
-    "encoding": Annotated[str | None, _reading("The text's encoding, such as cp1250.")],
-    "sheet": Annotated[str | None, _reading("The sheet of a workbook.")],
-}
 
 
 @dataclass(frozen=True)
@@ -92,8 +71,6 @@ class Call:
 
     def answer(self, value: object, show: str | Callable[[], None]) -> None:
         """Prints the value as JSON if that was asked for, and otherwise shows it to a person."""
-        from pydantic_core import to_jsonable_python
-
         if self.as_json:
             print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
         elif isinstance(show, str):
@@ -107,23 +84,22 @@ def group(help_text: str) -> typer.Typer:
 
 
 def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Command]:
-    """Registers a function whose `call` stands for the shared options, and `choices` for the reading flags.
+    """Registers a function whose `call` stands for the shared options.
 
-    A parameter that is a dataclass stands for its fields, so that commands can share a set of flags.
+    A parameter that is a dataclass, or is `Choices`, stands for its fields, so that a set of flags is defined once.
     """
 
     def register(function: Command) -> Command:
         own = dict(inspect.signature(function).parameters)
         del own["call"]
-        reads_tables = own.pop("choices", None) is not None
-        shared = {**(CHOICE_OPTIONS if reads_tables else {}), "home": HomeOption, "stream": StreamOption}
-        flag_sets = [each for each in own.values() if is_dataclass(each.annotation)]
-        declared = [
-            flag for each in own.values() for flag in (_fields(each) if each in flag_sets else [each])
-        ]
+        if "choices" in own:
+            own["choices"] = own.pop("choices")  # --help lists the reading flags after the command's own
+        flag_sets = {name: flags for name, each in own.items() if (flags := _flags(each.annotation))}
+        declared = [flag for name, each in own.items() for flag in flag_sets.get(name, [each])]
         parameters = [
             *(_keyword(each.name, each.annotation, each.default) for each in declared),
-            *(_keyword(name, annotation, None) for name, annotation in shared.items()),
+            _keyword("home", HomeOption, None),
+            _keyword("stream", StreamOption, None),
             _keyword("as_json", JsonOption, False),
             _keyword("context", typer.Context, None),
         ]
@@ -137,13 +113,11 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
             call = Call(
                 Path(named_home) if named_home else None, stream or before.get("stream") or "default", as_json
             )
-            if reads_tables:
-                from driftgate.tables.choices import Choices
-
-                flags = {name: given.pop(name) for name in CHOICE_OPTIONS}
-                given["choices"] = Choices(**{name: value for name, value in flags.items() if value})
-            for each in flag_sets:
-                given[each.name] = each.annotation(*(given.pop(flag.name) for flag in _fields(each)))
+            for name, flags in flag_sets.items():
+                values = {flag.name: given.pop(flag.name) for flag in flags}
+                if own[name].annotation is Choices:
+                    values = {flag: value for flag, value in values.items() if value}
+                given[name] = own[name].annotation(**values)
             function(call=call, **given)
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -155,8 +129,29 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
     return register
 
 
-def _fields(flag_set: inspect.Parameter) -> list[inspect.Parameter]:
-    return list(inspect.signature(flag_set.annotation).parameters.values())
+def _flags(flag_set: Any) -> list[inspect.Parameter]:
+    """The flags that a parameter of this type stands for, if any."""
+    if flag_set is Choices:
+        return [_flag(name, field, READING) for name, field in Choices.model_fields.items()]
+    if flag_set is IngestFlags:
+        return [
+            _flag(each.name, FieldInfo.from_annotated_attribute(each.annotation, each.default))
+            for each in inspect.signature(IngestFlags).parameters.values()
+        ]
+    if isinstance(flag_set, type) and is_dataclass(flag_set):
+        return list(inspect.signature(flag_set).parameters.values())
+    return []
+
+
+def _flag(name: str, field: FieldInfo, panel: str | None = None) -> inspect.Parameter:
+    """A field that pydantic describes, as typer wants it."""
+    flag, kind = "--" + name.replace("_", "-"), field.annotation
+    option = typer.Option(flag, help=field.description, rich_help_panel=panel)
+    if kind == tuple[str, ...]:
+        return _keyword(name, Annotated[list[str] | None, option], None)
+    if kind == datetime | None:
+        option.parser, option.metavar = lambda text: instant(text, flag) if text else None, "DATE"
+    return _keyword(name, Annotated[kind, option], field.default)
 
 
 def _keyword(name: str, annotation: Any, default: object) -> inspect.Parameter:

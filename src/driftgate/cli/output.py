@@ -26,20 +26,23 @@ def note(text: str) -> None:
 def show_fields(fields: Mapping[str, object]) -> None:
     """Leaves out those that are empty."""
     present = {name: value for name, value in fields.items() if value not in (None, "")}
-    width = max(map(len, present))
+    width = max(map(len, present), default=0)
     for name, value in present.items():
         print(f"{name:<{width}}  " + plain(value).replace("\n", "\n" + " " * (width + 2)))
 
 
-def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str = "") -> None:
-    """Aligned and never cut or wrapped, so that an id can be copied and a line can be searched."""
+def show_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], if_empty: str = "", *, numbers: bool = False
+) -> None:
+    """Never cut or wrapped, so that an id can be copied. With `numbers`, columns after the first align right."""
     lines = [list(headers), *([plain(cell).replace("\n", " ") for cell in row] for row in rows)]
     if len(lines) == 1:
         say(if_empty)
         return
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    align = str.rjust if numbers else str.ljust
+    for first, *rest in lines:
+        print("  ".join([first.ljust(widths[0]), *map(align, rest, widths[1:])]).rstrip())
 
 
 def percent(share: float | None, digits: int = 1) -> str:

@@ -13,9 +13,9 @@ from driftgate.cli.output import note, progress, say, show_table
 from driftgate.cli.replay_output import show_summary, step_line, summary_json, summary_page
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
+from driftgate.tables.choices import Choices
 
 if TYPE_CHECKING:
-    from driftgate.tables.choices import Choices
     from driftgate.workflows.replay.run import Replayed
 
 commands = typer.Typer()
@@ -24,7 +24,7 @@ commands = typer.Typer()
 @command(commands)
 def replay(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     file: Annotated[Path, typer.Argument(help="A table with times and labels.")],
     period: Annotated[PeriodUnit, typer.Option(help="What one cycle covers.")] = "week",
     initial: Annotated[int, typer.Option(min=1, help="Periods that start the model, with their labels.")] = 1,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from driftgate.cli.output import percent, say, show_table
 from driftgate.phrases import counted
 from driftgate.records import BASELINE, FROZEN, SERVED
+from driftgate.reports.blocks import Page, Paragraph, Table, Timeline
 
 if TYPE_CHECKING:
     from driftgate.workflows.replay.run import Replayed
@@ -61,13 +62,25 @@ def summary_json(done: "Replayed") -> dict[str, Any]:
 
 
 def summary_page(done: "Replayed", name: str) -> str:
-    from driftgate.reports.report_page import replay_page
+    from driftgate.reports import pages, wording
 
-    summary, figures = done.summary(), _figures(done)
+    summary, figures, periods = done.summary(), _figures(done), [each.period for each in done.periods]
     qualities = {model: [each.quality(model, done.classes) for each in done.periods] for model in summary}
-    series = {
-        title: {model: [getattr(each, figure) for each in found] for model, found in qualities.items()}
+    charts = [
+        Timeline(
+            title,
+            periods,
+            {model: [getattr(each, figure) for each in found] for model, found in qualities.items()},
+        )
         for figure, title in figures.items()
-    }
-    means = {model: [result[figure] for figure in figures] for model, result in summary.items()}
-    return replay_page(name, [each.period for each in done.periods], series, means)
+    ]
+    means = [
+        [model, *(wording.percent(result[figure], 2) for figure in figures)]
+        for model, result in summary.items()
+    ]
+    method = Paragraph(
+        f"Each of the {len(periods)} periods from {periods[0]} to {periods[-1]} was scored before any of its "
+        "labels was revealed. The table has the means over those periods."
+    )
+    table = Table("Means over the periods", ("Model", *figures.values()), means)
+    return pages.render(Page(f"Replay of {name}", "", None, [method, table, *charts]))

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.options import Call, ReasonOption, command, group, instant
+from driftgate.cli.options import Call, ReasonOption, command, group
 from driftgate.cli.output import note, say, show_fields, show_table
 from driftgate.errors import InputError
 from driftgate.phrases import counted, listed
+from driftgate.reports.wording import some_names
+from driftgate.tables.choices import Choices, IngestFlags
 
 if TYPE_CHECKING:
-    from driftgate.tables.choices import Choices
     from driftgate.workflows.intake.ingest import Ingested
 
 MOST_NAMES = 30
@@ -23,30 +24,16 @@ commands.add_typer(imports, name="imports")
 @command(commands)
 def ingest(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     files: Annotated[
         list[Path], typer.Argument(help="CSV, TSV, Parquet, JSON Lines or xlsx; - for standard input.")
     ],
-    seen_at: Annotated[str | None, typer.Option(help="The date of files that have no time column.")] = None,
-    source: Annotated[str, typer.Option(help="Who gave the labels in these files.")] = "ingest",
-    add_features: Annotated[
-        bool, typer.Option("--add-features", help="Take new numeric columns as features.")
-    ] = False,
-    absent_is_zero: Annotated[
-        bool, typer.Option("--absent-is-zero", help="For counts: a column that a file lacks is 0.")
-    ] = False,
-    protected: Annotated[
-        bool, typer.Option("--protected", help="Clean samples that no version may newly flag.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show how the files would be read, and store nothing.")
-    ] = False,
+    flags: IngestFlags,
 ) -> None:
     """Store samples, each file whole or not at all. The reading flags are remembered."""
     from driftgate.workflows.intake.ingest import IngestOptions, ingest
 
-    stream, date = call.stream(), instant(seen_at, "--seen-at") if seen_at else None
-    options = IngestOptions(choices, date, source, add_features, absent_is_zero, protected, dry_run=dry_run)
+    stream, options = call.stream(), IngestOptions(choices, **vars(flags))
     done, refused = [], []
     for file in files:
         try:
@@ -57,7 +44,7 @@ def ingest(
 
     def show() -> None:
         for each in done:
-            (_show_layout if dry_run else _show_ingested)(each)
+            (_show_layout if flags.dry_run else _show_ingested)(each)
 
     if done:
         totals = {name: sum(getattr(each, name) for each in done) for name in ("rows", "new", "labeled")}
@@ -77,14 +64,9 @@ def _show_ingested(done: "Ingested") -> None:
     if done.outranked:
         say(f"  {counted(done.outranked, 'label')} kept on record, but outranked by a more trusted source.")
     if done.layout.metadata:
-        say(f"  Text, kept as metadata: {_names(done.layout.metadata)}.")
+        say(f"  Text, kept as metadata: {some_names(done.layout.metadata, MOST_NAMES)}.")
     if done.assumption:
         say(f"  {done.assumption}")
-
-
-def _names(columns: tuple[str, ...]) -> str:
-    more = f" and {len(columns) - MOST_NAMES:,} more" if len(columns) > MOST_NAMES else ""
-    return ", ".join(columns[:MOST_NAMES]) + more
 
 
 def _show_layout(done: "Ingested") -> None:
@@ -104,8 +86,8 @@ def _show_layout(done: "Ingested") -> None:
             "Labels": layout.label_column or "none",
             "Incumbent": layout.incumbent_column,
             "Features": f"{len(layout.features):,}: {listed(layout.features)}",
-            "Metadata": _names(layout.metadata),
-            "Ignored": _names(layout.ignored),
+            "Metadata": some_names(layout.metadata, MOST_NAMES),
+            "Ignored": some_names(layout.ignored, MOST_NAMES),
         }
     )
 

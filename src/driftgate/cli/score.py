@@ -1,16 +1,14 @@
 """`score`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command
 from driftgate.errors import InputError
 from driftgate.phrases import counted
-
-if TYPE_CHECKING:
-    from driftgate.tables.choices import Choices
+from driftgate.tables.choices import Choices
 
 commands = typer.Typer()
 
@@ -18,7 +16,7 @@ commands = typer.Typer()
 @command(commands)
 def score(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     file: Annotated[Path, typer.Argument(help="A table with the model's features; - for standard input.")],
     output: TableOutput = STANDARD_OUTPUT,
     model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from driftgate.cli.cards import canary_outlook, show_checks
+from driftgate.cli.models import canary_outlook
 from driftgate.cli.options import Call, CleanLabelOption, command
 from driftgate.cli.output import plain, say, show_fields
+from driftgate.cli.terminal import show_blocks
 from driftgate.periods import PeriodUnit
 from driftgate.phrases import counted
 
@@ -58,6 +59,7 @@ def update(
     ] = False,
 ) -> None:
     """Run a cycle now, on all that has arrived."""
+    from driftgate.reports.version_page import checks_table
     from driftgate.workflows.cycle.run import run_cycle
     from driftgate.workflows.release import rollout
 
@@ -67,7 +69,9 @@ def update(
 
     def show() -> None:
         say(_cycle_in_words(result, trial))
-        show_checks(result.checks)
+        if result.checks:
+            print()
+            show_blocks([checks_table(result.checks)])
 
     call.answer(result, show)
 

@@ -13,13 +13,13 @@ from driftgate.cli.options import Call, command, group
 from driftgate.cli.output import note, progress, say, show_table
 from driftgate.errors import InputError
 from driftgate.periods import PeriodUnit
+from driftgate.tables.choices import Choices
 
 if TYPE_CHECKING:
     from driftgate.studies.dataset import Dataset
     from driftgate.studies.design import Design
     from driftgate.studies.findings import Findings
     from driftgate.studies.runner import Runner
-    from driftgate.tables.choices import Choices
 
 commands = typer.Typer()
 studies = group(
@@ -82,7 +82,7 @@ class Trials:
     def conduct(
         self,
         call: Call,
-        choices: "Choices",
+        choices: Choices,
         methods: Sequence[str],
         runs: int,
         study: Callable[["Runner", "Dataset", "Design"], "Findings"],
@@ -114,7 +114,7 @@ def moons(
 @command(studies, "label-ratio")
 def label_ratio(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     trials: Trials,
     ratio: Annotated[
         list[float] | None,
@@ -134,7 +134,7 @@ def label_ratio(
 @command(studies)
 def decay(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     trials: Trials,
     ratio: Ratio = 0.01,
     method: Methods = None,
@@ -149,7 +149,7 @@ def decay(
 @command(studies)
 def tune(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     trials: Trials,
     ratio: Ratio = 0.05,
     runs: Runs = 5,
@@ -163,7 +163,7 @@ def tune(
 @command(studies, "forest-vs-dnn")
 def forest_vs_dnn(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     output: Output,
     file: File = None,
     runs: Runs = 1,
@@ -183,7 +183,7 @@ def forest_vs_dnn(
 @command(studies)
 def budget(
     call: Call,
-    choices: "Choices",
+    choices: Choices,
     output: Output,
     file: File = None,
     budget: Annotated[
@@ -210,7 +210,7 @@ def budget(
 
 @contextmanager
 def _dataset(
-    call: Call, file: Path | None, choices: "Choices", period: PeriodUnit | None, clean_label: str | None
+    call: Call, file: Path | None, choices: Choices, period: PeriodUnit | None, clean_label: str | None
 ) -> Iterator["Dataset"]:
     from driftgate.studies.dataset import Dataset, stored
     from driftgate.tables.limits import UNLIMITED, Allowance

@@ -65,7 +65,7 @@ def flood(traffic: Traffic) -> float:
 
 
 def ringing(now: Mapping[Signal, float], earlier: Sequence[Mapping[Signal, float]]) -> list[Signal]:
-    """The signals that ring, the gravest first. `earlier` runs from the oldest period to the last."""
+    """The signals that raise an alarm, the gravest first. `earlier` runs from the oldest period to the last."""
     return [
         signal
         for signal, floor in FLOORS.items()

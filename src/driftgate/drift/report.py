@@ -1,4 +1,4 @@
-"""A period's report, as plain values. Showing one needs nothing else from this package."""
+"""What is measured and stored of a period, as plain values. `reports/report_page.py` says what is shown."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -183,7 +183,7 @@ class Performance:
     repeats: Part
     errors: int
     expected_errors: float
-    """What the live model's own confidence foretold."""
+    """The number expected from the live model's confidence."""
     excess_errors: float
     """A lower bound on the share of errors beyond those, with repeats counted once."""
     detectors: tuple[str, ...]
@@ -198,6 +198,7 @@ class Labels:
     conflicting: Samples = Samples(0, ())
     """Samples whose features equal those of a sample with another label."""
     giveaway: tuple[str, ...] = ()
+    """Features that leak the label."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A space in which rows can be compared, whatever their features' units."""
+"""Standardizes features, so that distances between rows do not depend on the features' units."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -37,7 +37,7 @@ def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence
         return verdict, f"Give it more labels from {QUEUE}, and check their source for mistakes."
     if (comparison := against_baseline(performance)) and comparison.outcome == "worse":
         return f"{_worse(performance).what} {change}", _worse(performance).action
-    expected = f"its confidence foretold {performance.expected_errors:,.0f}"
+    expected = f"{performance.expected_errors:,.0f} would be expected from its confidence"
     verdict = f"No sign that the live model has got worse: it was {record}, and {expected}. {change}"
     if traffic.groups:
         return verdict, "When there is time, label an example from each group of unfamiliar samples."
@@ -61,7 +61,7 @@ def _errors(performance: Performance) -> Finding:
     return Finding(
         "errors",
         f"The live model was wrong on {performance.errors:,} of {counted(performance.labels, 'label')}, "
-        f"where its confidence foretold {performance.expected_errors:,.0f}.",
+        f"where {performance.expected_errors:,.0f} would be expected from its confidence.",
         "Check that these labels are right. If so, run `driftgate update`; if not, import corrections.",
     )
 

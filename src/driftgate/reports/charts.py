@@ -1,4 +1,7 @@
-"""Charts as inline SVG. They take their colours from the stylesheet, so they follow light and dark."""
+"""Draws charts as inline SVG. `report_page.py` and `trend.py` say which charts a report has.
+
+They take their colours from the stylesheet, so they follow light and dark.
+"""
 
 import io
 import re

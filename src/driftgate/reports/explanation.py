@@ -15,13 +15,6 @@ class Verdict:
     served: bool
     """Whether it was given when the sample came. Otherwise it was worked out just now."""
 
-    @property
-    def sentence(self) -> str:
-        called = "called" if self.served else "calls"
-        sure = f"{self.probabilities[self.prediction]:.1%}"
-        doubt = " It is unlike anything that version learned from." if self.unfamiliar else ""
-        return f"Version {self.version} {called} it {self.prediction}, with probability {sure}.{doubt}"
-
 
 @dataclass(frozen=True)
 class Reason:
@@ -63,18 +56,3 @@ class Explanation:
     reasons: tuple[Reason, ...]
     labels: tuple[LabelEvent, ...]
     neighbours: tuple[Neighbour, ...]
-
-    @property
-    def headline(self) -> str:
-        return self.verdict.sentence if self.verdict else "No model is live yet, so it has no verdict."
-
-    @property
-    def remarks(self) -> list[str]:
-        remarks = [
-            f"Its label is {event.label}, from {event.source}." for event in self.labels if event.stands
-        ]
-        if self.override:
-            remarks.append(f"An override makes it {self.override.name}: {self.override.reason}")
-        if self.live_verdict:
-            remarks.append(f"Live now: {self.live_verdict.sentence}")
-        return remarks

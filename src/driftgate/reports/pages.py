@@ -1,15 +1,25 @@
-"""Renders pages. Everything put into a template is escaped, so users' text stays text."""
+"""Renders pages as HTML. Everything put into a template is escaped, so users' text stays text."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from driftgate.reports import wording
+from driftgate.reports.blocks import BeforeAndAfter, Page, Timeline, text_of
+
+if TYPE_CHECKING:
+    from driftgate.reports.charts import Chart
+
+
+def render(page: Page) -> str:
+    """One self-contained file."""
+    return _own_environment().get_template("page.html").render(page=page)
 
 
 def environment(*more: BaseLoader) -> Environment:
-    """Knows base.html, parts.html and style.css. Templates from `more` come first, and may extend those."""
+    """Knows the templates of this package. Those from `more` come first, and may extend them."""
     pages = Environment(
         loader=ChoiceLoader([*more, PackageLoader("driftgate.reports")]),
         autoescape=True,
@@ -17,31 +27,26 @@ def environment(*more: BaseLoader) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in (
-        "percent",
-        "points",
-        "number",
-        "model_name",
-        "interval",
-        "some_names",
-        "basis",
-        "figures",
-        "describe_group",
-        "describe_shift",
-    ):
-        pages.filters[name] = getattr(wording, name)
-    pages.filters["thousands"] = "{:,}".format
-    pages.filters["with_code"] = with_code
-    # A server puts a function here that gives a sample's address, and sample ids become links.
-    pages.globals["sample_url"] = None
+    pages.filters.update(
+        percent=wording.percent,
+        interval=wording.interval,
+        thousands="{:,}".format,
+        with_code=_with_code,
+        text_of=text_of,
+        type_name=lambda value: type(value).__name__,
+        drawn=_drawn,
+    )
+    # A server puts functions here that give a sample's and a version's address, and those become links.
+    pages.globals.update(sample_url=None, version_url=None)
     return pages
 
 
-def render(template: str, **values: object) -> str:
-    return _own_environment().get_template(template).render(values)
+@cache
+def _own_environment() -> Environment:
+    return environment()
 
 
-def with_code(sentence: str) -> Markup:
+def _with_code(sentence: str) -> Markup:
     """Sets what stands between backticks as code."""
     parts = enumerate(sentence.split("`"))
     return Markup().join(
@@ -49,6 +54,9 @@ def with_code(sentence: str) -> Markup:
     )
 
 
-@cache
-def _own_environment() -> Environment:
-    return environment()
+def _drawn(chart: Timeline | BeforeAndAfter) -> "Chart":
+    from driftgate.reports import charts  # matplotlib loads only for a page that has a chart
+
+    if isinstance(chart, Timeline):
+        return charts.timeline(**vars(chart))
+    return charts.before_and_after(**vars(chart))

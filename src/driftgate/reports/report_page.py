@@ -1,115 +1,343 @@
-"""A report and a replay as pages."""
+"""The content of a drift report, for its page and for the terminal alike.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+To add a figure, add a Tile to `_headline_figures`, or a row or a block to the section where it belongs. A figure
+that must first be measured is a field in `drift/report.py`, which `workflows/reporting/` fills in.
+"""
 
-from driftgate.drift.report import ONLINE, Cell, Shift, Summary
-from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED
-from driftgate.reports import charts
-from driftgate.reports.pages import render
-from driftgate.reports.view import ReportView, Trend
-from driftgate.reports.wording import data_quality, model_name
+from collections.abc import Iterator, Sequence
+
+from driftgate.drift.report import Cell, Contrast, Group, Performance, Predictions, Report, Shift
+from driftgate.metrics import Quality
+from driftgate.phrases import counted
+from driftgate.records import BASELINE, FROZEN, SERVED
+from driftgate.reports import pages
+from driftgate.reports.blocks import (
+    Banner,
+    BeforeAndAfter,
+    Block,
+    Bullets,
+    Card,
+    Details,
+    Facts,
+    Grid,
+    Heading,
+    Line,
+    Page,
+    Paragraph,
+    Span,
+    Table,
+    Tile,
+    Tiles,
+    badge,
+    empty,
+    muted,
+    note,
+    sample_links,
+    sentence,
+)
+from driftgate.reports.trend import trend_charts
+from driftgate.reports.view import ReportView
+from driftgate.reports.wording import figures, interval, model_name, number, percent, points, some_names
 
 PLOTTED_FEATURES = 6
 CONFUSED_CLASSES = 12
-POOLED_LABELS = 200
-POOLED_PERIODS = 6
-ByModel = Mapping[str, Sequence[float | None]]
-
-
-@dataclass(frozen=True)
-class Confusion:
-    classes: tuple[str, ...]
-    rows: tuple[tuple[int, ...], ...]
-    left_out: int
+PREDICTED_CLASSES = 10
+UNFOLDED_CLASSES = 8
 
 
 def report_html(view: ReportView) -> str:
-    return render("report.html", **report_values(view))
+    return pages.render(report_page(view))
 
 
-def report_values(view: ReportView) -> dict[str, object]:
-    """What report_body.html needs."""
-    shifts, performance = view.shifts, view.report.performance
-    return {
-        "view": view,
-        "trend_charts": trend_charts(view.trend),
-        "shifts": [(title, shift, _plots(shift, PLOTTED_FEATURES // len(shifts))) for title, shift in shifts],
-        "data_quality": data_quality(view.report),
-        "confusion": _confusion(performance.confusion) if performance else None,
-    }
-
-
-def trend_charts(trend: Trend) -> list[charts.Chart]:
-    """Quality and the model's behaviour over time; nothing until there are two periods to draw."""
-    shown = [summary for summary in trend.summaries if summary.version]
-    if len(shown) < 2:
-        return []
-    periods = [summary.period for summary in shown]
-    alarms = [summary.period for summary in shown if summary.alarms]
-    drawn = []
-    title, quality = _quality(shown)
-    if quality:
-        drawn.append(charts.timeline(title, periods, quality, alarms=alarms, promotions=trend.promotions))
-    shares = {
-        "flagged": [summary.flagged for summary in shown],
-        "unfamiliar": [summary.unfamiliar for summary in shown],
-    }
-    shares = {name: values for name, values in shares.items() if any(value is not None for value in values)}
-    return [*drawn, charts.timeline("Share of all rows, by the live model", periods, shares, alarms=alarms)]
-
-
-def _quality(shown: Sequence[Summary]) -> tuple[str, dict[str, list[float | None]]]:
-    """Estimates and figures on hard cases do not share a chart. Scarce labels are averaged over periods."""
-    judged = [summary for summary in shown if summary.accuracy]
-    is_estimate = 2 * sum(summary.is_estimate for summary in judged) >= len(judged)
-    has_f1 = is_estimate and any(summary.f1.get(SERVED) is not None for summary in judged)
-    figures = [
-        (summary.f1 if has_f1 else summary.accuracy) if summary.is_estimate == is_estimate else {}
-        for summary in shown
+def report_page(view: ReportView) -> Page:
+    report = view.report
+    scored_by = f", scored by version {report.traffic.version}" if report.traffic.version else ""
+    revision = f"Revision {view.revision}, written {view.written_at:%Y-%m-%d %H:%M} UTC."
+    blocks = [
+        Tiles(list(_headline_figures(view))),
+        Grid(trend_charts(view.trend)),
+        Heading("Is the model still good?", "model"),
+        *_model_section(report),
+        *_decisions(view),
+        Heading("What changed, without labels", "traffic"),
+        *_traffic_section(view),
+        Heading("Features that moved", "features"),
+        *_features_section(view.shifts),
+        Heading("Data quality", "data"),
+        Card("", [_data_quality(report)]),
+        note(f"{revision} Late rows and labels make a new revision."),
     ]
-    usual_labels = sorted(summary.labels for summary in shown)[len(shown) // 2]
-    window = max(1, min(POOLED_PERIODS, POOLED_LABELS // max(1, usual_labels), len(shown) // 4))
-    series: dict[str, list[float | None]] = {}
-    for model in (SERVED, BASELINE, FROZEN, ONLINE, INCUMBENT):
-        values = [figure.get(model) for figure in figures]
-        if any(value is not None for value in values):
-            series[model_name(model)] = [
-                None if value is None else _mean(values[max(0, end - window) : end])
-                for end, value in enumerate(values, 1)
-            ]
-    title = f"{'F1' if has_f1 else 'Accuracy'} {'from labels' if is_estimate else 'on the hard cases picked'}"
-    return title + (f" (mean of {window} periods)" if window > 1 else ""), series
+    return Page(f"Drift report {report.period}", f"stream {report.stream}{scored_by}", _banner(view), blocks)
 
 
-def _mean(values: Sequence[float | None]) -> float:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known)
+def _banner(view: ReportView) -> Banner:
+    report = view.report
+    blocks: list[Block] = [Bullets([finding.what for finding in report.alarms[1:]])]
+    if view.decisions:
+        last = view.decisions[-1]
+        made = f"The cycle after this {report.unit} made version {last.version}, which was {last.decision}."
+        blocks.append(Paragraph(muted(made)))
+    return Banner(*view.state, report.verdict, blocks, report.action)
 
 
-def _plots(shift: Shift, most: int) -> list[charts.Chart]:
-    plots = []
-    for moved in shift.top[:most]:
-        bars = moved.histogram
-        # The bars for 0 would dwarf those of a rare feature, and add nothing.
-        shown = slice(1 if bars.bins[:2] == ("0", "1") and moved.kind == "binary" else 0, None)
-        plots.append(
-            charts.before_and_after(moved.name, bars.bins[shown], bars.before[shown], bars.after[shown])
+def _headline_figures(view: ReportView) -> Iterator[Tile]:
+    traffic, performance = view.report.traffic, view.report.performance
+    if performance:
+        yield _quality_tile(performance)
+    if found := view.comparison:
+        yield Tile("Against the baseline", found.outcome, f"{interval(found)} points", found.outcome)
+    if traffic.predictions and traffic.predictions.now.flagged is not None:
+        now, before = traffic.predictions.now, traffic.predictions.before
+        yield Tile(
+            "Flagged", percent(now.flagged), f"{percent(before.flagged)} before" if before else "of all rows"
         )
-    return plots
+    if view.shifts:
+        _, shift = view.shifts[0]
+        new_shares = [group.share for group in traffic.groups if group.is_new]
+        yield Tile("Features that moved", f"{len(shift.drifted):,}", f"since {shift.periods[-1]}")
+        yield Tile("New groups", f"{len(new_shares):,}", f"{percent(sum(new_shares))} of rows")
+    yield Tile("Rows", f"{traffic.rows:,}", f"{view.report.labels.count:,} labeled")
 
 
-def _confusion(cells: Sequence[Cell]) -> Confusion:
+def _quality_tile(performance: Performance) -> Tile:
+    if not performance.is_estimate:
+        errors = f"{performance.errors:,} of {performance.labels:,}"
+        return Tile("Errors on hard cases", errors, f"{performance.expected_errors:.0f} expected")
+    served = performance.quality[SERVED]
+    name, share = ("Accuracy", served.accuracy) if served.f1 is None else ("F1", served.f1)
+    return Tile(name, percent(share), _basis(performance).lower())
+
+
+def _basis(performance: Performance) -> str:
+    labels = counted(performance.labels, "label")
+    return f"Estimated from {labels}" if performance.is_estimate else f"On {labels}, picked as hard cases"
+
+
+def _model_section(report: Report) -> Iterator[Block]:
+    if not report.traffic.predictions:
+        yield empty("No model was live when these rows came, so there are no predictions to judge.")
+    elif not (performance := report.performance):
+        yield empty(
+            "None of these rows has a label yet. `driftgate labels queue` says which to label, "
+            "and this report is revised when they come."
+        )
+    else:
+        yield Card(
+            "Differences in accuracy over all rows, in points", list(_differences(performance.contrasts))
+        )
+        yield Grid([_each_model(performance), _errors(performance)])
+
+
+def _differences(contrasts: Sequence[Contrast]) -> Iterator[Block]:
+    rows: list[list[Line]] = []
+    new_errors = []
+    for contrast in contrasts:
+        found = contrast.comparison
+        model, other = model_name(found.model), model_name(found.against)
+        differing = f"{found.disagreements:,} of {found.labels:,}"
+        models = (model, muted(f" against {other}"))
+        rows.append([models, badge(found.outcome), points(found.difference), interval(found), differing])
+        for verb, samples in (("missed", contrast.newly_missed), ("wrongly flagged", contrast.newly_flagged)):
+            if samples.count:
+                lead = f"The {model} {verb} {samples.count:,} that the {other} did not: "
+                new_errors.append(Paragraph((lead, sample_links(samples.examples, samples.count))))
+    headings = ("Models", "Outcome", "Difference", "95% interval", "Labels where they differ")
+    yield Table("Differences in accuracy", headings, rows)
+    if new_errors:
+        yield Details("Samples newly missed and newly flagged", new_errors)
+
+
+def _each_model(performance: Performance) -> Card:
+    fields = figures(performance.quality[SERVED])
+
+    def row(name: Line, quality: Quality) -> list[Line]:
+        return [name, *(percent(getattr(quality, field)) for field in fields.values())]
+
+    rows = [row(model_name(model), quality) for model, quality in performance.quality.items()]
+    for name, part in (("new rows", performance.new_rows), ("repeats", performance.repeats)):
+        rows.append(row((f"live, on {name} ", muted(f"({part.labels:,})")), part.quality))
+    remark = (
+        "A repeat has the very features of a sample that the model learned from. "
+        "A dash means that the labels leave a figure undefined."
+    )
+    if not performance.is_estimate:
+        remark = (
+            "Too few labels are random picks to estimate these for all rows, "
+            f"on which the models usually do far better. {remark}"
+        )
+    return Card(_basis(performance), [Table("Each model", ("Model", *fields), rows), note(remark)])
+
+
+def _errors(performance: Performance) -> Card:
+    qualities = performance.quality
+    models = [model for model in qualities if model in (SERVED, BASELINE, FROZEN)]
+    rows = [
+        [name, *(percent(qualities[model].recall.get(name)) for model in models)]
+        for name in qualities[SERVED].recall
+    ]
+    recall = Table("Recall of each class", ("Class", *map(model_name, models)), rows)
+    blocks = [
+        *_confusion_matrix(performance.confusion),
+        note(
+            f"It made {counted(performance.errors, 'error')}, and {performance.expected_errors:,.0f} would be "
+            f"expected from its confidence. {_detectors(performance.detectors)} saw the error rate change."
+        ),
+        Details(recall.name, [recall], is_open=len(rows) <= UNFOLDED_CLASSES),
+    ]
+    return Card("The live model's answers, in labels", blocks)
+
+
+def _confusion_matrix(cells: Sequence[Cell]) -> Iterator[Block]:
     """With many classes, those that are confused most."""
     by_errors = sorted(cells, key=lambda cell: (cell.actual == cell.predicted, -cell.labels))
     names = list(dict.fromkeys(name for cell in by_errors for name in (cell.actual, cell.predicted)))
     shown = sorted(names[:CONFUSED_CLASSES])
-    counts = {(cell.actual, cell.predicted): cell.labels for cell in cells}
-    rows = tuple(tuple(counts.get((actual, predicted), 0) for predicted in shown) for actual in shown)
-    return Confusion(tuple(shown), rows, len(names) - len(shown))
+    labels = {(cell.actual, cell.predicted): cell.labels for cell in cells}
+    rows: list[list[Line]] = []
+    for actual in shown:
+        counts = {predicted: labels.get((actual, predicted), 0) for predicted in shown}
+        total = sum(counts.values()) or 1
+        shaded = [
+            Span("heat", f"{count:,}", "good" if predicted == actual else "bad", count / total)
+            for predicted, count in counts.items()
+        ]
+        rows.append([actual, *shaded])
+    yield Table("Confusion matrix", ("Label ↓, called →", *shown), rows)
+    if left_out := len(names) - len(shown):
+        yield note(f"{left_out} classes with fewer errors are left out.")
 
 
-def replay_page(name: str, periods: Sequence[str], series: Mapping[str, ByModel], means: ByModel) -> str:
-    """series: by figure, each model's value in each period. means: each model's mean of each figure."""
-    drawn = [charts.timeline(title, periods, by_model) for title, by_model in series.items()]
-    return render("replay.html", name=name, periods=periods, figures=list(series), means=means, charts=drawn)
+def _detectors(fired: Sequence[str]) -> str:
+    return " and ".join(fired) or "Neither ADWIN nor Page-Hinkley"
+
+
+def _decisions(view: ReportView) -> Iterator[Card]:
+    for each in view.decisions:
+        title = (f"Version {each.version} ({each.arm}) was ", badge(each.decision))
+        yield Card(title, [Bullets([sentence(reason) for reason in each.reasons])])
+
+
+def _traffic_section(view: ReportView) -> Iterator[Block]:
+    traffic = view.report.traffic
+    if traffic.predictions:
+        yield Grid([_predicted_classes(traffic.predictions), _confidence(traffic.predictions)])
+    if traffic.groups:
+        yield Grid([_group(index, group) for index, group in enumerate(traffic.groups, 1)])
+    elif view.shifts:
+        yield empty("No group of these rows is unlike the earlier ones.")
+    else:
+        yield empty("There are too few distinct rows, here or earlier, to look for unfamiliar groups.")
+
+
+def _predicted_classes(predictions: Predictions) -> Card:
+    now, before = predictions.now, predictions.before
+    rows: list[list[Line]] = []
+    for name in now.commonest[:PREDICTED_CLASSES]:
+        earlier = before.mix.get(name, 0) if before else None
+        rows.append([name, percent(earlier), percent(now.mix[name]), Span("meter", share=now.mix[name])])
+    headings = ("Class", "Before", "Now", "Share")
+    blocks: list[Block] = [Table("Predicted classes", headings, rows, last_on_page_only=True)]
+    if before:
+        changed = "changed" if predictions.mix_shift else "did not change"
+        blocks.append(note(f"With repeats counted once, the mix {changed} beyond chance."))
+    return Card("What the live model calls the rows", blocks)
+
+
+def _confidence(predictions: Predictions) -> Card:
+    now, before = predictions.now, predictions.before
+    rows = [
+        (name, percent(getattr(before, field) if before else None), percent(getattr(now, field)))
+        for name, field in (
+            ("Mean confidence", "confidence"),
+            ("Rows that it finds unfamiliar", "unfamiliar"),
+        )
+    ]
+    for model, share in predictions.disagreement.items():
+        rows.append((f"Disagrees with {model_name(model)}", "", percent(share)))
+    remark = "Confidence is only a hint of accuracy: evasive samples look sure."
+    if before:
+        remark = f"{_detectors(predictions.detectors)} saw confidence change. {remark}"
+    return Card("How sure it is", [Table("Confidence", ("Figure", "Before", "Now"), rows), note(remark)])
+
+
+def _group(index: int, group: Group) -> Card:
+    story = f"It was {percent(group.share_before)} of the previous period."
+    if group.called:
+        if group.labeled_as:
+            story += f" Older samples like them are labeled {group.labeled_as}."
+        else:
+            story += " It is unlike anything labeled."
+        story += f" The live model calls most of them {group.called}."
+    marks = [(mark.feature, number(mark.mean_before), number(mark.mean_inside)) for mark in group.marks]
+    novelty = (" is ", badge("new", "warn")) if group.is_new else ""
+    return Card(
+        (f"Group {index}", novelty, f": {percent(group.share)} of distinct rows"),
+        [
+            Paragraph(story),
+            Table(f"Features that mark group {index}", ("Marked by", "Usual", "Here"), marks),
+            Paragraph(("Such as ", sample_links(group.examples))),
+        ],
+    )
+
+
+def _features_section(shifts: Sequence[tuple[str, Shift]]) -> Iterator[Block]:
+    if not shifts:
+        yield empty("There are too few distinct rows, here or earlier, to compare features.")
+    for title, shift in shifts:
+        yield Card((title, muted(f" ({', '.join(shift.periods)})")), list(_moved_features(title, shift)))
+        yield Grid(list(_histograms(shift, PLOTTED_FEATURES // len(shifts))), narrow=True)
+
+
+def _moved_features(title: str, shift: Shift) -> Iterator[Block]:
+    count = counted(len(shift.drifted), "feature") if shift.drifted else "No feature"
+    if shift.separation_p < 0.001:
+        apart = f"A classifier tells old rows from new {shift.separation:.0%} of the time; chance gives 50%."
+    else:
+        apart = "A classifier cannot tell old rows from new."
+    yield Paragraph(
+        f"{count} moved, comparing {shift.rows_after:,} distinct rows with {shift.rows_before:,}. {apart}"
+    )
+    if not shift.top:
+        return
+    rows: list[list[Line]] = []
+    for moved in shift.top:
+        has_blanks = moved.blank_before or moved.blank_after
+        blank = f"{moved.blank_before:.0%} → {moved.blank_after:.0%}" if has_blanks else "none"
+        means = number(moved.mean_before), number(moved.mean_after)
+        rows.append(
+            [moved.name, muted(moved.kind), *means, blank, f"{moved.effect:.2f}", percent(moved.reliance)]
+        )
+    yield Table(title, ("Feature", "Kind", "Mean before", "Mean now", "Blank", "Effect", "Reliance"), rows)
+    if others := shift.drifted[len(shift.top) :]:
+        yield Details(f"The other {len(others):,}", [note(some_names(others, 500))])
+    yield note(
+        "An effect reads like a shift in standard deviations. Reliance is how far the live model's "
+        "probabilities move when the feature goes from low to high. The order weighs both."
+    )
+
+
+def _histograms(shift: Shift, most: int) -> Iterator[BeforeAndAfter]:
+    for moved in shift.top[:most]:
+        bars = moved.histogram
+        # The bars for 0 would dwarf those of a rare feature, and add nothing.
+        shown = slice(1 if bars.bins[:2] == ("0", "1") and moved.kind == "binary" else 0, None)
+        yield BeforeAndAfter(moved.name, bars.bins[shown], bars.before[shown], bars.after[shown])
+
+
+def _data_quality(report: Report) -> Facts:
+    traffic, labels = report.traffic, report.labels
+    facts = {"Volume": f"{traffic.rows:,} rows, {traffic.distinct:,} of them distinct"}
+    if traffic.rows_before:
+        facts["Volume"] += f"; the previous period had {traffic.rows_before:,}"
+    if repeat := traffic.most_repeated:
+        facts["Most repeated"] = f"{repeat.copies:,} rows have the features of {repeat.sample_id}"
+    facts["New columns"] = some_names(traffic.columns.new) or "none"
+    facts["Empty columns"] = some_names(traffic.columns.empty) or "none"
+    facts["Constant columns"] = some_names(traffic.columns.constant) or "none"
+    if labels.median_delay_days is not None:
+        count, examples = labels.conflicting.count, ", ".join(labels.conflicting.examples[:4])
+        conflicts = f"{count:,} samples share their features with one labeled otherwise, such as {examples}"
+        facts["Label delay"] = f"half of {labels.count:,} came within {labels.median_delay_days:,.1f} days"
+        facts["Conflicting labels"] = conflicts if count else "none"
+        facts["Leaks the label"] = some_names(labels.giveaway) or "no feature"
+    return Facts(facts)

@@ -1,8 +1,10 @@
-"""What a user has said about how to read a stream's tables."""
+"""The options for reading and for ingesting tables. The command line and the HTTP API both take theirs from here."""
 
-from typing import Literal
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from driftgate.tables.names import class_key
 
@@ -10,28 +12,32 @@ DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 MinusOne = Literal["class", "unlabeled"]
 OF_LABELS = {"minus_one", "unlabeled", "keep_class"}
+FILE_SOURCE = "ingest"
 
 
 class Choices(BaseModel):
-    """Each field is named after its flag. What is not given is found from the table itself."""
+    """Each field is a flag and a query parameter. What is not given is found from the table itself."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    id_column: str | None = None
-    time_column: str | None = None
-    label_column: str | None = None
-    incumbent_column: str | None = None
-    """The verdicts of a team's existing model: read like labels, and never a feature."""
-    ignore: tuple[str, ...] = ()
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    minus_one: MinusOne | None = None
-    unlabeled: tuple[str, ...] = ()
-    """Labels, such as `unknown`, that mean that the row has none."""
-    keep_class: tuple[str, ...] = ()
-    """Labels that look like those, but are classes."""
-    encoding: str | None = None
-    sheet: str | None = None
+    id_column: str | None = Field(default=None, description="The column of ids, if not `id`.")
+    time_column: str | None = Field(default=None, description="The column of times, if not `seen_at`.")
+    label_column: str | None = Field(default=None, description="The column of labels, if not `label`.")
+    incumbent_column: str | None = Field(
+        default=None, description="An existing model's verdicts, to compare with."
+    )
+    ignore: tuple[str, ...] = Field(default=(), description="A column to leave out. May be repeated.")
+    date_order: DateOrder | None = Field(default=None, description="Settles dates such as 03/04/2026.")
+    decimal: DecimalMark | None = Field(default=None, description="Settles numbers such as 1,234.")
+    minus_one: MinusOne | None = Field(default=None, description="What the label -1 means.")
+    unlabeled: tuple[str, ...] = Field(
+        default=(), description="A label, such as `unknown`, that means unlabeled. May be repeated."
+    )
+    keep_class: tuple[str, ...] = Field(
+        default=(), description="A label, such as `unknown`, that is a real class. May be repeated."
+    )
+    encoding: str | None = Field(default=None, description="The text's encoding, such as cp1250.")
+    sheet: str | None = Field(default=None, description="The sheet of a workbook.")
 
     @property
     def of_labels(self) -> "Choices":
@@ -41,3 +47,19 @@ class Choices(BaseModel):
     def means_unlabeled(self, label: str) -> bool:
         is_listed = class_key(label) in map(class_key, self.unlabeled)
         return is_listed or (label == "-1" and self.minus_one == "unlabeled")
+
+
+@dataclass(frozen=True, kw_only=True)
+class IngestFlags:
+    """Each field is a flag of `ingest` and a parameter of `POST /samples`. `Driftgate.ingest` names them too."""
+
+    seen_at: Annotated[datetime | None, Field(description="The date of files that have no time column.")] = (
+        None
+    )
+    source: Annotated[str, Field(description="Who gave the labels in these files.")] = FILE_SOURCE
+    add_features: Annotated[bool, Field(description="Take new numeric columns as features.")] = False
+    absent_is_zero: Annotated[bool, Field(description="For counts: a column that a file lacks is 0.")] = False
+    protected: Annotated[bool, Field(description="Clean samples that no version may newly flag.")] = False
+    dry_run: Annotated[bool, Field(description="Show how the files would be read, and store nothing.")] = (
+        False
+    )

@@ -24,6 +24,8 @@ class Rule:
     """None lets anybody in."""
     takes_tables: bool = False
     """Then the body may be as large as `max_body_mb`."""
+    compressions: tuple[str, ...] = ()
+    """Those that the route unpacks. A body in any other is refused."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,16 @@ class Caller:
         return self.token is not None and tokens.allows(self.token, scope)
 
 
-def needs(scope: Scope | None, *, takes_tables: bool = False) -> Callable[[Endpoint], Endpoint]:
-    """Goes below a route's decorator. Without it, a GET needs `read` and anything else needs `admin`."""
+def needs(
+    scope: Scope | None, *, takes_tables: bool = False, compressions: tuple[str, ...] = ("gzip",)
+) -> Callable[[Endpoint], Endpoint]:
+    """Goes below a route's decorator. Without it, a GET needs `read` and anything else needs `admin`.
+
+    compressions: for a route that takes tables. The reader of tables unpacks gzip.
+    """
 
     def mark(endpoint: Endpoint) -> Endpoint:
-        vars(endpoint)["rule"] = Rule(scope, takes_tables)
+        vars(endpoint)["rule"] = Rule(scope, takes_tables, compressions if takes_tables else ())
         return endpoint
 
     return mark
@@ -62,7 +69,7 @@ class GuardedRoute(APIRoute):
             service = service_of(request)
             await _admit(request, rule.scope)
             limit_mb = service.home.settings.max_body_mb if rule.takes_tables else SMALL_BODY_MB
-            response = await handle(limited(request, limit_mb))
+            response = await handle(limited(request, limit_mb, rule.compressions))
             if rule.scope == "admin":
                 service.models.expire()  # whoever changed what is served sees it in their next reply
             return response

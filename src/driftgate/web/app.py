@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from driftgate.web.api import inference, samples, scoring, server, streams, versions
 from driftgate.web.dashboard import labelling, overview, registry, reports, signing_in
 from driftgate.web.failures import handle_failures
-from driftgate.web.middleware import Boundary
+from driftgate.web.middleware import RequestMiddleware
 from driftgate.web.service import Service
 from driftgate.web.tensors import Inference
 from driftgate.workflows.home import Home
@@ -37,7 +37,7 @@ def create_app(home: Home, host: str) -> FastAPI:
     # FastAPI's own pages for the description would be unguarded, and load scripts from a CDN.
     app = _App(title="driftgate", version=version("driftgate"), description=DESCRIPTION, openapi_url=None)
     app.state.service = Service(home, host)
-    app.add_middleware(Boundary, service=app.state.service)
+    app.add_middleware(RequestMiddleware, service=app.state.service)
     handle_failures(app)
     for module in (*API, *PAGES):
         app.include_router(module.router)

@@ -1,4 +1,4 @@
-"""Refuses a large body: by its stated length before any is read, and by its real one as it comes, and unpacked."""
+"""Refuses a body that is too large, as stated, as sent or as unpacked, or is compressed in a way that is not read."""
 
 import gzip
 import io
@@ -12,9 +12,18 @@ from driftgate.errors import InputError
 LEAST_UNPACKED_BYTES = 64 * 2**20
 MOST_RATIO = 12
 """A body may unpack to this many times its size, or to the bytes above if that is more."""
+GZIP_MAGIC = b"\x1f\x8b"
+COMPRESSIONS = ("gzip", "deflate", "br", "zstd", "compress")
 
 
-def limited(request: Request, limit_mb: int) -> Request:
+def compression_of(request: Request, start: bytes) -> str | None:
+    """From the Content-Encoding, or else from how the body starts."""
+    stated = request.headers.get("content-encoding", "").rpartition(",")[2].strip().lower().removeprefix("x-")
+    return stated if stated in COMPRESSIONS else "gzip" if start.startswith(GZIP_MAGIC) else None
+
+
+def limited(request: Request, limit_mb: int, compressions: tuple[str, ...]) -> Request:
+    """compressions: those that the route unpacks."""
     received = 0
 
     def check(size: int) -> None:
@@ -25,7 +34,13 @@ def limited(request: Request, limit_mb: int) -> Request:
     async def receive() -> Message:
         nonlocal received
         message = await request.receive()
-        received += len(message.get("body", b""))
+        block = message.get("body", b"")
+        if block and not received and (found := compression_of(request, block)) not in (None, *compressions):
+            fix = " or with ".join(["uncompressed", *compressions])
+            raise HTTPException(
+                415, f"The body is compressed with {found}, which this route does not read. Send it {fix}."
+            )
+        received += len(block)
         check(received)
         return message
 
@@ -34,10 +49,8 @@ def limited(request: Request, limit_mb: int) -> Request:
 
 
 def unpacked(body: bytes, encoding: str, limit_mb: int) -> bytes:
-    """encoding: the request's Content-Encoding."""
+    """encoding: gzip or deflate."""
     limit = min(max(LEAST_UNPACKED_BYTES, MOST_RATIO * len(body)), limit_mb * 2**20)
-    if encoding not in ("gzip", "x-gzip", "deflate"):
-        raise HTTPException(415, "That Content-Encoding is not read. Send gzip or deflate, or none.")
     try:
         if encoding == "deflate":
             content = (inflater := zlib.decompressobj()).decompress(body, limit + 1)

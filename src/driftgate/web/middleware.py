@@ -22,7 +22,7 @@ HEADERS = (
 )
 
 
-class Boundary:
+class RequestMiddleware:
     """Refuses a foreign Host, adds the headers that protect a browser, and counts requests."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:

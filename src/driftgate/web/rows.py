@@ -1,4 +1,9 @@
-"""Reads plain JSON rows straight into a matrix, since opening a table costs far more than scoring a row."""
+"""The fast path of `/score`: plain JSON rows go straight into a matrix.
+
+Every other body, and so every error, goes to the reader in tables/formats/json_rows.py. That one would be too slow
+here: scoring one row of 20 features takes 2.3 ms through it and 0.2 ms this way, and it loads Arrow and pandas, which
+add 63 MB to the server.
+"""
 
 import re
 from operator import itemgetter
@@ -19,9 +24,8 @@ Row = dict[str, Any]
 
 def plain_rows(body: bytes, served: Served) -> tuple[Floats, list[str] | None] | None:
     """[rows, features] and the ids. None for anything that takes judgement, which the reader of tables has."""
-    if (
-        body.count(b"{") + body.count(b"[") > CHUNK_ROWS
-    ):  # Each takes forty times its bytes once it is parsed.
+    # An object or an array takes forty times its bytes once it is parsed.
+    if body.count(b"{") + body.count(b"[") > CHUNK_ROWS:
         return None
     try:
         parsed = from_json(body, allow_inf_nan=False)

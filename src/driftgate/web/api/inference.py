@@ -17,13 +17,12 @@ from driftgate.web.api.shared import (
     run_by_size,
     run_in_turn,
 )
-from driftgate.web.body_limit import unpacked
+from driftgate.web.body_limit import compression_of, unpacked
 from driftgate.web.service import Service, service_of
 from driftgate.workflows.scoring import Served
 
 router = api_router("scoring", prefix="")
 MODEL, VERSION = "/v2/models/{stream}", "/v2/models/{stream}/versions/{model}"
-GZIP_MAGIC = b"\x1f\x8b"
 INFERENCE_BODY = {
     "requestBody": {
         "required": True,
@@ -34,7 +33,7 @@ INFERENCE_BODY = {
 
 @router.post(f"{VERSION}/infer", openapi_extra=documented(INFERENCE_BODY, stream="path", model="path"))
 @router.post(f"{MODEL}/infer", openapi_extra=documented(INFERENCE_BODY, stream="path"))
-@needs("read", takes_tables=True)
+@needs("read", takes_tables=True, compressions=("gzip", "deflate"))
 async def infer(request: Request) -> Response:
     """Scores the tensor `features`. With a tensor `id`, overrides apply."""
     service, json_length = service_of(request), request.headers.get(tensors.LENGTH_HEADER)
@@ -44,8 +43,7 @@ async def infer(request: Request) -> Response:
         (request.path_params["stream"], request.path_params.get("model", STABLE))
     )
     body, length = await request.body(), int(json_length) if json_length else None
-    stated = request.headers.get("content-encoding", "").strip().lower().replace("identity", "")
-    encoding = stated or ("gzip" if body.startswith(GZIP_MAGIC) else "")
+    encoding = compression_of(request, body)
 
     def answer() -> Response:
         content = unpacked(body, encoding, service.home.settings.max_body_mb) if encoding else body

@@ -1,6 +1,6 @@
 """Samples, labels and the labelling queue."""
 
-from datetime import datetime
+from dataclasses import fields
 from typing import Annotated, Literal
 
 from fastapi import Path, Query, Request, Response
@@ -9,20 +9,19 @@ from pydantic import Field
 
 from driftgate.store.imports import Import
 from driftgate.store.picks import Offer
-from driftgate.tables.choices import Choices
+from driftgate.tables.choices import FILE_SOURCE, Choices, IngestFlags
 from driftgate.web.access import needs
 from driftgate.web.api.shared import (
     TABLE_BODY,
-    Given,
     InStream,
     Line,
+    StrictBody,
     api_router,
     csv_reply,
     json_reply,
     spooled,
 )
 from driftgate.workflows.intake import imports
-from driftgate.workflows.validation import in_utc
 
 router = api_router("samples and labels")
 MOST_OFFERS = 10_000
@@ -30,26 +29,25 @@ MOST_OFFERS = 10_000
 
 class Upload(Choices):
     name: Line = Field("the upload", description="Names it in messages and in the list of imports.")
-    source: Line | None = Field(None, description="The source of its labels.")
 
     @property
     def choices(self) -> Choices:
         return Choices(**self.model_dump(include=set(Choices.model_fields)))
 
 
-class SampleUpload(Upload):
-    seen_at: datetime | None = Field(None, description="For a table with no times of its own.")
-    add_features: bool = False
-    absent_is_zero: bool = False
-    protected: bool = False
-    dry_run: bool = False
+class SampleUpload(Upload, IngestFlags):
+    source: Line = Field(FILE_SOURCE, description="The source of its labels.")
 
 
-class Withdrawal(Given):
+class LabelUpload(Upload):
+    source: Line | None = Field(None, description="The source of its labels.")
+
+
+class Withdrawal(StrictBody):
     reason: Line
 
 
-class Wanted(Given):
+class QueueRequest(StrictBody):
     count: int = Field(50, ge=1, le=MOST_OFFERS)
     select: Literal["queue", "random"] = "queue"
 
@@ -60,13 +58,10 @@ async def add_samples(
     request: Request, stream: InStream, given: Annotated[SampleUpload, Query()]
 ) -> Response:
     """Stores a table whole or not at all, as `ingest` does."""
-    from driftgate.workflows.intake.ingest import FILE_SOURCE, IngestOptions, ingest
+    from driftgate.workflows.intake.ingest import IngestOptions, ingest
 
     options = IngestOptions(
-        choices=given.choices,
-        seen_at=given.seen_at and in_utc(given.seen_at),
-        source=given.source or FILE_SOURCE,
-        **given.model_dump(include={"add_features", "absent_is_zero", "protected", "dry_run"}),
+        given.choices, **given.model_dump(include={flag.name for flag in fields(IngestFlags)})
     )
     async with spooled(request.stream()) as path:
         return json_reply(await run_in_threadpool(ingest, stream, path, options, given.name))
@@ -82,7 +77,7 @@ def explain_sample(stream: InStream, sample_id: str) -> Response:
 
 @router.post("/labels", openapi_extra=TABLE_BODY)
 @needs("label", takes_tables=True)
-async def add_labels(request: Request, stream: InStream, given: Annotated[Upload, Query()]) -> Response:
+async def add_labels(request: Request, stream: InStream, given: Annotated[LabelUpload, Query()]) -> Response:
     """Takes a table of `id`, `label`, and perhaps `source` and `known_at`."""
     from driftgate.workflows.intake.labels import ANALYST, import_labels
 
@@ -111,11 +106,11 @@ def list_offers(stream: InStream) -> list[Offer]:
 
 @router.post("/queue")
 @needs("label")
-def take_offers(stream: InStream, wanted: Wanted | None = None) -> list[Offer]:
+def take_offers(stream: InStream, wanted: QueueRequest | None = None) -> list[Offer]:
     """Picks samples to label next, which are then offered to nobody else."""
     from driftgate.workflows.intake.queue import offer
 
-    wanted = wanted or Wanted.model_validate({})
+    wanted = wanted or QueueRequest.model_validate({})
     return offer(stream, wanted.count, wanted.select)
 
 

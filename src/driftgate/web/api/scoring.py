@@ -1,10 +1,9 @@
 """Scoring by named columns."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
@@ -20,6 +19,7 @@ from driftgate.web.api.shared import (
     TABLE_BODY,
     VERSION_HEADER,
     api_router,
+    blocks_to_send,
     documented,
     run_by_size,
     run_in_turn,
@@ -113,10 +113,5 @@ def _scored(service: Service, served: Served, parts: Iterable[Verdicts]) -> Resp
         if length <= IN_MEMORY_BYTES:
             return Response(reply.read(), 200, headers, "application/json")
         headers["Content-Length"] = str(length)
-        return StreamingResponse(_blocks(reply, stack.pop_all()), 200, headers, "application/json")
-
-
-def _blocks(reply: IO[bytes], closing: ExitStack) -> Iterator[bytes]:
-    with closing:
-        while block := reply.read(2**20):
-            yield block
+        stack.pop_all()  # the file is closed once it is sent
+        return StreamingResponse(blocks_to_send(reply), 200, headers, "application/json")

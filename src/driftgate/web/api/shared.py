@@ -45,13 +45,13 @@ class Failure(BaseModel):
     error: str = Field(description="The cause and the fix.")
 
 
-class Given(BaseModel):
+class StrictBody(BaseModel):
     """A mistyped field is refused, and not ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class Reasoned(Given):
+class WithReason(StrictBody):
     reason: str | None = None
 
 
@@ -89,10 +89,10 @@ def csv_reply(batches: Iterable[dict[str, Any]]) -> Response:
         path = Path(folder, "table.csv")
         write_table(path, batches)
         file = path.open("rb")
-    return StreamingResponse(_blocks(file), media_type="text/csv")
+    return StreamingResponse(blocks_to_send(file), media_type="text/csv")
 
 
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+def blocks_to_send(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         while block := file.read(2**20):
             yield block

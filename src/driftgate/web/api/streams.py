@@ -2,7 +2,7 @@
 
 from fastapi import Request, Response
 
-from driftgate.web.api.shared import STREAM, InStream, Reasoned, api_router, json_reply
+from driftgate.web.api.shared import STREAM, InStream, WithReason, api_router, json_reply
 from driftgate.web.service import service_of
 from driftgate.workflows.intake import quarantine
 from driftgate.workflows.status import (
@@ -62,7 +62,7 @@ def list_quarantined(stream: InStream) -> list[quarantine.QuarantinedPeriod]:
 
 @router.put(f"{STREAM}/quarantine/{{period}}")
 def add_to_quarantine(
-    stream: InStream, period: str, given: Reasoned | None = None
+    stream: InStream, period: str, given: WithReason | None = None
 ) -> quarantine.QuarantinedPeriod:
     """The period then teaches nothing, sets no threshold and leaves the queue."""
     return quarantine.quarantine(stream, period, given.reason if given else None)

@@ -9,10 +9,10 @@ from pydantic import Field
 from driftgate.store.history import Event
 from driftgate.web.api.shared import (
     VERSION_HEADER,
-    Given,
     InStream,
     ModelInPath,
-    Reasoned,
+    StrictBody,
+    WithReason,
     api_router,
     csv_reply,
     json_reply,
@@ -24,7 +24,7 @@ from driftgate.workflows.status import Status, status
 router = api_router("registry")
 
 
-class Search(Given):
+class Search(StrictBody):
     period: str | None = Field(None, description="One, or a range such as `2026-W01..2026-W09`.")
     arm: str | None = None
     decision: str | None = None
@@ -33,7 +33,7 @@ class Search(Given):
     quality: bool = Field(False, description="Whether to work out each version's quality while live.")
 
 
-class Move(Reasoned):
+class Move(WithReason):
     channel: Literal["stable", "canary"] = "stable"
 
 
@@ -41,13 +41,13 @@ class Rollback(Move):
     live: int | None = Field(None, description="The version to leave. If another is live, the reply is 409.")
 
 
-class Notes(Given):
+class Notes(StrictBody):
     add_tags: tuple[str, ...] = ()
     remove_tags: tuple[str, ...] = ()
     note: str | None = None
 
 
-class Verdict(Given):
+class Verdict(StrictBody):
     label: str
     reason: str
     expires: str | None = Field(None, description="A duration such as `7d`, or a time.")
@@ -122,13 +122,13 @@ def rollback(stream: InStream, move: Rollback | None = None) -> catalogue.Versio
 
 
 @router.post("/pause")
-def pause(stream: InStream, given: Reasoned | None = None) -> Status:
+def pause(stream: InStream, given: WithReason | None = None) -> Status:
     channels.set_paused(stream, True, given.reason if given else None)
     return status(stream)
 
 
 @router.post("/resume")
-def resume(stream: InStream, given: Reasoned | None = None) -> Status:
+def resume(stream: InStream, given: WithReason | None = None) -> Status:
     channels.set_paused(stream, False, given.reason if given else None)
     return status(stream)
 

@@ -7,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from driftgate.errors import InputError
 from driftgate.records import Label
+from driftgate.reports.sample_page import sample_page
 from driftgate.tables.limits import NAME_CHARACTERS
 from driftgate.web.access import guarded_router, needs
 from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
@@ -56,8 +57,9 @@ async def save_labels(request: Request, stream: PageStream) -> Response:
 def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Response:
     from driftgate.workflows.reporting.explain import explain
 
+    found = explain(stream, sample_id.strip())
     return page(
-        request, "sample.html", stream, status=status(stream), explanation=explain(stream, sample_id.strip())
+        request, "sample.html", stream, status=status(stream), explanation=found, content=sample_page(found)
     )
 
 

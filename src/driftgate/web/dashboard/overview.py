@@ -1,4 +1,4 @@
-"""The overview. Its charts load matplotlib, so that is imported only when the page is asked for."""
+"""The overview, and the form that asks for a cycle."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -25,7 +25,7 @@ ALARMS_SHOWN_FOR = timedelta(days=7)
 
 @router.get("/")
 def overview(request: Request, stream: PageStream) -> Response:
-    from driftgate.reports.report_page import trend_charts
+    from driftgate.reports.trend import trend_charts
     from driftgate.workflows.intake.queue import outstanding
     from driftgate.workflows.reporting.views import view_report
 

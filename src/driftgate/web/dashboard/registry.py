@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Form, Request, Response
 
 from driftgate.errors import InputError
+from driftgate.reports.version_page import diff_page, version_page
 from driftgate.web.access import guarded_router
 from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, Text, address, done, page
 from driftgate.workflows.registry import catalogue, diff
@@ -31,15 +32,15 @@ def show_version(request: Request, stream: PageStream, model: str) -> Response:
         stream,
         status=status(stream),
         version=version,
-        lineage=catalogue.lineage(stream, version.version),
+        content=version_page(version, catalogue.lineage(stream, version.version)),
         events=catalogue.list_history(stream, version.version)[::-1],
     )
 
 
 @router.get("/compare")
 def compare(request: Request, stream: PageStream, before: str, after: str) -> Response:
-    found = catalogue.list_versions(stream)
-    return page(request, "compare.html", stream, diff=diff.diff(stream, before, after), found=found)
+    found, changes = catalogue.list_versions(stream), diff.diff(stream, before, after)
+    return page(request, "compare.html", stream, diff=changes, content=diff_page(changes), found=found)
 
 
 @router.get("/history")

@@ -10,6 +10,7 @@ from fastapi import Depends, Form, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader
 
+from driftgate.reports.pages import environment
 from driftgate.web.access import acting_home, caller_of
 from driftgate.workflows.home import DEFAULT_STREAM, Stream
 
@@ -77,22 +78,12 @@ def _here(request: Request) -> str:
 
 @cache
 def _pages(stream_name: str | None) -> Environment:
-    """One for each stream, since the macros that link to a sample see only the globals."""
-    from driftgate.reports.pages import environment
-
+    """One for each stream, since the macros that link to a sample or a version see only the globals."""
     pages = environment(PackageLoader("driftgate.web.dashboard"))
     pages.globals["sample_url"] = lambda name: "/sample?" + urlencode({"stream": stream_name, "id": name})
+    pages.globals["version_url"] = lambda number: f"/versions/{number}?" + urlencode({"stream": stream_name})
     pages.filters["moment"] = "{:%Y-%m-%d %H:%M}".format
-    pages.filters["setting"] = _setting
     return pages
-
-
-def _setting(value: object) -> str:
-    if isinstance(value, dict):
-        value = [f"{name}: {_setting(part)}" for name, part in value.items()]
-    if isinstance(value, list):
-        return ", ".join(map(_setting, value)) or "none"
-    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The reports. Charts load matplotlib, so that is imported only for a page that has some."""
+"""The list of reports, each period's report, and the forms that quarantine a period."""
 
 from fastapi import Request, Response
 
@@ -18,7 +18,7 @@ def list_reports(request: Request, stream: PageStream, number: PageNumber = 1) -
 
 @router.get("/reports/{period}")
 def show_report(request: Request, stream: PageStream, period: str) -> Response:
-    from driftgate.reports.report_page import report_values
+    from driftgate.reports.report_page import report_page
     from driftgate.workflows.reporting.views import list_reports, view_report
 
     view = view_report(stream, None if period == "latest" else period)
@@ -26,8 +26,8 @@ def show_report(request: Request, stream: PageStream, period: str) -> Response:
     earlier = max((name for name in periods if name < shown), default=None)
     later = min((name for name in periods if name > shown), default=None)
     is_quarantined = any(each.period == shown for each in quarantine.list_quarantined(stream))
-    values = {"earlier": earlier, "later": later, "is_quarantined": is_quarantined, **report_values(view)}
-    return page(request, "period.html", stream, **values)
+    values = {"earlier": earlier, "later": later, "is_quarantined": is_quarantined}
+    return page(request, "period.html", stream, view=view, content=report_page(view), **values)
 
 
 @router.post("/reports/{period}/quarantine")

@@ -1,34 +1,25 @@
 """Stores a table of samples, whole or not at all."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from driftgate.errors import InputError
 from driftgate.phrases import listed, quoted
 from driftgate.store import streams
-from driftgate.tables.choices import OF_LABELS, Choices
+from driftgate.tables.choices import OF_LABELS, Choices, IngestFlags
 from driftgate.tables.names import class_key, find_column, is_placeholder
 from driftgate.tables.samples import Layout, SampleTable, read_samples
 from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.sample_writer import SampleWriter
 from driftgate.workflows.intake.staging import Staging, staging
-
-FILE_SOURCE = "ingest"
+from driftgate.workflows.validation import in_utc
 
 
 @dataclass(frozen=True)
-class IngestOptions:
+class IngestOptions(IngestFlags):
     choices: Choices = field(default_factory=Choices)
     """Laid over those that the stream remembers, and remembered in turn."""
-    seen_at: datetime | None = None
-    """For a table with no times of its own."""
-    source: str = FILE_SOURCE
-    add_features: bool = False
-    absent_is_zero: bool = False
-    protected: bool = False
-    dry_run: bool = False
     replacing: tuple[int, ...] = ()
     """For a dry run: imports that will be withdrawn first, so that their ids are free."""
 
@@ -67,7 +58,7 @@ def ingest(
     try:
         with staging(stream, name) as staged:
             table = _open(staged, source, options)
-            stated_time = options.seen_at or table.layout.date_in_name
+            stated_time = in_utc(options.seen_at) if options.seen_at else table.layout.date_in_name
             writer = SampleWriter(staged, stated_time, options.source, options.protected, options.replacing)
             for chunk in table.chunks():
                 writer.write(chunk)
