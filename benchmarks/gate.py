@@ -1,4 +1,4 @@
-"""Runs the gate's simulator, and prints the figures of docs/gate.md. A failure prints its seed.
+"""Runs the gate's simulator, and prints the figures of docs/detection.md. A failure prints its seed.
 
 python benchmarks/gate.py [--first 0] [--histories 200] [--jobs 2] [--light] [--log]
 """

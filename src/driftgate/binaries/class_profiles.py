@@ -8,7 +8,7 @@ from driftgate.binaries.columns import KINDS, kind_column
 from driftgate.records import Integers, Matrix
 
 
-def typical_files(
+def class_medians(
     rows: Matrix, features: Sequence[str], truth: Integers, classes: Sequence[str], kept: Sequence[str]
 ) -> dict[str, dict[str, tuple[float, ...]]]:
     """The median of the features `kept`, by kind of file and then by class, for those that occur.

@@ -1,6 +1,6 @@
 """Whether the labels that were asked for agree with what the live version is sure of.
 
-Reports are left out: they name the model's mistakes, so they contradict it by their nature.
+Reports name the model's mistakes, so they contradict it by their nature. They only have to agree with each other.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +14,8 @@ from driftgate.gate.intervals import share_bounds
 from driftgate.records import Classes, Integers, Mask
 
 CHECK_NAME = "sure verdicts contradicted"
+REPORTS = "reports contradicted"
+FEWEST_SCATTERED = 15
 SURE = 0.9
 FEWEST_CONTRADICTED = 5
 FEWEST_FAIR = 3
@@ -70,6 +72,20 @@ def check_agreement(labels: AskedLabels, classes: Classes, name: Callable[[int],
     text = f"The {which} contradict {contradicted:,} of {sure:,} verdicts that the live version is sure of."
     result: Result = "needs labels" if periods else "passed"
     return [Check(CHECK_NAME, result, None, contradicted / sure, text)]
+
+
+def check_reports(is_like_others: Mask) -> Check:
+    """is_like_others: [reports against sure verdicts], whether each is nearest to another new label
+
+    A real mistake of a sure model concerns a group of like samples. Wrong labels lie scattered among trusted ones.
+    """
+    alone, count = int((~is_like_others).sum()), len(is_like_others)
+    text = (
+        f"Of {count:,} reports against verdicts that the live version is sure of, {alone:,} lie among trusted "
+        "labels that say otherwise."
+    )
+    result: Result = "needs labels" if alone >= max(FEWEST_SCATTERED, count / 2) else "passed"
+    return Check(REPORTS, result, None, alone / count, text)
 
 
 def may_vouch(labels: AskedLabels, live_checks: Sequence[Check]) -> Mask:

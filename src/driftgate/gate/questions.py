@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from driftgate.card import Check, Policy
-from driftgate.gate.agreement import CHECK_NAME
+from driftgate.gate.agreement import CHECK_NAME, REPORTS
 from driftgate.gate.flips import LEEWAY, estimate_harm
 from driftgate.gate.intervals import share_bounds
 from driftgate.gate.reference import (
@@ -73,7 +73,7 @@ def settle(
     gain = -harms[FALSE_ALARMS].rise - max(0, harms[MISSES].rise) if classes.malicious else 0
     # To overrule trusted labels, or the live version's sure verdicts, being harmless is not enough.
     must_win = goes_against_reference(objections, allowed) or any(
-        each.name == CHECK_NAME for each in objections
+        each.name in (CHECK_NAME, REPORTS) for each in objections
     )
     has_won = share_bounds(won, won + lost)[0] > 0.5
     if (is_harmless and (has_won or not must_win)) or (gain >= CLEAR_GAIN and has_won):

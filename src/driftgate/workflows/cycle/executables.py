@@ -3,7 +3,7 @@
 from functools import partial
 
 from driftgate.binaries.appending import appended
-from driftgate.binaries.class_profiles import typical_files
+from driftgate.binaries.class_profiles import class_medians
 from driftgate.binaries.columns import EXTRACTOR, FEATURES
 from driftgate.gate.evasion import Disguise
 from driftgate.store.streams import Profile
@@ -28,7 +28,7 @@ def typical(profile: Profile, attempt: Attempt) -> dict[str, dict[str, tuple[flo
         return {}
     training_set = attempt.training_set
     learned = attempt.features[: len(training_set.labeled.classes)]
-    return typical_files(
+    return class_medians(
         learned,
         profile.features,
         training_set.labeled.classes,

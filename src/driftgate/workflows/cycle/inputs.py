@@ -187,7 +187,12 @@ class _Reader:
         return self._rows(self._draw(recent, MOST_TRAFFIC_ROWS))
 
     def reference(self, trusted: Memory, standing: Memory) -> Reference:
-        trusted = trusted[np.isin(trusted.keys, standing.keys)]
+        is_stored = np.isin(trusted.keys, standing.keys)
+        gone, later = trusted[~is_stored], standing[~np.isin(standing.keys, trusted.keys)]
+        # A sample that was withdrawn and ingested again, with the same label, is as trusted as it was.
+        trusted = (
+            trusted[is_stored] + later[np.isin(later.digests ^ later.classes, gone.digests ^ gone.classes)]
+        )
         columns = trusted.classes, trusted.sampling, trusted.is_held_out, trusted.periods, trusted.digests
         chosen = trusted[choose_reference(*columns, self.row_limit(MOST_REFERENCE_ROWS))]
         values = features.read(self.tx, chosen.keys, remembered=True)

@@ -58,6 +58,7 @@ class LiveComparison:
             on_reference[stands], reference.labels.is_held_out[stands], allowed, slide, traffic
         )
         checks = [*agreement.check_agreement(self.asked, self.classes, inputs.calendar.name), *checks]
+        checks += self._check_reports()
         checks += check_reversal(on_reference, len(self.live.memory))
 
         return [*checks, *self._check_flips(model, on_traffic, allowed)], slide
@@ -134,10 +135,15 @@ class LiveComparison:
     ) -> list[Check]:
         inputs, memory = self.inputs, self.memory
         vouches = agreement.may_vouch(self.asked, self.live.version.card.checks)
-        rows = self.asked_rows[vouches]
-        sample = Paired(
-            self._verdicts(model, self.features[rows]), self.asked.live[vouches], self.truth[rows]
+        # Samples that were withdrawn and ingested again say nothing of the traffic that the live version has not seen.
+        withdrawn = (
+            self.live.memory.digests[~np.isin(self.live.memory.keys, memory.keys)]
+            if inputs.labels.cold_because
+            else []
         )
+        speaks = vouches & ~np.isin(memory.digests[self.asked_rows], withdrawn)
+        rows = self.asked_rows[speaks]
+        sample = Paired(self._verdicts(model, self.features[rows]), self.asked.live[speaks], self.truth[rows])
         is_believed, is_new = np.ones(len(memory), bool), ~memory.is_in(self.live.memory)
         is_believed[self.asked_rows[~vouches]] = False
         threshold, is_correction = (
@@ -188,9 +194,24 @@ class LiveComparison:
         It is right if it is nearer to one of these labels that says so than to any trusted one that says otherwise.
         """
         unknown = np.flatnonzero((traffic.new != traffic.live) & (traffic.truth == ABSENT))
-        witnesses, reference = self._some(is_witness, MOST_NEIGHBOURS), self.inputs.reference
-        if not (len(witnesses) and len(unknown)):
+        rows, where = traffic[unknown], self.counted[unknown]
+        if not (is_witness.any() and len(unknown)):
             return traffic
+        values, digests, truth = (
+            self.inputs.traffic.features[where],
+            self.inputs.traffic.digests[where],
+            traffic.truth.copy(),
+        )
+        truth[unknown] = np.where(
+            self._is_like(is_witness, values, digests, rows.new, rows.live), rows.new, rows.live
+        )
+        return replace(traffic, truth=truth)
+
+    def _is_like(
+        self, is_witness: Mask, values: Matrix, digests: Integers, claimed: Integers, live: Integers
+    ) -> Mask:
+        """Whether each row is nearer to a witness of its claim than to a trusted label with the live verdict."""
+        witnesses, reference = self._some(is_witness, MOST_NEIGHBOURS), self.inputs.reference
         trusted = self._some(self.memory.is_in(self.live.memory), MOST_NEIGHBOURS)
         corrected = reference.is_corrected  # these speak for what they were trusted to be
         known = np.concatenate(
@@ -199,18 +220,24 @@ class LiveComparison:
         said = np.append(
             self.truth[trusted], true_verdicts(reference.labels.classes[corrected], self.classes)
         )
-        flipped, rows = self.inputs.traffic.features[self.counted[unknown]], traffic[unknown]
-        distances = squared_distances(flipped, known, np.random.default_rng(self.inputs.seed))[1]
-        is_for = (self.truth[witnesses] == rows.new[:, None]) | (self.truth[witnesses] == GREY)
-        is_same = self.inputs.traffic.digests[self.counted[unknown], None] == self.memory.digests[witnesses]
-        is_for &= ~(
-            is_same & (places_in_groups(self.memory.digests[witnesses]) == 0)
-        )  # no label is its own witness
-        agrees = np.hstack([is_for, said == rows.live[:, None]])
-        is_right = np.where(agrees, distances, np.inf).argmin(axis=1) < len(witnesses)
-        truth = traffic.truth.copy()
-        truth[unknown] = np.where(is_right & agrees.any(axis=1), rows.new, rows.live)
-        return replace(traffic, truth=truth)
+        _, distances = squared_distances(values, known, np.random.default_rng(self.inputs.seed))
+        is_for = (self.truth[witnesses] == claimed[:, None]) | (self.truth[witnesses] == GREY)
+        theirs = self.memory.digests[witnesses]
+        is_for &= (digests[:, None] != theirs) | (places_in_groups(theirs) > 0)  # no label is its own witness
+        counts = np.hstack([is_for, said == live[:, None]])
+        return np.asarray(
+            (np.where(counts, distances, np.inf).argmin(axis=1) < len(witnesses)) & counts.any(axis=1)
+        )
+
+    def _check_reports(self) -> list[Check]:
+        is_new = ~np.isin(self.memory.keys, self.live.memory.keys)
+        is_reported = is_new & (self.memory.sampling == Sampling.REPORTED) & (self.truth != GREY)
+        rows = self._some(self._against_sure(is_reported), MOST_NEIGHBOURS)
+        if not len(rows):
+            return []
+        values, said = self.features[rows], self._verdicts(self.live.model, self.features[rows])
+        is_like = self._is_like(is_new, values, self.memory.digests[rows], self.truth[rows], said)
+        return [agreement.check_reports(is_like)]
 
     def _verdicts(self, model: StreamModel, features: Matrix) -> Integers:
         return verdicts(model.predict(features).predictions, self.classes)

@@ -43,19 +43,15 @@ def propose(
 ) -> Proposal | None:
     """None while the labels have fewer than two classes. refuted: a held version that labels spoke against
 
-    It tries all the labels first. If that fails, and earlier cycles failed on labels that nothing has borne out
-    since, it tries again without those.
+    It learns from all the labels, except those that other labels have refuted. If that fails, and earlier cycles
+    failed on labels that nothing has borne out since, it tries again without those.
     """
-    labels = inputs.labels
-    comparison = (
-        LiveComparison(inputs, inputs.live, labels.memory, inputs.labeled_features) if inputs.live else None
-    )
-    if comparison and (anew := _after_reversal(inputs, comparison)):
-        labels = anew
-    first = _try(inputs, labels, protected, arm)
-    if not (first and comparison) or first.ruling.decision == "promoted" or labels is not inputs.labels:
-        return first
-    memory = labels.memory
+    labels, memory = inputs.labels, inputs.labels.memory
+    if inputs.live is None:
+        return _try(inputs, labels, protected, arm)
+    comparison = LiveComparison(inputs, inputs.live, memory, inputs.labeled_features)
+    if anew := _after_reversal(inputs, comparison):
+        return _try(inputs, anew, protected, arm)
     failed = [each for each in inputs.waiting if each.card.objections and not each.card.giveaways]
     is_suspect = np.isin(
         memory.seen_by, [v.number for v in failed if refuted or v.period <= inputs.period - PATIENCE]
@@ -65,10 +61,12 @@ def propose(
             refuted.model, (memory.sampling == Sampling.REPORTED) & ~memory.is_initial
         )
     disputed = comparison.disputed(is_suspect)
-    second = (
-        _try(inputs, without(labels, disputed, inputs.trusted), protected, arm) if disputed.any() else None
-    )
-    return second if second and (refuted or second.ruling.decision == "promoted") else first
+    fewer = without(labels, disputed, inputs.trusted) if disputed.any() else None
+    first = _try(inputs, fewer if fewer and refuted else labels, protected, arm)
+    if refuted or not (first and fewer) or first.ruling.decision == "promoted":
+        return first
+    second = _try(inputs, fewer, protected, arm)
+    return second if second and second.ruling.decision == "promoted" else first
 
 
 def _after_reversal(inputs: CycleInputs, comparison: LiveComparison) -> ChosenLabels | None:
