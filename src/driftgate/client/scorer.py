@@ -15,6 +15,7 @@ from driftgate.tables.choices import Choices
 if TYPE_CHECKING:
     import pandas as pd
 
+    from driftgate.tables.samples import Chunk, SampleTable
     from driftgate.tables.source import Source
 
 LARGEST = np.finfo(np.float32).max
@@ -82,28 +83,35 @@ class Scorer:
 
     def score_table(self, source: "Source", choices: Choices, now: datetime) -> Iterator[Verdicts]:
         """Matches features by name, and yields a chunk at a time: at least one, even for no rows."""
+        table, chunk = self.open_table(source, choices), None
+        for chunk in table.chunks():
+            yield self.score_chunk(table, chunk, now)
+        if chunk is None:
+            yield self.score(np.empty((0, len(self.manifest.features)), np.float32), None, now)
+
+    def open_table(
+        self, source: "Source", choices: Choices, *, name: str | None = None, with_labels: bool = False
+    ) -> "SampleTable":
         # Imported here, since a process that only pulls or scores arrays can do without pyarrow and pandas.
         from driftgate.tables.samples import read_samples
 
-        features = self.manifest.features
-        table = read_samples(
+        return read_samples(
             source,
             choices,
-            features,
+            self.manifest.features,
+            name=name,
             skip_extra=True,
-            with_labels=False,
+            with_labels=with_labels,
             absent_is_zero=self.manifest.absent_is_zero,
         )
-        chunk = None
-        for chunk in table.chunks():
-            if self.manifest.extractor and (others := set(chunk.extractors) - {self.manifest.extractor}):
-                raise InputError(
-                    f"{table.name} has features from {min(others)}, and version {self.version} learned from "
-                    f"those of {self.manifest.extractor}. Extract the files again with that one."
-                )
-            yield self.score(chunk.values, chunk.ids, now, chunk.first_row + 1)
-        if chunk is None:
-            yield self.score(np.empty((0, len(features)), np.float32), None, now)
+
+    def score_chunk(self, table: "SampleTable", chunk: "Chunk", now: datetime) -> Verdicts:
+        if self.manifest.extractor and (others := set(chunk.extractors) - {self.manifest.extractor}):
+            raise InputError(
+                f"{table.name} has features from {min(others)}, and version {self.version} learned from "
+                f"those of {self.manifest.extractor}. Extract the files again with that one."
+            )
+        return self.score(chunk.values, chunk.ids, now, chunk.first_row + 1)
 
     def score_frame(self, frame: "pd.DataFrame", now: datetime) -> "pd.DataFrame":
         """The columns of `Verdicts`, on the frame's index."""

@@ -99,6 +99,17 @@ def _grid(opened: Opened, allowance: Allowance, choices: Choices) -> Grid:
     return FrameGrid(opened, choices)
 
 
+@contextmanager
+def repeatable(source: Source, name: str) -> Iterator[Source]:
+    """For a table that is parsed more than once, which standard input or a pipe could not be."""
+    if not isinstance(source, Path) or (source != STANDARD_STREAM and not source.is_fifo()):
+        yield source
+        return
+    with reading(name):
+        content = _rereadable(source)
+    yield content.path
+
+
 def _rereadable(path: Path) -> Content:
     """Under a name that another process can open, which /dev/stdin is not."""
     if path == STANDARD_STREAM:
