@@ -171,7 +171,7 @@ def test_a_file_that_alone_keeps_failing_is_moved_aside(prompt, monkeypatch, fau
 
 DIES_ON_A = """
 import os, sys
-from driftgate.daemon import unloading, worker
+from driftgate.daemon import inbox_import, worker
 store = inbox_import._store
 inbox_import._store = lambda stream, path: os.kill(os.getpid(), 9) if path.name == "a.csv" else store(stream, path)
 sys.exit(worker.main(*sys.argv[1:]))

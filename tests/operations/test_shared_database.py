@@ -48,8 +48,8 @@ def tables(url):
 def released_home(path):
     path.mkdir()
     with tarfile.open(SAVED_HOMES / "0.1.0.tar.xz") as files:
-        for member in files:
-            (path / member.name).write_bytes(files.extractfile(member).read())
+        for name in ("driftgate.toml", "driftgate.db"):
+            (path / name).write_bytes(files.extractfile(name).read())
     return f"sqlite:///{path / 'driftgate.db'}"
 
 

@@ -45,7 +45,7 @@ class TimedProtocol(HttpToolsProtocol):
         self._next_check.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._received += len(data)
         super().data_received(data)
 

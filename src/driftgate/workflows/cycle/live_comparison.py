@@ -136,11 +136,8 @@ class LiveComparison:
         inputs, memory = self.inputs, self.memory
         vouches = agreement.may_vouch(self.asked, self.live.version.card.checks)
         # Samples that were withdrawn and ingested again say nothing of the traffic that the live version has not seen.
-        withdrawn = (
-            self.live.memory.digests[~np.isin(self.live.memory.keys, memory.keys)]
-            if inputs.labels.cold_because
-            else []
-        )
+        withdrawn = self.live.memory.digests[~np.isin(self.live.memory.keys, memory.keys)]
+        withdrawn = withdrawn if inputs.labels.cold_because else withdrawn[:0]
         speaks = vouches & ~np.isin(memory.digests[self.asked_rows], withdrawn)
         rows = self.asked_rows[speaks]
         sample = Paired(self._verdicts(model, self.features[rows]), self.asked.live[speaks], self.truth[rows])
