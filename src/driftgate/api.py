@@ -119,15 +119,17 @@ class Driftgate:
     def import_labels(
         self, table: Table, choices: Choices | None = None, *, source: str = "analyst"
     ) -> "LabelsImported":
-        """Columns `id` and `label`, and perhaps `source` and `known_at`."""
+        """Columns `id` and `label` or `family`, and perhaps `source` and `known_at`."""
         from driftgate.workflows.intake.labels import import_labels
 
         return import_labels(self._stream, _source(table), source, choices)
 
-    def set_label(self, sample_id: str, label: str, *, source: str = "analyst") -> "LabelsImported":
+    def set_label(
+        self, sample_id: str, label: str = "", *, source: str = "analyst", family: str | None = None
+    ) -> "LabelsImported":
         from driftgate.workflows.intake.labels import set_label
 
-        return set_label(self._stream, sample_id, label, source)
+        return set_label(self._stream, sample_id, label, source, family)
 
     def queue(self, count: int = 50, select: Literal["queue", "random"] = "queue") -> "list[Offer]":
         """What to label next. None is offered twice while an analyst has it."""

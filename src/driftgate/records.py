@@ -1,5 +1,6 @@
 """Small values that every layer shares. Importing this loads no numerical library."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -29,6 +30,18 @@ CANARY = "canary"
 
 ABSENT = -1
 """Stands for a class where there is no label or no verdict."""
+
+_DIGEST_LENGTHS = (32, 40, 56, 64, 96, 128)  # MD5, SHA-1 and SHA-2
+_HEX = re.compile("[0-9a-fA-F]+")
+
+
+def is_digest(text: str) -> bool:
+    return len(text) in _DIGEST_LENGTHS and _HEX.fullmatch(text) is not None
+
+
+def id_key(sample_id: str) -> str:
+    """A hex digest is one id in either case. Any other id matches only as it is written."""
+    return sample_id.lower() if is_digest(sample_id) else sample_id
 
 
 class Sampling(IntEnum):
@@ -78,8 +91,12 @@ class Label:
 
     sample_id: str
     name: str
+    """The class. Empty where only a family is named."""
     source: str | None = None
     known_at: datetime | None = None
+    family: str | None = None
+    hashes: tuple[str, ...] = ()
+    """Other digests by which the sample may be known."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import typer
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import say, show_table
 from driftgate.phrases import counted
+from driftgate.reports.wording import some_names
 from driftgate.tables.choices import Choices
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ commands = typer.Typer()
 labels = group("Take labels in, and say what to label next.")
 commands.add_typer(labels, name="labels")
 
+MOST_NAMES = 30
 NONE_LEFT = "No recent sample is left to offer. `--outstanding` repeats those that are with analysts."
 NONE_OUTSTANDING = "No sample is with an analyst."
 
@@ -33,7 +35,8 @@ def import_labels(
     call: Call,
     choices: Choices,
     file: Annotated[
-        Path, typer.Argument(help="Columns `id` and `label`, and perhaps `source` and `known_at`.")
+        Path,
+        typer.Argument(help="Columns `id` and `label` or `family`, and perhaps `source` and `known_at`."),
     ],
     source: SourceOption = "analyst",
 ) -> None:
@@ -48,13 +51,14 @@ def import_labels(
 def set_label(
     call: Call,
     sample_id: Annotated[str, typer.Argument(metavar="ID")],
-    label: str,
+    label: Annotated[str, typer.Argument(show_default=False)] = "",
     source: SourceOption = "analyst",
+    family: Annotated[str | None, typer.Option(help="Its family, with the label or alone.")] = None,
 ) -> None:
     """Label one sample, or correct its label."""
     from driftgate.workflows.intake.labels import set_label
 
-    done = set_label(call.stream(), sample_id, label, source)
+    done = set_label(call.stream(), sample_id, label, source, family)
     call.answer(done, lambda: _show_imported(done))
 
 
@@ -121,7 +125,7 @@ def answer_with_labels(call: Call, batches: list[dict[str, list[Any]]], output: 
         call.answer(rows, lambda: write_table(output, batches))
     else:
         write_table(output, batches)
-        count = sum(len(batch["id"]) for batch in batches)
+        count = sum(label is not None for batch in batches for label in batch["label"])
         words = f"Wrote {counted(count, 'label')} to {output.path}."
         call.answer({"labels": count, "output": output.path}, words)
 
@@ -150,10 +154,14 @@ def _show_imported(done: "LabelsImported") -> None:
         "corrected an earlier label": done.corrected,
         "are on record, but outranked by a more trusted or newer label": done.outranked,
         "repeated what their source once said, and changed nothing (`labels set` undoes a correction)": done.repeated,
+        "named a sample's family": done.families,
+        "of those samples are labeled clean, and stay so": done.families_of_clean,
         "wait for samples that have not arrived": done.waiting,
     }
     for what, count in details.items():
         if count:
             say(f"  {count:,} {what}.")
     if done.new_classes:
-        say(f"  New classes: {', '.join(done.new_classes)}.")
+        say(f"  New classes: {some_names(done.new_classes, MOST_NAMES)}.")
+    if done.new_families:
+        say(f"  New families: {some_names(done.new_families, MOST_NAMES)}.")

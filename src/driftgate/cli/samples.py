@@ -63,6 +63,8 @@ def _show_ingested(done: "Ingested") -> None:
         say(f"  {counted(done.corrected, 'label')} corrected.")
     if done.outranked:
         say(f"  {counted(done.outranked, 'label')} kept on record, but outranked by a more trusted source.")
+    if done.families:
+        say(f"  Named the family of {counted(done.families, 'sample')}.")
     if done.layout.metadata:
         say(f"  Text, kept as metadata: {some_names(done.layout.metadata, MOST_NAMES)}.")
     if done.assumption:
@@ -84,6 +86,7 @@ def _show_layout(done: "Ingested") -> None:
             "Times": layout.time_column or "--seen-at, a date in the file's name, or now",
             "Periods": (done.periods and listed(done.periods)) or None,
             "Labels": layout.label_column or "none",
+            "Families": layout.family_column,
             "Incumbent": layout.incumbent_column,
             "Features": f"{len(layout.features):,}: {listed(layout.features)}",
             "Metadata": some_names(layout.metadata, MOST_NAMES),

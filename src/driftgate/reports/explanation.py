@@ -56,3 +56,4 @@ class Explanation:
     reasons: tuple[Reason, ...]
     labels: tuple[LabelEvent, ...]
     neighbours: tuple[Neighbour, ...]
+    family: str | None = None

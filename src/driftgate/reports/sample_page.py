@@ -43,6 +43,8 @@ def _banner(found: Explanation) -> Banner:
 
 def _remarks(found: Explanation) -> Iterator[str]:
     yield from (f"Its label is {event.label}, from {event.source}." for event in found.labels if event.stands)
+    if found.family:
+        yield f"Its family is {found.family}."
     if found.override:
         yield f"An override makes it {found.override.name}: {found.override.reason}"
     if found.live_verdict:

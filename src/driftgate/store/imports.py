@@ -8,7 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, func, select
 
 from driftgate.store.database import Transaction, batches
-from driftgate.store.schema import blocks, imports, labels, samples
+from driftgate.store.schema import blocks, families, imports, labels, samples
 
 BLOCK_SPAN = 2**16
 """A sample's key is its block's id times this, plus its place in the block."""
@@ -27,6 +27,7 @@ class Import:
     labels: int
     consumed_by: int | None
     withdrawn_after: int | None
+    families: int
 
 
 def begin(tx: Transaction, name: str, actor: str, at: datetime) -> int:
@@ -70,12 +71,17 @@ def discard_staged(tx: Transaction) -> None:
     """Only the holder of the ingest lease may call this: any other staged import is then a dead one."""
     for staged in find(tx, imports.c.state == "staging"):
         drop_samples(tx, staged.id)
-        tx.connection.execute(labels.delete().where(labels.c.import_id == staged.id))
+        for table in (labels, families):
+            tx.connection.execute(table.delete().where(table.c.import_id == staged.id))
         tx.connection.execute(imports.delete().where(imports.c.id == staged.id))
 
 
 def drop_samples(tx: Transaction, import_id: int) -> None:
     for block_id in tx.connection.scalars(select(blocks.c.id).where(blocks.c.import_id == import_id)).all():
+        for table in (labels, families):
+            of_block = tx.owns(table), table.c.sample_id.in_(select(samples.c.id).where(in_block(block_id)))
+            by_alias = table.update().where(*of_block, table.c.alias.is_not(None))
+            tx.connection.execute(by_alias.values(sample_id=table.c.alias, alias=None))
         tx.connection.execute(samples.delete().where(in_block(block_id)))
     tx.connection.execute(blocks.delete().where(blocks.c.import_id == import_id))
 

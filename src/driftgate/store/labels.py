@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, and_, bindparam, func, select
+from sqlalchemy import ColumnElement, Table, and_, bindparam, func, select
 
-from driftgate.records import Label
+from driftgate.records import Label, id_key
 from driftgate.store.database import Transaction, batches, insert_many
 from driftgate.store.imports import VISIBLE, in_block
 from driftgate.store.samples import IN_ITS_BLOCK, Role
@@ -42,18 +42,31 @@ class Truth(NamedTuple):
     settles: int | None
 
 
-def add(tx: Transaction, import_id: int, new: Sequence[Label]) -> None:
-    rows = [{"stream_id": tx.stream_id, "import_id": import_id, **vars(label)} for label in new]
-    insert_many(tx.connection, labels, rows)
+def add(tx: Transaction, import_id: int, new: Sequence[Label], of: Table = labels) -> None:
+    """`of` is the table of labels or that of families. A label's first hash is the one that led to its sample."""
+    rows = [
+        {
+            "stream_id": tx.stream_id,
+            "import_id": import_id,
+            "sample_id": label.sample_id,
+            "name": label.name,
+            "source": label.source,
+            "known_at": label.known_at,
+            "alias": None if alias == label.sample_id else alias,
+        }
+        for label in new
+        for alias in [id_key(label.hashes[0] if label.hashes else label.sample_id)]
+    ]
+    insert_many(tx.connection, of, rows)
 
 
 def history(
-    tx: Transaction, sample_ids: Sequence[str], *, staged_too: bool = False
+    tx: Transaction, sample_ids: Sequence[str], *, staged_too: bool = False, of: Table = labels
 ) -> dict[str, list[StoredLabel]]:
-    """Each sample's labels, in the order that they came."""
-    query = select(*(labels.c[name] for name in StoredLabel._fields)).join(imports)
-    query = query.where(tx.owns(labels), imports.c.state != "withdrawn" if staged_too else VISIBLE)
-    query = query.where(labels.c.sample_id.in_(bindparam("ids", expanding=True)))
+    """Each sample's labels or families, in the order that they came. The ids are those that are stored."""
+    query = select(*(of.c[name] for name in StoredLabel._fields)).join(imports)
+    query = query.where(tx.owns(of), imports.c.state != "withdrawn" if staged_too else VISIBLE)
+    query = query.where(of.c.sample_id.in_(bindparam("ids", expanding=True)))
     found: dict[str, list[StoredLabel]] = {}
     for batch in batches(sample_ids):
         for row in sorted(tx.connection.execute(query, {"ids": batch}), key=lambda row: row.id):
@@ -87,9 +100,10 @@ def keys_labeled_by(tx: Transaction, block_id: int, version: int) -> Sequence[in
     return tx.connection.scalars(query.where(in_block(block_id), imports.c.consumed_by <= version)).all()
 
 
-def periods_of_import(tx: Transaction, import_id: int) -> list[int]:
-    query = select(blocks.c.period).select_from(labels.join(samples, _OF_SAMPLE).join(blocks, IN_ITS_BLOCK))
-    return list(tx.connection.scalars(query.where(labels.c.import_id == import_id).distinct()))
+def periods_of_import(tx: Transaction, import_id: int, of: Table = labels) -> list[int]:
+    of_sample = and_(of.c.stream_id == samples.c.stream_id, of.c.sample_id == samples.c.id)
+    query = select(blocks.c.period).select_from(of.join(samples, of_sample).join(blocks, IN_ITS_BLOCK))
+    return list(tx.connection.scalars(query.where(of.c.import_id == import_id).distinct()))
 
 
 def any_on_consumed_rows(tx: Transaction, import_ids: Sequence[int]) -> bool:

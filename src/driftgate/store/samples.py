@@ -1,14 +1,15 @@
 """The small row that each sample has: its id, time, place, digest and role."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import Column, bindparam, select
 
-from driftgate.store.database import Transaction, batches
+from driftgate.records import is_digest
+from driftgate.store.database import Transaction, batches, insert_many
 from driftgate.store.imports import BLOCK_SPAN, VISIBLE, in_block
-from driftgate.store.schema import blocks, imports, samples
+from driftgate.store.schema import aliases, blocks, families, imports, labels, samples
 
 Role = Literal["train", "holdout", "protected", "set aside"]
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -35,12 +36,41 @@ _SAMPLES = select(
 
 
 def by_id(tx: Transaction, ids: Sequence[str], *, staged_too: bool = False) -> dict[str, Sample]:
-    query = _SAMPLES.where(tx.owns(samples), samples.c.id.in_(bindparam("ids", expanding=True)))
-    found = (
-        tx.connection.execute(query if staged_too else query.where(VISIBLE), {"ids": batch}).all()
-        for batch in batches(ids)
-    )
-    return {row[1]: Sample._make(row) for rows in found for row in rows}
+    """By the ids as they are given. A digest finds its sample in either case, and also as a second hash."""
+
+    def lookup(column: Column[str], values: Sequence[str]) -> dict[str, Sample]:
+        query = (
+            _SAMPLES.join(aliases, aliases.c.key == samples.c.key) if column.table is aliases else _SAMPLES
+        )
+        query = query.add_columns(column).where(
+            tx.owns(column.table), column.in_(bindparam("ids", expanding=True))
+        )
+        rows = (
+            tx.connection.execute(query if staged_too else query.where(VISIBLE), {"ids": batch}).all()
+            for batch in batches(values)
+        )
+        return {row[-1]: Sample._make(row[:-1]) for batch in rows for row in batch}
+
+    found = lookup(samples.c.id, ids)
+    digests = {each: each.lower() for each in ids if each not in found and is_digest(each)}
+    others = lookup(aliases.c.alias, list(digests.values()))
+    others |= lookup(samples.c.id, [lower for each, lower in digests.items() if lower != each])
+    return found | {each: others[lower] for each, lower in digests.items() if lower in others}
+
+
+def add_aliases(tx: Transaction, id_of: Mapping[str, str]) -> None:
+    """One that leads to a sample already stays with that. Labels that waited under the others find their samples."""
+    taken = by_id(tx, list(id_of), staged_too=True)
+    free = [alias for alias in id_of if alias not in taken]
+    found = by_id(tx, list({id_of[alias] for alias in free}), staged_too=True)
+    rows = [{"stream_id": tx.stream_id, "alias": alias, "key": found[id_of[alias]].key} for alias in free]
+    insert_many(tx.connection, aliases, rows)
+    for table in (labels, families):
+        of_alias = aliases.c.stream_id == table.c.stream_id, aliases.c.alias == table.c.sample_id
+        own_id = select(samples.c.id).join_from(aliases, samples).where(*of_alias).scalar_subquery()
+        for batch in batches(free):
+            waiting = table.update().where(tx.owns(table), table.c.sample_id.in_(batch))
+            tx.connection.execute(waiting.values(sample_id=own_id, alias=table.c.sample_id))
 
 
 def ids_in_imports(tx: Transaction, found: dict[str, Sample], import_ids: Sequence[int]) -> set[str]:

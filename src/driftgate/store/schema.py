@@ -77,6 +77,7 @@ streams = Table(
     Column("extractor", Text),
     _required("acknowledged_features", JSON),
     _required("labeled", BigInteger),
+    Column("rescan", Text),
 )
 
 imports = Table(
@@ -92,6 +93,8 @@ imports = Table(
     _required("labels", BigInteger),
     Column("consumed_by", Integer),  # the first version whose cycle saw it
     Column("withdrawn_after", Integer),  # the newest version when it was withdrawn
+    Column("families", BigInteger, nullable=False, server_default="0"),
+    Column("profile_before", JSON),  # what it changed about the stream, as that was
     Index(None, "stream_id", "state"),
     sqlite_autoincrement=True,
 )
@@ -133,18 +136,36 @@ samples = Table(
     UniqueConstraint("stream_id", "id"),
 )
 
-labels = Table(
-    "labels",
+# Other keys to a sample, in lower case: its other digests, and its own id if that has capitals.
+aliases = Table(
+    "aliases",
     metadata,
-    Column("id", Key, primary_key=True),
-    _stream(),
-    Column("import_id", Integer, ForeignKey("imports.id"), nullable=False, index=True),
-    _required("sample_id", Text),  # no foreign key: a label may come before its sample
-    _required("name", Text),
-    _required("source", Text),
-    _required("known_at", Instant),
-    Index(None, "stream_id", "sample_id"),
+    _stream(primary_key=True),
+    Column("alias", Text, primary_key=True),
+    Column("key", Key, ForeignKey("samples.key", ondelete="CASCADE"), nullable=False, index=True),
 )
+
+
+def _said_of_samples(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("id", Key, primary_key=True),
+        _stream(),
+        Column("import_id", Integer, ForeignKey("imports.id"), nullable=False, index=True),
+        _required("sample_id", Text),  # no foreign key: a label may come before its sample
+        _required("name", Text),
+        _required("source", Text),
+        _required("known_at", Instant),
+        Column(
+            "alias", Text
+        ),  # by which it found its sample, and under which it waits again if that is withdrawn
+        Index(None, "stream_id", "sample_id"),
+    )
+
+
+labels = _said_of_samples("labels")
+families = _said_of_samples("families")
 
 picks = Table(
     "picks",

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar
@@ -18,7 +19,7 @@ from driftgate.phrases import listed, quoted
 from driftgate.tables import limits
 from driftgate.tables.choices import Choices, DecimalMark, MinusOne
 from driftgate.tables.formulas import SPACES, unescape
-from driftgate.tables.names import class_key, is_placeholder
+from driftgate.tables.names import NO_FAMILY, class_key, is_placeholder
 
 T = TypeVar("T")
 
@@ -161,6 +162,21 @@ def parse_verdicts(column: Column, choices: Choices) -> list[str | None]:
     return [names[code] for code in codes.tolist()]
 
 
+def parse_families(column: Column) -> list[str | None]:
+    """Unlike a label, a family such as `unknown` or -1 can only mean that none is known."""
+    names = parse_verdicts(column, Choices(minus_one="unlabeled"))
+    absent = {name for name in set(names) if name and is_placeholder(name)}
+    return [None if name in absent else name for name in names]
+
+
+def parse_family(text: str) -> str:
+    """One that was typed."""
+    with suppress(ValueError):
+        if (name := _class_name(text.strip(), None)) and not is_placeholder(name):
+            return name
+    raise InputError(f"{quoted(text)} names no family. Give a name on one line, or leave the family out.")
+
+
 def parse_label(text: str, choices: Choices) -> str:
     """One that was typed. It is read as a table's would be, but must name a class."""
     try:
@@ -186,7 +202,7 @@ def parse_label(text: str, choices: Choices) -> str:
 
 
 def _class_name(text: str, minus_one: MinusOne | None) -> str | None:
-    if text.casefold() in BLANKS:
+    if text.casefold() in BLANKS or text.startswith(NO_FAMILY):
         return None
     if len(text) > limits.NAME_CHARACTERS or re.search(r"[\x00-\x1f]", text):
         raise ValueError(

@@ -23,6 +23,7 @@ class Choices(BaseModel):
     id_column: str | None = Field(default=None, description="The column of ids, if not `id`.")
     time_column: str | None = Field(default=None, description="The column of times, if not `seen_at`.")
     label_column: str | None = Field(default=None, description="The column of labels, if not `label`.")
+    family_column: str | None = Field(default=None, description="The column of families, if not `family`.")
     incumbent_column: str | None = Field(
         default=None, description="An existing model's verdicts, to compare with."
     )

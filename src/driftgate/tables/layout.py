@@ -9,7 +9,7 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.grid import PLAIN_NAMES, Grid, is_nameless
-from driftgate.tables.names import column_key, find_column
+from driftgate.tables.names import column_key, find_column, hash_columns
 from driftgate.tables.numbers import count_numbers
 
 _JUDGED_ROWS = 100
@@ -34,6 +34,8 @@ class Layout:
     metadata: tuple[str, ...]
     ignored: tuple[str, ...]
     date_in_name: datetime | None
+    family_column: str | None = None
+    """It is among the metadata too."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Roles:
     label: str | None
     incumbent: str | None
     ignored: tuple[str, ...]
+    family: str | None
+    """Unlike the others, it is read as metadata is."""
 
     @property
     def named(self) -> list[str]:
@@ -75,7 +79,8 @@ def find_roles(columns: Sequence[str], choices: Choices) -> Roles:
     for role, name in enumerate(PLAIN_NAMES):
         found[role] = found[role] or find_column(name, free)
     id_column, time, label, incumbent = (None if column in ignored else column for column in found)
-    return Roles(id_column, time, label, incumbent, tuple(ignored))
+    family = find_column(choices.family_column or "family", free) or find_column("family", free)
+    return Roles(id_column, time, label, incumbent, tuple(ignored), None if family in found else family)
 
 
 def find_contents(grid: Grid, roles: Roles, known_features: Sequence[str]) -> Contents:
@@ -86,6 +91,9 @@ def find_contents(grid: Grid, roles: Roles, known_features: Sequence[str]) -> Co
     numeric = _hold_numbers(grid, rest)
     # Beside --label-column family, a column `label` of 0 and 1 would give the answer away as a feature.
     numeric.update((column, False) for name in PLAIN_NAMES if (column := find_column(name, rest)))
+    # A family is known only after labeling, and an empty column of digests is no feature.
+    numeric.update((column, False) for column in rest if column == roles.family)
+    numeric.update((column, False) for column in hash_columns(rest) if column not in numeric)
     # Without a name, the first column is the index that pandas and R write.
     if nameless := [c for c in grid.columns[1:] if c.startswith("(column ") and numeric.get(c)]:
         raise InputError(f"There are numbers but no name in {listed(nameless)}. Name or remove it.")

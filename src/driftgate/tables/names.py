@@ -8,6 +8,11 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed
 
 _SEPARATORS = str.maketrans("", "", " _-")
+MALICIOUS_NAMES = ("malware", "malicious", "mal", "bad", "badware", "evil", "infected", "virus", "threat")
+"""Labels that say no more than that a sample is malicious."""
+NO_FAMILY = "SINGLETON:"
+"""AVClass puts this before the hash of a sample whose family it did not find."""
+_HASH_COLUMN = re.compile(r"(file|sample)?((md5|sha1|sha256|sha512)(hash|sum)?|hash)")
 _PLACEHOLDER = re.compile(
     r"""
     (un|non|no|not|notyet|to|tobe)
@@ -47,3 +52,13 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
     if len(alike) > 1:
         raise InputError(f"The columns {listed(alike)} could each be {name!r}. Rename or remove one.")
     return alike[0] if alike else None
+
+
+def hash_columns(columns: Sequence[str]) -> list[str]:
+    """Those that hold a digest of the sample itself, such as `md5` and `sha256_hash`, the strongest first."""
+    found = [column for column in columns if _HASH_COLUMN.fullmatch(column_key(column))]
+    return sorted(
+        found,
+        key=lambda column: int("0" + re.sub(r"\D", "", column.lower().replace("md5", ""))),
+        reverse=True,
+    )

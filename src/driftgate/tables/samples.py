@@ -16,7 +16,14 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed
 from driftgate.records import Floats
 from driftgate.tables import limits
-from driftgate.tables.cells import Column, parse_ids, parse_labels, parse_metadata, parse_verdicts
+from driftgate.tables.cells import (
+    Column,
+    parse_families,
+    parse_ids,
+    parse_labels,
+    parse_metadata,
+    parse_verdicts,
+)
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.dates import DateReader, date_in_name
 from driftgate.tables.grid import Grid
@@ -193,6 +200,7 @@ def _lay_out(grid: Grid, request: _Request) -> tuple[Layout, dict[int, str]]:
         metadata=tuple(contents.text),
         ignored=tuple(column for column in grid.columns if column not in used),
         date_in_name=request.date_in_name,
+        family_column=roles.family if roles.family in contents.text else None,
     )
     return layout, columns
 
@@ -212,7 +220,10 @@ def _pieces(grid: Grid, layout: Layout, features: list[str], request: _Request) 
             labels=parse_labels(column[label], choices) if label else None,
             incumbent=parse_verdicts(column[incumbent], choices) if incumbent else None,
             values=parse_numbers(cells, features, first_row, layout.decimal),
-            metadata={name: parse_metadata(column[name]) for name in layout.metadata},
+            metadata={
+                name: (parse_families if name == layout.family_column else parse_metadata)(column[name])
+                for name in layout.metadata
+            },
         )
         first_row += len(cells)
 

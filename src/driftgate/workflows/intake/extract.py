@@ -75,7 +75,7 @@ class _Rows:
         self.options, self.summary = options, Extraction()
         self.listed: dict[str, str] = {}
         for label in read_labels(options.labels, _keeping_all(options.choices)) if options.labels else ():
-            if self.listed.setdefault(_key(label.sample_id), label.name) != label.name:
+            if label.name and self.listed.setdefault(_key(label.sample_id), label.name) != label.name:
                 raise InputError(f"{options.labels} gives {label.sample_id!r} two labels. Keep one.")
         self.unmatched = set(self.listed)
 

@@ -1,7 +1,7 @@
 """Lists imports, and takes back a mistaken one."""
 
 from driftgate.errors import ConflictError, NotFoundError
-from driftgate.store import blocks, classes, history, imports, labels, reports, streams, versions
+from driftgate.store import blocks, classes, history, imports, labels, reports, schema, streams, versions
 from driftgate.store.imports import Import
 from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.staging import WAIT_SECONDS
@@ -26,7 +26,8 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
         if found.state == "withdrawn":
             raise ConflictError(f"Import {import_id} is already withdrawn.")
         touched = {block.period for block in blocks.find(tx) if block.import_id == import_id}
-        touched.update(labels.periods_of_import(tx, import_id))
+        for table in (schema.labels, schema.families):
+            touched.update(labels.periods_of_import(tx, import_id, table))
         imports.drop_samples(tx, import_id)
         newest = versions.newest_number(tx)
         imports.change(tx, import_id, state="withdrawn", withdrawn_after=newest)

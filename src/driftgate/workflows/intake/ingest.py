@@ -36,6 +36,8 @@ class Ingested:
     outranked: int
     periods: list[str]
     layout: Layout
+    families: int
+    """Samples whose family it named."""
 
     @property
     def assumption(self) -> str | None:
@@ -59,14 +61,21 @@ def ingest(
         with staging(stream, name) as staged:
             table = _open(staged, source, options)
             stated_time = in_utc(options.seen_at) if options.seen_at else table.layout.date_in_name
-            writer = SampleWriter(staged, stated_time, options.source, options.protected, options.replacing)
+            writer = SampleWriter(
+                staged,
+                stated_time,
+                options.source,
+                options.protected,
+                options.replacing,
+                table.layout.family_column,
+            )
             for chunk in table.chunks():
                 writer.write(chunk)
             if options.dry_run:
                 raise _DryRunError
     except _DryRunError:
         pass
-    is_kept = not options.dry_run and (staged.samples or staged.labels.new)
+    is_kept = not options.dry_run and staged.adds_anything
     return Ingested(
         name=name,
         import_id=staged.import_id if is_kept else None,
@@ -77,6 +86,7 @@ def ingest(
         outranked=staged.labels.outranked,
         periods=[stream.calendar.name(period) for period in sorted(staged.periods)],
         layout=table.layout,
+        families=staged.families.named,
     )
 
 
@@ -127,6 +137,7 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         add_features=options.add_features or absent_is_zero,
         absent_is_zero=absent_is_zero,
     )
+    staged.families.keep_classes(choices.keep_class)
     _require_columns(staged.name, options, choices, table.layout)
     staged.profile_changes = {
         "features": list(table.layout.features),
@@ -148,6 +159,7 @@ def _require_columns(name: str, options: IngestOptions, choices: Choices, layout
             (layout.time_column or is_dated) and not typed.time_column,
         ),
         ("--label-column", typed.label_column, False),
+        ("--family-column", typed.family_column, False),
         ("--incumbent-column", typed.incumbent_column, False),
         *(("--ignore", column, False) for column in typed.ignore),
     ]

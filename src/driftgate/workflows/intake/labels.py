@@ -6,15 +6,15 @@ from datetime import timedelta
 from typing import Any
 
 from driftgate.errors import InputError, NotFoundError
-from driftgate.records import Label
-from driftgate.store import blocks, labels, samples, streams
-from driftgate.store.database import batches
-from driftgate.tables.cells import parse_label
+from driftgate.records import Label, id_key
+from driftgate.store import blocks, families, labels, samples, streams
+from driftgate.store.database import VALUES_PER_QUERY, batches
+from driftgate.tables.cells import parse_family, parse_label
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
 from driftgate.tables.names import class_key, is_placeholder
 from driftgate.tables.source import Source, source_name
-from driftgate.workflows.home import Stream
+from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake.ingest import choices_of, choices_to_remember
 from driftgate.workflows.intake.staging import staging
 
@@ -34,6 +34,11 @@ class LabelsImported:
     waiting: int
     """Labels whose sample has not arrived yet."""
     new_classes: list[str]
+    families: int
+    """Samples whose family it named."""
+    new_families: list[str]
+    families_of_clean: int
+    """Of those samples, the ones that are labeled clean, and stay so."""
 
 
 def import_labels(
@@ -49,16 +54,19 @@ def import_labels(
     return add_labels(stream, read_labels(table, reading, name=name), source, name, choices)
 
 
-def set_label(stream: Stream, sample_id: str, name: str, source: str = ANALYST) -> LabelsImported:
-    """One label, which also undoes an earlier correction."""
-    if not name.strip():
+def set_label(
+    stream: Stream, sample_id: str, name: str, source: str = ANALYST, family: str | None = None
+) -> LabelsImported:
+    """One label or family, or both, which also undoes an earlier correction."""
+    if not (name.strip() or family):
         raise InputError("The label is empty. Name a class.")
     with stream.read() as tx:
         if not samples.by_id(tx, [sample_id]):
             raise NotFoundError(
                 f"There is no sample {sample_id!r}. `labels import` takes labels that come early."
             )
-    return add_labels(stream, [Label(sample_id, name.strip())], source, "labels set", by_hand=True)
+    label = Label(sample_id, name.strip(), family=parse_family(family) if family else None)
+    return add_labels(stream, [label], source, "labels set", by_hand=True)
 
 
 def add_labels(
@@ -76,30 +84,46 @@ def add_labels(
         raise InputError(
             f"{name}: the label of {early.sample_id!r} is known at {early.known_at}, in the future."
         )
-    waiting = 0
     with staging(stream, name) as staged:
         answers = _lasting(choices or Choices(), staged.profile)
         staged.profile_changes["choices"] = choices_to_remember(staged.profile, answers)
         classes = _class_names(given, staged.profile, answers)
+        staged.families.keep_classes(choices_of(staged.profile, answers).keep_class)
+        for batch in batches(given) if len(given) > VALUES_PER_QUERY else ():
+            with stream.read() as tx:  # A late row may show that the names in the first ones are families.
+                matched, known = _matched(tx, batch)
+                staged.families.notice(tx, matched, labels.history(tx, list(known)))
         for batch in batches(given):
-            ids = list({label.sample_id for label in batch})
+            sourced = [replace(each, name=classes[each.name], source=each.source or source) for each in batch]
             with staged.lease.write() as tx:
-                known, earlier = samples.by_id(tx, ids), labels.history(tx, ids, staged_too=True)
-                staged.newly_labeled += len(known.keys() - earlier.keys())
-                sourced = [
-                    replace(each, name=classes[each.name], source=each.source or source) for each in batch
-                ]
-                added = staged.add_labels(tx, sourced, earlier, by_hand=by_hand)
-            staged.periods |= {known[label.sample_id].period for label in added if label.sample_id in known}
-            waiting += sum(label.sample_id not in known for label in added)
+                matched, known = _matched(tx, sourced)
+                earlier = labels.history(tx, list({each.sample_id for each in matched}), staged_too=True)
+                unlabeled = known.keys() - earlier.keys()
+                added = staged.add_labels(tx, matched, known, earlier, by_hand=by_hand)
+            staged.newly_labeled += len(unlabeled & earlier.keys())
+            staged.labels.waiting += len(added - known.keys())
     return LabelsImported(
         name=name,
-        import_id=staged.import_id if staged.labels.new else None,
+        import_id=staged.import_id if staged.adds_anything else None,
         rows=len(given),
         **vars(staged.labels),
-        waiting=waiting,
         new_classes=staged.new_classes,
+        families=staged.families.named,
+        new_families=sorted(staged.families.new_names),
+        families_of_clean=staged.families.on_clean,
     )
+
+
+def _matched(tx: Snapshot, given: Sequence[Label]) -> tuple[list[Label], dict[str, samples.Sample]]:
+    """The labels under their samples' own ids, each with the key that led there, and those samples."""
+    found = samples.by_id(tx, list({key for each in given for key in (each.sample_id, *each.hashes)}))
+    matched = []
+    for label in given:
+        key = next((key for key in (label.sample_id, *label.hashes) if key in found), label.sample_id)
+        matched.append(
+            replace(label, sample_id=found[key].id if key in found else id_key(key), hashes=(key,))
+        )
+    return matched, {sample.id: sample for sample in found.values()}
 
 
 def _lasting(choices: Choices, profile: streams.Profile) -> Choices:
@@ -113,17 +137,26 @@ def _class_names(given: Sequence[Label], profile: streams.Profile, answers: Choi
     """By spelling. Refuses one that stands for no label, unless the stream has that class already."""
     choices, known = choices_of(profile, answers), set(map(class_key, profile.labeled_classes))
     spellings = dict.fromkeys(label.name for label in given)
-    return {text: text if class_key(text) in known else parse_label(text, choices) for text in spellings}
+    return {
+        text: text if not text or class_key(text) in known else parse_label(text, choices)
+        for text in spellings
+    }
 
 
 def export_labels(stream: Stream) -> Iterator[dict[str, list[Any]]]:
-    """The winning label of every stored sample, in columns that `import_labels` takes."""
+    """The winning label and family of every stored sample that has either, in columns that `import_labels` takes."""
     with stream.read() as tx:
-        found = (labels.of_blocks(tx, [block.id], stream.settings.trust) for block in blocks.find(tx))
-        for truths in (*filter(None, found), []):
-            yield {
-                "id": [truth.sample_id for truth in truths],
-                "label": [truth.name for truth in truths],
-                "source": [truth.source for truth in truths],
-                "known_at": [truth.known_at.isoformat() for truth in truths],
+        has_families, trust = bool(families.names(tx)), stream.settings.trust
+        columns = ("id", "label", "source", "known_at", *["family"] * has_families)
+        for block in blocks.find(tx):
+            rows: dict[int, tuple[str | None, ...]] = {
+                each.key: (each.sample_id, each.name, each.source, each.known_at.isoformat())
+                for each in labels.of_blocks(tx, [block.id], trust)
             }
+            named = families.of_blocks(tx, [block.id], trust) if has_families else {}
+            unlabeled = samples.by_key(tx, list(named.keys() - rows.keys()))
+            rows |= {key: (sample.id, None, None, None) for key, sample in unlabeled.items()}
+            if rows:
+                cells = zip(*((*rows[key], named.get(key)) for key in sorted(rows)), strict=True)
+                yield dict(zip(columns, map(list, cells), strict=False))
+        yield {name: [] for name in columns}

@@ -1,19 +1,19 @@
 """Stages a table's chunks: its new rows as blocks, and its labels."""
 
 from datetime import datetime, timedelta
+from itertools import zip_longest
 
 import numpy as np
 import xxhash
 
 from driftgate.errors import InputError
 from driftgate.periods import Calendar
-from driftgate.records import Integers, Label
+from driftgate.records import Integers, Label, id_key, is_digest
 from driftgate.store import codec, features, labels, samples
-from driftgate.store.database import Transaction
 from driftgate.store.samples import EPOCH
-from driftgate.tables.names import class_key
+from driftgate.tables.names import class_key, hash_columns
 from driftgate.tables.samples import Chunk
-from driftgate.workflows.home import clean_keys
+from driftgate.workflows.home import Snapshot, clean_keys
 from driftgate.workflows.intake.staging import Staging
 
 MICROSECOND = timedelta(microseconds=1)
@@ -30,13 +30,14 @@ class SampleWriter:
         source: str,
         protected: bool,
         replacing: tuple[int, ...],
+        family_column: str | None,
     ) -> None:
         """`stated_time` dates a table that has no times of its own, and `source` gave its labels."""
         self.staged, self.stream = staged, staged.lease.stream
         self.stated_time, self.source, self.protected = stated_time, source, protected
         self.default_time = _microseconds(self.stated_time or self.stream.now())
         self.absent = 0.0 if staged.profile_changes["absent_is_zero"] else np.nan
-        self.replacing = replacing
+        self.replacing, self.family_column = replacing, family_column
         self.fingerprint: int | None = None
         self.rows = self.labeled = 0
 
@@ -49,7 +50,7 @@ class SampleWriter:
         )
         periods = periods_of(times, self.stream.calendar)
         with self.staged.lease.write() as tx:
-            known = samples.by_id(tx, ids, staged_too=True)
+            ids, known = _as_stored(tx, ids)
             replaced = samples.ids_in_imports(tx, known, self.replacing)
             new = self._new_rows(ids, digests.tolist(), known, replaced)
             if chunk.extractors:  # `extract` leaves a blank row for a file that it could not read.
@@ -62,6 +63,7 @@ class SampleWriter:
                     features.add_block(tx, self.staged.import_id, block)
                 if not self.protected:
                     self.staged.periods.add(period)
+            samples.add_aliases(tx, _aliases(chunk, ids, new))
             self._add_labels(tx, chunk, ids, known)
         self.staged.samples += len(new)
         self.rows += len(ids)
@@ -152,28 +154,49 @@ class SampleWriter:
         )
 
     def _add_labels(
-        self, tx: Transaction, chunk: Chunk, ids: list[str], known: dict[str, samples.Sample]
+        self, tx: Snapshot, chunk: Chunk, ids: list[str], known: dict[str, samples.Sample]
     ) -> None:
-        pairs = zip(ids, chunk.labels or (), strict=False)
-        given = [Label(sample_id, name, self.source) for sample_id, name in pairs if name]
-        self.labeled += len(given)
+        said = zip_longest(ids, chunk.labels or (), chunk.metadata.get(self.family_column or "", ()))
+        given = [
+            Label(sample_id, name or "", self.source, family=family)
+            for sample_id, name, family in said
+            if name or family
+        ]
+        self.labeled += sum(bool(label.name) for label in given)
         if self.protected:
             self._require_clean(given)
             given = []
         earlier = labels.history(tx, ids, staged_too=True)
         was_labeled = earlier.keys() & known.keys()
-        added = self.staged.add_labels(tx, given, earlier)
+        self.staged.add_labels(tx, given, known, earlier)
         self.staged.newly_labeled += len(earlier.keys() - was_labeled)
-        self.staged.periods |= {known[label.sample_id].period for label in added if label.sample_id in known}
 
     def _require_clean(self, given: list[Label]) -> None:
         clean = clean_keys(self.staged.profile.clean_label)
         for label in given:
-            if class_key(label.name) not in clean:
+            if label.name and class_key(label.name) not in clean:
                 raise InputError(
                     f"{self.staged.name}: {label.sample_id!r} is labeled {label.name!r}, but --protected is for "
                     "clean samples only."
                 )
+
+
+def _as_stored(tx: Snapshot, ids: list[str]) -> tuple[list[str], dict[str, samples.Sample]]:
+    """The ids as their samples first had them, and those samples that are known."""
+    found, spellings = samples.by_id(tx, ids, staged_too=True), dict[str, str]()
+    own = [found[each].id if each in found else spellings.setdefault(id_key(each), each) for each in ids]
+    return own, {sample.id: sample for sample in found.values()}
+
+
+def _aliases(chunk: Chunk, ids: list[str], new: Integers) -> dict[str, str]:
+    """The id that each other key stands for. Of rows that share a digest, the first gets it."""
+    columns = [*(chunk.metadata[name] for name in hash_columns(list(chunk.metadata))), ids]
+    return {
+        digest.lower(): ids[row]
+        for cells in columns
+        for row in reversed(new.tolist())
+        if (digest := cells[row]) and is_digest(digest) and digest.lower() != ids[row]
+    }
 
 
 def periods_of(microseconds: Integers, calendar: Calendar) -> Integers:

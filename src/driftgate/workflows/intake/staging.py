@@ -1,6 +1,6 @@
 """An import in the making: whatever goes wrong before its end, none of it becomes visible."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -11,9 +11,11 @@ from driftgate.records import Label
 from driftgate.store import classes, imports, labels, reports, streams
 from driftgate.store.database import Transaction
 from driftgate.store.labels import StoredLabel
+from driftgate.store.samples import Sample
 from driftgate.tables.choices import OF_LABELS
 from driftgate.tables.names import class_key
-from driftgate.workflows.home import Stream, clean_keys
+from driftgate.workflows.home import Snapshot, Stream, clean_keys
+from driftgate.workflows.intake.families import FamilyWriter
 from driftgate.workflows.leases import Lease, lease
 
 WAIT_SECONDS = 600
@@ -30,6 +32,8 @@ class LabelCounts:
     outranked: int = 0
     """Of the new ones, those that lose to another class from a more trusted or newer label."""
     repeated: int = 0
+    waiting: int = 0
+    """Labels and families whose sample has not arrived yet."""
 
 
 @dataclass
@@ -38,6 +42,7 @@ class Staging:
     import_id: int
     name: str
     profile: streams.Profile
+    families: FamilyWriter
     profile_changes: dict[str, Any] = field(default_factory=dict)
     periods: set[int] = field(default_factory=set)
     samples: int = 0
@@ -56,18 +61,31 @@ class Staging:
         """Sorted, so that the order of a file's rows does not decide the order of a model's outputs."""
         return sorted(self.given_classes - set(self.profile.labeled_classes))
 
+    @property
+    def adds_anything(self) -> bool:
+        return bool(self.samples or self.labels.new or self.families.named)
+
     def add_labels(
         self,
-        tx: Transaction,
+        tx: Snapshot,
         given: Sequence[Label],
+        known: Mapping[str, Sample],
         earlier: dict[str, list[StoredLabel]],
         *,
         by_hand: bool = False,
-    ) -> list[Label]:
-        """Stores the labels that say something new, and returns them. `earlier` is kept up to date.
+    ) -> set[str]:
+        """Stores the labels and families that say something new, and returns the ids. `earlier` is kept up to date.
 
         by_hand: a person means each one now, so it also undoes a correction.
         """
+        verdicts, ids = self.families.add(tx, given, earlier, by_hand=by_hand)
+        ids.update(label.sample_id for label in self._add_verdicts(tx, verdicts, earlier, by_hand=by_hand))
+        self.periods |= {known[each].period for each in ids if each in known}
+        return ids
+
+    def _add_verdicts(
+        self, tx: Transaction, given: Sequence[Label], earlier: dict[str, list[StoredLabel]], *, by_hand: bool
+    ) -> list[Label]:
         stream = self.lease.stream
         now, trust, added = stream.now(), stream.settings.trust, []
         for label in given:
@@ -127,7 +145,8 @@ def staging(stream: Stream, name: str) -> Iterator[Staging]:
                     f"The period of the stream {stream.name!r} was changed meanwhile. Connect again, and retry."
                 )
             imports.discard_staged(tx)
-            staged = Staging(held, imports.begin(tx, name, stream.home.actor, stream.now()), name, tx.profile)
+            import_id = imports.begin(tx, name, stream.home.actor, stream.now())
+            staged = Staging(held, import_id, name, tx.profile, FamilyWriter(tx, import_id))
         try:
             yield staged
             with held.write() as tx:
@@ -140,11 +159,12 @@ def staging(stream: Stream, name: str) -> Iterator[Staging]:
 
 
 def _finish(tx: Transaction, staged: Staging) -> None:
-    if not staged.samples and not staged.labels.new:
+    if not staged.adds_anything:
         imports.discard_staged(tx)
         _remember_meanings(tx, staged)
         return
-    imports.change(tx, staged.import_id, state="visible", samples=staged.samples, labels=staged.labels.new)
+    counts = {"samples": staged.samples, "labels": staged.labels.new, "families": staged.families.named}
+    imports.change(tx, staged.import_id, state="visible", **counts)
     _settle_classes(tx, staged)
     labeled = staged.profile.labeled + staged.newly_labeled
     streams.change(tx, labeled=labeled, **staged.profile_changes)

@@ -5,9 +5,9 @@ import numpy as np
 from driftgate.drift.attribution import contributions, differs, similarities
 from driftgate.drift.space import mean
 from driftgate.errors import NotFoundError
-from driftgate.records import SERVED, STABLE, Matrix
+from driftgate.records import SERVED, STABLE, Matrix, id_key
 from driftgate.reports.explanation import Explanation, LabelEvent, Neighbour, Reason, Verdict
-from driftgate.store import features, history, labels, overrides, predictions, samples
+from driftgate.store import families, features, history, labels, overrides, predictions, samples
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.reporting.rows import (
@@ -28,7 +28,7 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
             raise NotFoundError(
                 f"There is no sample {sample_id!r} in the stream {stream.name}. Ingest it first."
             )
-        live = history.head(tx, STABLE)
+        sample_id, live = sample.id, history.head(tx, STABLE)
         row = features.read(tx, np.array([sample.key]))[0]
         now = _verdict_now(tx, live, row) if live else None
         verdict = _verdict_then(tx, sample.key) or now
@@ -42,7 +42,7 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
         in_force = (
             override
             for override in overrides.all_overrides(tx)
-            if override.sample_id == sample_id
+            if id_key(override.sample_id) == id_key(sample_id)
             and not (override.expires_at and override.expires_at <= stream.now())
         )
         return Explanation(
@@ -58,6 +58,7 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
                 LabelEvent(each.name, each.source, each.known_at, each == standing) for each in given
             ),
             neighbours=tuple(neighbours),
+            family=families.of_keys(tx, [sample.key], stream.settings.trust).get(sample.key),
         )
 
 
