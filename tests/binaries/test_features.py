@@ -1,6 +1,7 @@
 import hashlib
 import random
 import re
+import struct
 import subprocess
 from collections import Counter
 
@@ -10,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftgate.binaries.appending import appended
-from driftgate.binaries.columns import EXTRACTOR, FEATURES, OPCODES, OTHER
+from driftgate.binaries.columns import EXTRACTOR, FEATURES, FIRST_EXTRACTOR, OPCODES, OTHER
 from driftgate.binaries.content import strings
-from driftgate.binaries.extraction import extract
+from driftgate.binaries.extraction import extract, identify
 from driftgate.binaries.opcodes import count_opcodes
 from driftgate.binaries.plausibility.byte_pairs import TABLES
 
@@ -29,7 +30,7 @@ def as_bytes(content):
 
 def test_other_features_or_tables_need_another_name():
     digest = hashlib.sha256(" ".join(FEATURES).encode() + TABLES.read_bytes()).hexdigest()
-    assert (EXTRACTOR, digest[:12]) == ("driftgate-binaries-1", "4e7ad1461192")
+    assert (EXTRACTOR, digest[:12]) == ("driftgate-binaries-2", "4e7ad1461192")
 
 
 def objdump_counts(path):
@@ -121,3 +122,38 @@ def test_the_evasion_check_appends_as_cat_does(marked_programs, system_programs)
         for name, value, real in zip(FEATURES, worked_out[0], rows[2][0], strict=True):
             windows = 2 if name.endswith("_windows") else 0
             assert value == pytest.approx(real, rel=0.1 if "worst" in name else 0.01, abs=windows), name
+
+
+def signed(content):
+    content = bytearray(content + bytes(-len(content) % 8))
+    optional = struct.unpack_from("<I", content, 0x3C)[0] + 24
+    directories = optional + (112 if content[optional + 1] == 2 else 96)
+    struct.pack_into("<II", content, directories + 32, len(content), 8 + len(NOISE))
+    return bytes(content) + struct.pack("<IHH", 8 + len(NOISE), 0x200, 2) + NOISE
+
+
+def with_symbols(content):
+    content = bytearray(content[: identify(content)[1].end])
+    struct.pack_into("<II", content, struct.unpack_from("<I", content, 0x3C)[0] + 12, len(content), 100)
+    return bytes(content) + bytes(1800) + struct.pack("<I", 11) + b"symbol\0"
+
+
+@pytest.mark.parametrize("changes", [[signed], [with_symbols], [with_symbols, signed]])
+def test_a_signature_and_a_symbol_table_are_no_overlay(windows_libraries, changes):
+    for path in windows_libraries.values():
+        content = path.read_bytes()
+        for change in changes:
+            content = change(content)
+        assert features_of(content)["overlay_size"] == 0
+        assert features_of(content + NOISE)["overlay_size"] == len(NOISE)
+        assert extract(content[:-1000]).problem.startswith("truncated")
+        first = extract(content[:-1000], FIRST_EXTRACTOR)
+        assert first.problem is None and first.features[FEATURES.index("overlay_size")] > 800
+
+
+def test_a_stream_keeps_the_extractor_that_it_began_with(cli, stream, tmp_path, windows_libraries):
+    (tmp_path / "a.dll").write_bytes(signed(windows_libraries["pe-x86"].read_bytes()))
+    extract_it = "extract", tmp_path / "a.dll", "--jobs", 1, "--json"
+    assert cli(*extract_it, "--extractor", FIRST_EXTRACTOR).json["new"] == 1
+    assert cli(*extract_it, "--output", tmp_path / "a.csv").json["extractor"] == FIRST_EXTRACTOR
+    assert cli("ingest", tmp_path / "a.csv", "--json").json["new"] == 0

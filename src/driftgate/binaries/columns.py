@@ -1,7 +1,10 @@
 """The extractor's name and its features. Importing this needs none of the `binaries` extra."""
 
-EXTRACTOR = "driftgate-binaries-1"
+EXTRACTOR = "driftgate-binaries-2"
 """Change the number whenever a file's features would change, so that old and new rows are never mixed."""
+FIRST_EXTRACTOR = "driftgate-binaries-1"
+"""It takes a PE file's signature and symbol table for an overlay. Streams that began with it keep it."""
+EXTRACTORS = (FIRST_EXTRACTOR, EXTRACTOR)
 
 DAMAGED = "damaged"
 MACHINES = ("x86", "x86-64", "arm", "arm64", "other")

@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,13 +36,13 @@ class Extracted:
     problem: str | None
 
 
-def extract(content: bytes) -> Extracted:
+def extract(content: bytes, extractor: str = columns.EXTRACTOR) -> Extracted:
     data = np.frombuffer(content, np.uint8)
-    kind, program, problem = identify(content)
+    kind, program, problem = identify(content, extractor)
     end = program.end if program else len(data)
     found = content_features(data[:end]) | {columns.kind_column(kind): 1}
-    if end < len(data):
-        overlay = content_features(data[end:])
+    if program and len(appended := _overlay(program, data)):
+        overlay = content_features(appended)
         found |= {f"overlay_{name}": overlay[name] for name in columns.OVERLAY}
     names = _hashed_names(program) if program else {}
     if program:
@@ -53,7 +53,7 @@ def extract(content: bytes) -> Extracted:
     return Extracted(kind, features, kept, problem)
 
 
-def identify(content: bytes) -> tuple[str, Program | None, str | None]:
+def identify(content: bytes, extractor: str = columns.EXTRACTOR) -> tuple[str, Program | None, str | None]:
     """-> kind, program, problem"""
     read = next((reader for magic, reader in READERS.items() if content.startswith(magic)), None)
     if read is None:
@@ -63,10 +63,20 @@ def identify(content: bytes) -> tuple[str, Program | None, str | None]:
     program = read(content)
     if program is None:
         return columns.DAMAGED, None, "malformed: it begins like a program, but its headers cannot be read"
-    if program.end > len(content):
-        problem = f"truncated: its headers describe {program.end:,} bytes, and it has {len(content):,}"
+    if extractor == columns.FIRST_EXTRACTOR:
+        program = replace(program, tables=())
+    if (end := max([program.end, *(table.stop for table in program.tables)])) > len(content):
+        problem = f"truncated: its headers describe {end:,} bytes, and it has {len(content):,}"
         return columns.DAMAGED, program, problem
     return f"{program.family}-{program.machine}", program, None
+
+
+def _overlay(program: Program, data: Bytes) -> Bytes:
+    """What follows the program, before, between and after its tables."""
+    starts = [program.end, *(table.stop for table in program.tables)]
+    stops = [*(table.start for table in program.tables), len(data)]
+    parts = [data[start:stop] for start, stop in zip(starts, stops, strict=True)]
+    return np.concatenate(parts) if program.tables else parts[0]
 
 
 def _structure(program: Program, data: Bytes) -> dict[str, float]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import Any
 
+from driftgate.binaries.columns import EXTRACTOR
 from driftgate.binaries.limits import Limits, require_extra
 from driftgate.binaries.walking import Entry, walk
 from driftgate.errors import DriftgateError
@@ -36,11 +37,15 @@ class Inspection:
 
 
 def inspect(
-    paths: Iterable[Path], limits: Limits, rules: Mapping[str, str] | None = None, jobs: int | None = None
+    paths: Iterable[Path],
+    limits: Limits,
+    rules: Mapping[str, str] | None = None,
+    jobs: int | None = None,
+    extractor: str = EXTRACTOR,
 ) -> Iterator[Inspection]:
     """One for each file under the paths, in order. By default there is a reader for each core, up to four."""
     require_extra()
-    readers = [_Reader(limits, rules or {}) for _ in range(jobs or min(4, os.cpu_count() or 1))]
+    readers = [_Reader(limits, rules or {}, extractor) for _ in range(jobs or min(4, os.cpu_count() or 1))]
     idle: LifoQueue[_Reader] = LifoQueue()
     for reader in readers:
         idle.put(reader)
@@ -72,8 +77,9 @@ def inspect(
 class _Reader:
     """Started when it is first needed, and again after a file has brought it down."""
 
-    def __init__(self, limits: Limits, rules: Mapping[str, str]) -> None:
-        self._limits, self._rules = limits, dict(rules)
+    def __init__(self, limits: Limits, rules: Mapping[str, str], extractor: str) -> None:
+        self._limits = limits
+        self._setup = {"limits": asdict(limits), "rules": dict(rules), "extractor": extractor}
         self._child: subprocess.Popen[bytes] | None = None
 
     def inspect(self, path: Path) -> Inspection:
@@ -110,7 +116,7 @@ class _Reader:
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,
         )
-        _, is_alive = self._ask({"limits": asdict(self._limits), "rules": self._rules})
+        _, is_alive = self._ask(self._setup)
         if not is_alive:
             raise DriftgateError("The process that reads files did not start. Its own error is above.")
 

@@ -7,6 +7,9 @@ import lief
 ELF_MACHINES = {"I386": "x86", "X86_64": "x86-64", "ARM": "arm", "AARCH64": "arm64"}
 PE_MACHINES = {"I386": "x86", "AMD64": "x86-64", "ARMNT": "arm", "ARM64": "arm64"}
 
+COFF_SYMBOL_BYTES = 18
+CERTIFICATE_ALIGNMENT = 8
+
 lief.logging.disable()
 
 
@@ -34,6 +37,8 @@ class Program:
     libraries: list[str | bytes]
     imports: list[str | bytes]
     header: dict[str, float]
+    tables: tuple[range, ...] = ()
+    """Where the signature and the symbols lie, in order. They follow `end`, and yet are no overlay."""
 
 
 def read_elf(content: bytes) -> Program | None:
@@ -94,12 +99,13 @@ def read_pe(content: bytes) -> Program | None:
     if pe is None or not len(pe.sections):
         return None
     optional, export = pe.optional_header, pe.get_export()
+    end = max(section.offset + section.size if section.size else 0 for section in pe.sections)
     libraries: list[lief.PE.Import | lief.PE.DelayImport] = [*pe.imports, *pe.delay_imports]
     return Program(
         family="pe",
         machine=PE_MACHINES.get(getattr(pe.header.machine, "name", ""), "other"),
         entry=optional.addressof_entrypoint,
-        end=max(section.offset + section.size if section.size else 0 for section in pe.sections),
+        end=end,
         sections=[_pe_section(section) for section in pe.sections],
         libraries=[library.name.lower() for library in libraries],
         imports=[entry.name or f"#{entry.ordinal}" for library in libraries for entry in library.entries],
@@ -115,7 +121,20 @@ def read_pe(content: bytes) -> Program | None:
             "pe_linker": optional.major_linker_version,
             "exports": len(export.entries) if export else 0,
         },
+        tables=_pe_tables(pe, content, end),
     )
+
+
+def _pe_tables(pe: lief.PE.Binary, content: bytes, end: int) -> tuple[range, ...]:
+    tables, start = [], pe.header.pointerto_symbol_table
+    # Packers leave anything in this field, so it counts only where a linker would point it.
+    if end <= start < end + max(1, min(pe.optional_header.file_alignment, 2**16)):
+        names = start + COFF_SYMBOL_BYTES * pe.header.numberof_symbols
+        tables.append(range(end, end := names + max(4, int.from_bytes(content[names : names + 4], "little"))))
+    # Alone among the directories, this one gives an offset in the file.
+    if (certificates := pe.cert_dir) and certificates.size and (start := certificates.rva) >= end:
+        tables.append(range(end if start - end < CERTIFICATE_ALIGNMENT else start, start + certificates.size))
+    return tuple(tables)
 
 
 def _pe_section(section: lief.PE.Section) -> Section:

@@ -1,6 +1,6 @@
 """The child process that reads files. Parsers of hostile input may crash, hang or swell, and only it is lost.
 
-It takes a line of JSON with its limits and rules, then a line for each path. For each path it prints what it
+It takes a line of JSON with its limits, rules and extractor, then a line for each path. For each path it prints what it
 finds, as soon as it finds it, and then an empty object.
 """
 
@@ -35,7 +35,7 @@ def serve() -> None:
     print("{}", flush=True)
     for line in sys.stdin:
         signal.setitimer(signal.ITIMER_REAL, limits.seconds)
-        for finding in _findings(Path(json.loads(line)), limits, scanner):
+        for finding in _findings(Path(json.loads(line)), limits, scanner, setup["extractor"]):
             # Waiting for the parent to read is not the file's fault.
             left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
             print(json.dumps(finding), flush=True)
@@ -44,7 +44,9 @@ def serve() -> None:
         print("{}", flush=True)
 
 
-def _findings(path: Path, limits: Limits, scanner: yara_x.Scanner) -> Iterator[dict[str, Any]]:
+def _findings(
+    path: Path, limits: Limits, scanner: yara_x.Scanner, extractor: str
+) -> Iterator[dict[str, Any]]:
     memory_mb = limits.memory_mb
     try:
         memory_mb = limits.memory_mb_for(path.stat().st_size)
@@ -54,7 +56,7 @@ def _findings(path: Path, limits: Limits, scanner: yara_x.Scanner) -> Iterator[d
         yield {"sha256": hashlib.sha256(content).hexdigest()}
         matching = scanner.scan(content).matching_rules
         yield {"matches": [f"{rule.namespace}:{rule.identifier}" for rule in matching]}
-        yield vars(extract(content))
+        yield vars(extract(content, extractor))
     except InputError as error:
         yield {"problem": str(error)}
     except OSError as error:

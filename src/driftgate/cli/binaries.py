@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +14,7 @@ import typer
 from driftgate.binaries.limits import Limits, require_extra
 from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group, instant
 from driftgate.cli.output import note, say, show_table
-from driftgate.errors import DriftgateError, InputError
+from driftgate.errors import DriftgateError, InputError, NotFoundError
 from driftgate.phrases import counted, one_line
 from driftgate.tables.choices import Choices
 
@@ -69,13 +70,20 @@ def extract(
     seen_at: Annotated[
         str | None, typer.Option(help="When the files were seen. Default: when ingested.")
     ] = None,
+    extractor: Annotated[
+        str | None, typer.Option(help="Its name. Default: the stream's, and for a new stream the newest.")
+    ] = None,
 ) -> None:
     """Read the features of executables, and ingest them or write them as a table. No file is run."""
     require_extra()
-    from driftgate.workflows.intake.extract import ExtractOptions, extract
+    from driftgate.workflows.intake.extract import ExtractOptions, choose_extractor, extract
 
     date = instant(seen_at, "--seen-at") if seen_at else None
-    options = ExtractOptions(label, labels, date, readers.limits, readers.jobs, choices)
+    stream = None
+    with suppress(NotFoundError):  # A table can be written without a home.
+        stream = call.stream()
+    extractor = choose_extractor(stream, extractor)
+    options = ExtractOptions(label, labels, date, readers.limits, readers.jobs, choices, extractor)
     if output:
         if output == STANDARD_OUTPUT or output.resolve() in (
             each.resolve() for each in [*paths, labels] if each
@@ -86,7 +94,7 @@ def extract(
         return
     from driftgate.workflows.intake.ingest import IngestOptions, ingest, with_label_meanings
 
-    stream = call.stream()
+    stream = stream or call.stream()
     options = replace(options, choices=with_label_meanings(stream, choices))
     with TemporaryDirectory() as folder:
         table = Path(folder, "features.parquet")

@@ -8,13 +8,14 @@ from typing import Literal
 
 import numpy as np
 
-from driftgate.binaries.columns import EXTRACTOR, FEATURES
+from driftgate.binaries.columns import EXTRACTOR, EXTRACTORS, FEATURES
 from driftgate.binaries.inspection import Inspection, inspect
 from driftgate.binaries.limits import Limits
 from driftgate.binaries.walking import shown
 from driftgate.client.scorer import Scorer
 from driftgate.drift.attribution import contributions
 from driftgate.errors import ConflictError
+from driftgate.phrases import listed
 from driftgate.records import Matrix
 
 REASONS = 3
@@ -47,15 +48,14 @@ class Scanner:
         self, paths: Iterable[Path], now: datetime, limits: Limits | None = None, jobs: int | None = None
     ) -> Iterator[FileVerdict]:
         """One for each file under the paths, in order."""
-        for found in inspect(paths, limits or Limits(), self._rules, jobs):
+        for found in inspect(paths, limits or Limits(), self._rules, jobs, str(self._manifest.extractor)):
             yield self._judge(found, now)
 
     def _judge(self, found: Inspection, now: datetime) -> FileVerdict:
         file = FileVerdict(shown(found.path), found.sha256, found.kind, self._scorer.version)
-        for digest in (found.sha256, found.sha256.upper()) if found.sha256 else ():
-            if override := self._scorer.override_for(digest, now):
-                name, why = override.name, override.reason
-                return replace(file, verdict=self._role(name), layer="override", name=name, reasons=(why,))
+        if found.sha256 and (override := self._scorer.override_for(found.sha256, now)):
+            name, why = override.name, override.reason
+            return replace(file, verdict=self._role(name), layer="override", name=name, reasons=(why,))
         if found.matches:
             reasons = tuple(f"matches {match}" for match in found.matches[:REASONS])
             return replace(file, verdict="malicious", layer="rule", name=found.matches[0], reasons=reasons)
@@ -115,7 +115,7 @@ class Scanner:
 
     def _require_fit(self) -> None:
         manifest, version = self._manifest, self._scorer.version
-        if manifest.extractor != EXTRACTOR:
+        if manifest.extractor not in EXTRACTORS:
             raise ConflictError(
                 f"Version {version} learned from features of {manifest.extractor or 'another program'}, and "
                 f"this release extracts those of {EXTRACTOR}. Scan with the release that trained it, or "
@@ -129,6 +129,6 @@ class Scanner:
         if not manifest.class_roles.malicious:
             raise ConflictError(
                 f"Version {version} has no clean class to tell from a malicious one, only "
-                f"{', '.join(manifest.classes)}. Label clean files `clean`, or name their class with "
+                f"{listed(manifest.classes)}. Label clean files `clean`, or name their class with "
                 "`driftgate init --clean-label`."
             )

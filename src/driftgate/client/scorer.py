@@ -9,8 +9,9 @@ import numpy as np
 
 from driftgate.bundle import Bundle, Predictor
 from driftgate.errors import InputError
-from driftgate.records import Floats, Mask, Matrix, Override
+from driftgate.records import Floats, Mask, Matrix, Override, id_key
 from driftgate.tables.choices import Choices
+from driftgate.tables.names import hash_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,30 +55,36 @@ class Scorer:
         self.manifest = bundle.manifest
         self.version = version
         self._predictor = Predictor(bundle)
-        self._overrides = {override.sample_id: override for override in overrides}
+        self._overrides = {id_key(override.sample_id): override for override in overrides}
 
     def override_for(self, sample_id: str, now: datetime) -> Override | None:
-        override = self._overrides.get(sample_id)
+        override = self._overrides.get(id_key(sample_id))
         return override if override and (override.expires_at is None or now < override.expires_at) else None
 
     def score(
-        self, features: Floats, ids: Sequence[str] | None, now: datetime, first_row: int = 1
+        self,
+        features: Floats,
+        ids: Sequence[str] | None,
+        now: datetime,
+        first_row: int = 1,
+        hashes: Sequence[Sequence[str | None]] = (),
     ) -> Verdicts:
         """features: [rows, features], raw, in the manifest's order, with NaN for a missing value.
 
         Rows without ids are numbered from `first_row`. A number is no sample id, so no override binds it.
+        `hashes` are columns of other digests by which an override may name a row.
         """
         self._check(features, ids, first_row)
         scores = self._predictor.predict(features)
         classes = self.manifest.classes
         predictions = [classes[index] for index in scores.predictions.tolist()]
         overridden = np.zeros(len(predictions), bool)
+        for column in (*reversed(hashes), ids or ()) if self._overrides else ():
+            for row, key in enumerate(column):
+                if key and (override := self.override_for(key, now)):
+                    predictions[row], overridden[row] = override.name, True
         if ids is None:
             ids = [str(number) for number in range(first_row, first_row + len(predictions))]
-        elif self._overrides:
-            for row, sample_id in enumerate(ids):
-                if override := self.override_for(sample_id, now):
-                    predictions[row], overridden[row] = override.name, True
         unfamiliar = scores.unfamiliarity > 1
         return Verdicts(ids, predictions, classes, scores.probabilities, self.version, unfamiliar, overridden)
 
@@ -111,7 +118,8 @@ class Scorer:
                 f"{table.name} has features from {min(others)}, and version {self.version} learned from "
                 f"those of {self.manifest.extractor}. Extract the files again with that one."
             )
-        return self.score(chunk.values, chunk.ids, now, chunk.first_row + 1)
+        hashes = [chunk.metadata[name] for name in hash_columns(table.layout.metadata)]
+        return self.score(chunk.values, chunk.ids, now, chunk.first_row + 1, hashes)
 
     def score_frame(self, frame: "pd.DataFrame", now: datetime) -> "pd.DataFrame":
         """The columns of `Verdicts`, on the frame's index."""

@@ -1,8 +1,8 @@
 """The layers above the model: overrides by sample id, and YARA rules."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from driftgate.records import Override
+from driftgate.records import Override, is_digest
 from driftgate.store.database import Transaction
 from driftgate.store.schema import overrides, rules
 
@@ -15,12 +15,14 @@ def all_overrides(tx: Transaction) -> tuple[Override, ...]:
 
 def put_override(tx: Transaction, override: Override) -> None:
     values = {"name": override.name, "reason": override.reason, "expires_at": override.expires_at}
-    tx.replace(overrides, {"sample_id": override.sample_id}, **values)
+    remove_override(tx, override.sample_id)
+    tx.insert(overrides, sample_id=override.sample_id, **values)
 
 
 def remove_override(tx: Transaction, sample_id: str) -> bool:
-    removal = overrides.delete().where(tx.owns(overrides), overrides.c.sample_id == sample_id)
-    return tx.connection.execute(removal).rowcount > 0
+    stored = overrides.c.sample_id
+    is_it = func.lower(stored) == sample_id.lower() if is_digest(sample_id) else stored == sample_id
+    return tx.connection.execute(overrides.delete().where(tx.owns(overrides), is_it)).rowcount > 0
 
 
 def all_rules(tx: Transaction) -> dict[str, str]:

@@ -4,7 +4,7 @@ from functools import partial
 
 from driftgate.binaries.appending import appended
 from driftgate.binaries.class_profiles import class_medians
-from driftgate.binaries.columns import EXTRACTOR, FEATURES
+from driftgate.binaries.columns import EXTRACTORS, FEATURES
 from driftgate.gate.evasion import Disguise
 from driftgate.store.streams import Profile
 from driftgate.workflows.cycle.training import Attempt
@@ -39,4 +39,4 @@ def typical(profile: Profile, attempt: Attempt) -> dict[str, dict[str, tuple[flo
 
 def _is_extracted(profile: Profile) -> bool:
     """A table may have been ingested with some of the extractor's columns left out."""
-    return profile.extractor == EXTRACTOR and set(FEATURES) <= set(profile.features)
+    return profile.extractor in EXTRACTORS and set(FEATURES) <= set(profile.features)

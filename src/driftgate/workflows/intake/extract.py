@@ -11,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from driftgate.binaries.columns import EXTRACTOR, FEATURES
+from driftgate.binaries.columns import EXTRACTOR, EXTRACTORS, FEATURES
 from driftgate.binaries.inspection import Inspection, inspect
 from driftgate.binaries.limits import Limits
 from driftgate.binaries.walking import shown
 from driftgate.errors import InputError
+from driftgate.phrases import listed, quoted
+from driftgate.records import id_key
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
 from driftgate.tables.writing import table_output, write_table
+from driftgate.workflows.home import Stream
 
 BATCH = 2000
 
@@ -34,6 +37,7 @@ class ExtractOptions:
     jobs: int | None = None
     choices: Choices = field(default_factory=Choices)
     """How to read `labels`."""
+    extractor: str = EXTRACTOR
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,18 @@ class Extraction:
     extractor: str = EXTRACTOR
 
 
+def choose_extractor(stream: Stream | None, chosen: str | None) -> str:
+    """Unless one is chosen, that of the stream's samples, so that new rows match them."""
+    if chosen and chosen not in EXTRACTORS:
+        raise InputError(
+            f"There is no extractor {quoted(chosen)}. Give --extractor one of {listed(EXTRACTORS)}."
+        )
+    if chosen or stream is None:
+        return chosen or EXTRACTOR
+    with stream.read() as tx:
+        return next((name for name in EXTRACTORS if name == tx.profile.extractor), EXTRACTOR)
+
+
 def extract(paths: Sequence[Path], output: Path, options: ExtractOptions) -> Extraction:
     for path in paths:
         if not os.path.lexists(path):
@@ -59,7 +75,9 @@ def extract(paths: Sequence[Path], output: Path, options: ExtractOptions) -> Ext
     table, rows = table_output(output, "features"), _Rows(options)
     # The table may be written into a folder that is being read.
     found = (
-        each for each in inspect(paths, options.limits, jobs=options.jobs) if not _is_own(each.path, output)
+        each
+        for each in inspect(paths, options.limits, jobs=options.jobs, extractor=options.extractor)
+        if not _is_own(each.path, output)
     )
     write_table(table, rows.batches(found))
     return rows.summary
@@ -72,7 +90,7 @@ def _is_own(path: Path, output: Path) -> bool:
 
 class _Rows:
     def __init__(self, options: ExtractOptions) -> None:
-        self.options, self.summary = options, Extraction()
+        self.options, self.summary = options, Extraction(extractor=options.extractor)
         self.listed: dict[str, str] = {}
         for label in read_labels(options.labels, _keeping_all(options.choices)) if options.labels else ():
             if label.name and self.listed.setdefault(_key(label.sample_id), label.name) != label.name:
@@ -104,7 +122,7 @@ class _Rows:
             "path": [shown(each.path) for each in batch],
             # Never empty: an empty column would be taken for a feature.
             "status": [each.problem or "ok" for each in batch],
-            "extractor": [EXTRACTOR] * len(batch),
+            "extractor": [self.options.extractor] * len(batch),
             **dict(zip(FEATURES, values.T, strict=True)),
         }
 
@@ -126,7 +144,7 @@ def _keeping_all(choices: Choices) -> Choices:
 
 def _key(name: str) -> str:
     """One spelling for a path, and one for a digest."""
-    return os.path.abspath(name) if os.sep in name else name.lower() if len(name) == 64 else name  # noqa: PTH100
+    return os.path.abspath(name) if os.sep in name else id_key(name)  # noqa: PTH100
 
 
 def _id(found: Inspection) -> str:

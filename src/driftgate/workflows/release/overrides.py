@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from driftgate.config import duration
 from driftgate.errors import InputError, NotFoundError
 from driftgate.phrases import listed, quoted
-from driftgate.records import Override
+from driftgate.records import Override, is_digest
 from driftgate.store import history, overrides, samples
 from driftgate.tables.names import class_key
 from driftgate.workflows.home import Snapshot, Stream
@@ -41,7 +41,7 @@ def add_override(
         raise InputError("An override needs a reason. Say why with --reason.")
     expires_at = None if expires is None else _expiry(expires, stream.now())
     with stream.write() as tx:
-        override = Override(sample_id, _class_named(tx, name), reason, expires_at)
+        override = Override(_own_digest(tx, sample_id), _class_named(tx, name), reason, expires_at)
         overrides.put_override(tx, override)
         until = f" until {expires_at:%Y-%m-%d %H:%M} UTC" if expires_at else ""
         _record(tx, f"Set {sample_id} to {override.name}{until}: {reason}")
@@ -58,12 +58,18 @@ def list_overrides(stream: Stream) -> list[OverrideInfo]:
 def remove_override(stream: Stream, sample_id: str, reason: str | None = None) -> None:
     sample_id, reason = checked_text(sample_id, "id", LONGEST_ID), checked_text(reason, "reason")
     with stream.write() as tx:
-        if not overrides.remove_override(tx, sample_id):
+        if not sum(overrides.remove_override(tx, each) for each in {sample_id, _own_digest(tx, sample_id)}):
             raise NotFoundError(
                 f"There is no override of {quoted(sample_id)}. `driftgate override list` shows those there are."
             )
         _record(tx, f"Removed that of {sample_id}: {reason or 'by hand'}")
     publish(stream.home)
+
+
+def _own_digest(tx: Snapshot, sample_id: str) -> str:
+    """Clients know no aliases, so an MD5 or another spelling gives way to the stored sample's own digest."""
+    found = samples.by_id(tx, [sample_id]).get(sample_id)
+    return found.id if found and is_digest(found.id) and len(found.id) >= len(sample_id) else sample_id
 
 
 def _class_named(tx: Snapshot, name: str) -> str:

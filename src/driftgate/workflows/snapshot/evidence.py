@@ -7,13 +7,13 @@ import numpy as np
 
 from driftgate.gate.evidence import Evidence, PeriodLabels, how_chosen, sampling_weights
 from driftgate.metrics import verdicts
-from driftgate.records import ABSENT, INCUMBENT, Floats, Integers, Sampling
+from driftgate.records import ABSENT, SERVED, Floats, Integers, Sampling
 from driftgate.store import blocks, features, imports, labels, picks, predictions, quarantines
 from driftgate.store.blocks import Block
 from driftgate.store.database import Transaction
 from driftgate.store.labels import Truth
-from driftgate.tables.names import class_key
 from driftgate.workflows.home import Snapshot
+from driftgate.workflows.snapshot.incumbent import incumbent_verdicts
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def period_evidence(tx: Snapshot, period: int) -> Evidence | None:
     scored = [(block, found) for block, found in stored if found]
     if not scored:
         return None
-    by_block = [found.classes | _incumbent(tx, block) for block, found in scored]
+    by_block = [found.classes for _, found in scored]
     by_model = {
         model: np.concatenate(
             [
@@ -61,6 +61,7 @@ def period_evidence(tx: Snapshot, period: int) -> Evidence | None:
         for model in sorted(set().union(*by_block))
     }
     width, scored_blocks = len(tx.profile.classes), [block for block, _ in scored]
+    by_model = dict(sorted((by_model | incumbent_verdicts(tx, scored_blocks, by_model[SERVED])).items()))
     keys, given = features.keys_of(scored_blocks), period_labels(tx, scored_blocks)
     label_keys = np.array([truth.key for truth in given.truths], np.int64)
     is_set_aside = np.array([truth.role == "set aside" for truth in given.truths], bool)
@@ -103,12 +104,3 @@ def _learned_before(tx: Transaction, found: Sequence[Block]) -> list[int]:
         if earlier := [version for version in withdrawals if version < (block.consumed_by or version + 1)]:
             keys += labels.keys_labeled_by(tx, block.id, max(earlier))
     return keys
-
-
-def _incumbent(tx: Snapshot, block: Block) -> dict[str, Integers]:
-    given = features.incumbent_verdicts(tx, block.id)
-    if not given:
-        return {}
-    places = {class_key(name): place for place, name in enumerate(tx.profile.classes)}
-    known = {verdict: places.get(class_key(verdict or ""), ABSENT) for verdict in set(given)}
-    return {INCUMBENT: np.array([known[verdict] for verdict in given])}
