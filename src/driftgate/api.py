@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
+    from driftgate.drift.evaluation import Evaluation
     from driftgate.drift.report import Summary
     from driftgate.reports.view import ReportView
     from driftgate.store.picks import Offer
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from driftgate.workflows.intake.labels import LabelsImported
     from driftgate.workflows.registry.diff import Diff
     from driftgate.workflows.registry.export import RememberedLabel
+    from driftgate.workflows.reporting.groups import GroupMembers
 
 __all__ = [
     "Choices",
@@ -131,13 +133,20 @@ class Driftgate:
 
         return set_label(self._stream, sample_id, label, source, family)
 
-    def queue(self, count: int = 50, select: Literal["queue", "random"] = "queue") -> "list[Offer]":
-        """What to label next. None is offered twice while an analyst has it."""
-        from driftgate.workflows.intake.queue import offer
+    def queue(
+        self,
+        count: int = 50,
+        select: Literal["queue", "random"] = "queue",
+        *,
+        group: int | None = None,
+        period: str | None = None,
+    ) -> "list[Offer]":
+        """What to label next, perhaps from one group of a report. None is offered twice while an analyst has it."""
+        from driftgate.workflows.reporting.groups import offer_samples
 
         if count < 1 or select not in ("queue", "random"):
             raise InputError("Give a count of at least 1, and select 'queue' or 'random'.")
-        return offer(self._stream, count, select)
+        return offer_samples(self._stream, count, select, group, period)
 
     def update(self, *, arm: str | None = None, from_scratch: bool = False) -> "CycleResult":
         """Runs a cycle in this process, after any that is running."""
@@ -160,6 +169,29 @@ class Driftgate:
             )
         return score_frame(self._stream, frame, model)
 
+    def evaluate(
+        self,
+        table: Table,
+        model: ModelName = STABLE,
+        *,
+        against: ModelName | None = None,
+        by: str | None = None,
+        flips: str | Path | None = None,
+        choices: Choices | None = None,
+    ) -> "Evaluation":
+        """Measures a version on a labeled table, as `driftgate evaluate` does. Stores nothing."""
+        from driftgate.workflows.evaluate import EvaluateOptions, evaluate
+
+        options = EvaluateOptions(model, against, by, choices or Choices())
+        return evaluate(self._stream, _source(table), options, Path(flips) if flips else None)
+
+    def write_reports(self) -> "ReportView":
+        """On all that has arrived, with nothing trained or promoted. Gives the latest."""
+        from driftgate.workflows.reporting.observe import observe
+
+        observe(self._stream)
+        return self.report()
+
     def reports(self) -> "list[Summary]":
         """One for each period, the oldest first."""
         from driftgate.workflows.reporting.views import list_reports
@@ -171,6 +203,12 @@ class Driftgate:
         from driftgate.workflows.reporting.views import view_report
 
         return view_report(self._stream, period)
+
+    def group(self, number: int, period: str | None = None) -> "GroupMembers":
+        """Every id of one of a report's groups, which are numbered from 1."""
+        from driftgate.workflows.reporting.groups import group_members
+
+        return group_members(self._stream, number, period)
 
     def close(self) -> None:
         self._stream.home.database.close()

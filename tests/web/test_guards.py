@@ -15,7 +15,7 @@ OPEN = {
     ("POST", "/sign-in"),
     ("POST", "/sign-out"),
 }
-SCORING = ("/score", "/infer")
+SCORING = ("/score", "/infer", "/evaluate")
 LABELLING = ("/labels", "/queue", "/sample/label")
 OWN_PAGE = {"Origin": "http://127.0.0.1"}
 

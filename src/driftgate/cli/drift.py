@@ -1,17 +1,21 @@
 """`drift` and `explain`: the reports, and why one sample got its verdict."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from driftgate.cli.options import Call, command, group
+from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import note, show_table
 from driftgate.cli.terminal import show_page
-from driftgate.reports.wording import UNDEFINED, number, percent
+from driftgate.phrases import counted
+from driftgate.reports.wording import UNDEFINED, number, percent, some_names
 
 ALARM_STATUS = 3
 HtmlOption = Annotated[Path | None, typer.Option(help="Also write it as one self-contained page.")]
+PeriodArgument = Annotated[str | None, typer.Argument(help="Such as 2026-W53. Default: the latest.")]
 
 commands = typer.Typer()
 drift = group("Read each period's report: whether the model is still good, and what changed.")
@@ -21,7 +25,7 @@ commands.add_typer(drift, name="drift")
 @command(drift, "list")
 def list_reports(call: Call) -> None:
     """List the reports, the oldest first."""
-    from driftgate.workflows.reporting.views import list_reports
+    from driftgate.workflows.reporting.views import NO_REPORT, list_reports
 
     found = list_reports(call.stream())
     listed = [{"alarm": bool(summary.alarms), **vars(summary)} for summary in found]
@@ -39,34 +43,80 @@ def list_reports(call: Call) -> None:
         )
         for each in found
     )
-    nothing = "There is no report yet. Ingest some samples, then run `driftgate update`."
-    call.answer(listed, lambda: show_table(headers, rows, nothing, numbers=True))
+    call.answer(listed, lambda: show_table(headers, rows, NO_REPORT, numbers=True))
+    _note_if_behind(call)
+
+
+@dataclass(frozen=True)
+class ShowFlags:
+    html: HtmlOption = None
+    check: Annotated[bool, typer.Option("--check", help=f"Exit with {ALARM_STATUS} on an alarm.")] = False
 
 
 @command(drift)
-def show(
-    call: Call,
-    period: Annotated[str | None, typer.Argument(help="Such as 2026-W53. Default: the latest.")] = None,
-    html: HtmlOption = None,
-    check: Annotated[bool, typer.Option("--check", help=f"Exit with {ALARM_STATUS} on an alarm.")] = False,
-) -> None:
+def report(call: Call, flags: ShowFlags, period: PeriodArgument = None) -> None:
+    """Write the reports on all that has arrived, and show one. Nothing is trained or promoted."""
+    from driftgate.workflows.reporting.observe import observe
+
+    observe(call.stream())
+    show(call, flags, period)
+
+
+@command(drift)
+def show(call: Call, flags: ShowFlags, period: PeriodArgument = None) -> None:
     """Show a period's report."""
     from driftgate.reports.report_page import report_html, report_page
     from driftgate.workflows.reporting.views import view_report
 
     view = view_report(call.stream(), period)
-    if html:
-        write_page(html, report_html(view))
+    page_output(flags.html)(lambda: report_html(view))
     call.answer(view.document, lambda: show_page(report_page(view)))
-    if check and view.report.alarms:
+    _note_if_behind(call)
+    if flags.check and view.report.alarms:
         raise typer.Exit(ALARM_STATUS)
 
 
-def write_page(path: Path, page: str) -> None:
+@command(drift, "group")
+def list_group(
+    call: Call,
+    number: Annotated[int, typer.Argument(min=1, help="As the report numbers its groups.")],
+    period: PeriodArgument = None,
+    output: TableOutput = STANDARD_OUTPUT,
+) -> None:
+    """List every id of a report's group. `labels queue --group N` sends them to analysts."""
+    from driftgate.tables.writing import table_output, write_table
+    from driftgate.workflows.reporting.groups import group_members
+
+    table = table_output(output, "ids")
+    found = group_members(call.stream(), number, period)
+    if output == STANDARD_OUTPUT:
+        call.answer(found, lambda: write_table(table, [{"id": found.ids}]))
+    else:
+        write_table(table, [{"id": found.ids}])
+        call.answer(found, f"Wrote {counted(len(found.ids), 'id')} to {output}.")
+
+
+def _note_if_behind(call: Call) -> None:
+    from driftgate.workflows.reporting.views import periods_behind
+
+    if behind := periods_behind(call.stream()):
+        note(
+            f"New samples or labels of {some_names(behind)} are in no report yet. Run `driftgate drift report`."
+        )
+
+
+def page_output(path: Path | None) -> Callable[[Callable[[], str]], None]:
+    """Refuses at once a file that may not be written. Gives the function that renders the page into it."""
     from driftgate.tables.outputs import Output
 
-    Output(path, "page").write(page.encode())
-    note(f"Wrote {path}.")
+    output = path and Output(path, "page")
+
+    def write(render: Callable[[], str]) -> None:
+        if output:
+            output.write(render().encode())
+            note(f"Wrote {path}.")
+
+    return write
 
 
 @command(commands)
@@ -81,6 +131,5 @@ def explain(
     from driftgate.workflows.reporting.explain import explain
 
     found = explain(call.stream(), sample_id)
-    if html:
-        write_page(html, pages.render(sample_page(found)))
+    page_output(html)(lambda: pages.render(sample_page(found)))
     call.answer(found, lambda: show_page(sample_page(found)))

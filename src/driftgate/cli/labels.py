@@ -89,15 +89,20 @@ def queue(
     outstanding: Annotated[
         bool, typer.Option("--outstanding", help="Repeat those offered and not yet labeled.")
     ] = False,
+    group: Annotated[
+        int | None, typer.Option(min=1, help="Pick only from this group of a drift report.")
+    ] = None,
+    period: Annotated[str | None, typer.Option(help="That report's period. Default: the latest.")] = None,
 ) -> None:
     """Say which samples to label next. None is offered twice while an analyst has it."""
     from driftgate.tables.writing import write_table
     from driftgate.workflows.intake import queue
     from driftgate.workflows.intake.label_files import delivering
+    from driftgate.workflows.reporting.groups import offer_samples
 
     stream = call.stream()
     table = output and _label_table(stream, output)
-    offers = queue.outstanding(stream) if outstanding else queue.offer(stream, count, select)
+    offers = queue.outstanding(stream) if outstanding else offer_samples(stream, count, select, group, period)
     if table and output != STANDARD_OUTPUT:
         with nullcontext() if outstanding else delivering(stream, offers):
             write_table(table, [_to_fill_in(offers)])

@@ -1,11 +1,14 @@
-"""`score`."""
+"""`score` and `evaluate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from driftgate.cli.drift import HtmlOption, page_output
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command
+from driftgate.cli.output import note
+from driftgate.cli.terminal import show_page
 from driftgate.errors import InputError
 from driftgate.phrases import counted
 from driftgate.tables.choices import Choices
@@ -35,3 +38,34 @@ def score(
         call.answer(
             done, f"Version {done.version} scored {counted(done.rows, 'row')} into {output}: {mix or 'none'}."
         )
+
+
+@command(commands)
+def evaluate(
+    call: Call,
+    choices: Choices,
+    file: Annotated[Path, typer.Argument(help="A table with features and labels; - for standard input.")],
+    model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
+    against: Annotated[str | None, typer.Option(help="Another version to compare it with.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also give the figures for each value of it.")
+    ] = None,
+    flips: Annotated[
+        Path | None,
+        typer.Option(help="A .csv or .parquet file for each verdict that differs, with who was right."),
+    ] = None,
+    html: HtmlOption = None,
+) -> None:
+    """Measure a version on a labeled table. Stores nothing."""
+    from driftgate.reports import pages
+    from driftgate.reports.evaluation_page import evaluation_page
+    from driftgate.workflows.evaluate import EvaluateOptions, evaluate
+
+    if flips == STANDARD_OUTPUT:
+        raise InputError("The figures go to standard output, so --flips needs a file. Name one.")
+    write_page = page_output(html)
+    found = evaluate(call.stream(), file, EvaluateOptions(model, against, by, choices), flips)
+    write_page(lambda: pages.render(evaluation_page(found)))
+    if flips and (rival := found.against or found.incumbent):
+        note(f"Wrote {counted(rival.flips, 'flip')} to {flips}.")
+    call.answer(found, lambda: show_page(evaluation_page(found)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from driftgate.metrics import Quality
+from driftgate.phrases import quoted
 from driftgate.records import Comparison, Integers
 
 Kind = Literal["binary", "count", "continuous"]
@@ -199,6 +200,34 @@ class Labels:
     """Samples whose features equal those of a sample with another label."""
     giveaway: tuple[str, ...] = ()
     """Features that leak the label."""
+
+
+@dataclass(frozen=True)
+class WorseSlice:
+    """Rows that share a value, and have clearly more errors of one kind. It counts labels, without repeats."""
+
+    column: str
+    value: str | None
+    kind: str
+    """`missed` or `false_alarms`, or `errors` with no clean class"""
+    errors: int
+    labels: int
+    other_errors: int
+    other_labels: int
+    q_value: float
+
+    @property
+    def in_words(self) -> str:
+        verb, rows = {
+            "missed": ("missed", "rows labeled malicious"),
+            "false_alarms": ("flagged", "rows labeled clean"),
+            "errors": ("was wrong on", "labeled rows"),
+        }[self.kind]
+        return (
+            f"Where {self.column} is {quoted(self.value) if self.value else 'blank'}, the model {verb} "
+            f"{self.errors:,} of {self.labels:,} {rows}, against {self.other_errors:,} of "
+            f"{self.other_labels:,} elsewhere."
+        )
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ def percent(share: float | None, digits: int = 1) -> str:
     return UNDEFINED if share is None else f"{share:.{digits}%}"
 
 
+def with_interval(share: float, low: float, high: float, digits: int = 1) -> str:
+    return f"{percent(share, digits)} ({100 * low:.{digits}f} to {100 * high:.{digits}f})"
+
+
 def points(difference: float) -> str:
     return f"{difference * 100:+.2f}".replace("-", "−")
 

@@ -18,11 +18,23 @@ from typing import IO, Literal
 from driftgate.errors import ConflictError, InputError
 
 Kind = Literal[
-    "labels", "scores", "features", "memory", "predictions", "revealed", "study", "page", "bundle", "pairs"
+    "labels",
+    "scores",
+    "features",
+    "memory",
+    "predictions",
+    "revealed",
+    "study",
+    "page",
+    "bundle",
+    "pairs",
+    "flips",
+    "ids",
 ]
 # How such files begin. One that has no note, as when another user wrote it, is kept under another name.
 BEGINNINGS: dict[Kind | None, bytes] = {
     "scores": rb'"?id"?,"?prediction"?,"?p_.*,"?overridden"?\n',
+    "flips": rb"id,label,prediction,against,right\b",
     "features": rb"id,(seen_at,)?label,path,status,extractor,",
     "memory": rb"id,label,period,trust,held_out\n",
     "predictions": rb"id,period,.*\bserved\b",

@@ -50,6 +50,8 @@ class Withdrawal(StrictBody):
 class QueueRequest(StrictBody):
     count: int = Field(50, ge=1, le=MOST_OFFERS)
     select: Literal["queue", "random"] = "queue"
+    group: int | None = Field(None, ge=1, description="Pick only from this group of a drift report.")
+    period: Line | None = Field(None, description="That report's period. Default: the latest.")
 
 
 @router.post("/samples", openapi_extra=TABLE_BODY)
@@ -108,10 +110,10 @@ def list_offers(stream: InStream) -> list[Offer]:
 @needs("label")
 def take_offers(stream: InStream, wanted: QueueRequest | None = None) -> list[Offer]:
     """Picks samples to label next, which are then offered to nobody else."""
-    from driftgate.workflows.intake.queue import offer
+    from driftgate.workflows.reporting.groups import offer_samples
 
     wanted = wanted or QueueRequest.model_validate({})
-    return offer(stream, wanted.count, wanted.select)
+    return offer_samples(stream, wanted.count, wanted.select, wanted.group, wanted.period)
 
 
 @router.get("/imports")

@@ -1,26 +1,32 @@
-"""Scoring by named columns."""
+"""Scoring and evaluating, by named columns."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
 from driftgate.client.scorer import Verdicts
 from driftgate.errors import InputError
 from driftgate.records import STABLE
 from driftgate.web.access import needs
+from driftgate.web.api.samples import Upload
 from driftgate.web.api.shared import (
     STREAM,
     TABLE_BODY,
     VERSION_HEADER,
+    InStream,
+    Line,
     api_router,
     blocks_to_send,
+    csv_reply,
     documented,
+    json_reply,
     run_by_size,
     run_in_turn,
     spooled,
@@ -71,6 +77,31 @@ async def score(request: Request) -> Response:
         return reply
     async with spooled(blocks, after=body) as path:
         return await run_in_turn(lambda: _score_table(service, served, path))
+
+
+class EvaluationUpload(Upload):
+    model: Line = STABLE
+    against: Line | None = Field(None, description="Another version to compare it with.")
+    by: Line | None = Field(None, description="A column, for each value of which it gives the figures too.")
+    flips: bool = Field(False, description="Reply instead with each verdict that differs, as CSV.")
+
+
+@router.post(f"{STREAM}/evaluate", openapi_extra=TABLE_BODY)
+@needs("read", takes_tables=True)
+async def evaluate(
+    request: Request, stream: InStream, given: Annotated[EvaluationUpload, Query()]
+) -> Response:
+    """Measures a version on a labeled table, as `evaluate --json` does. Stores nothing."""
+
+    def reply(path: Path) -> Response:
+        from driftgate.workflows.evaluate import EvaluateOptions, ScoredTable
+
+        options = EvaluateOptions(given.model, given.against, given.by, given.choices)
+        table = ScoredTable(stream, path, options, given.name, with_flips=given.flips)
+        return csv_reply(table.flips()) if given.flips else json_reply(table.evaluation())
+
+    async with spooled(request.stream()) as path:
+        return await run_in_turn(lambda: reply(path))
 
 
 async def _beginning(blocks: AsyncIterator[bytes]) -> bytes:

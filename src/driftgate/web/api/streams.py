@@ -47,12 +47,29 @@ def list_reports(stream: InStream) -> Response:
     return json_reply(list_reports(stream))
 
 
+@router.post(f"{STREAM}/reports")
+def write_reports(stream: InStream) -> Response:
+    """Writes the reports on all that has arrived, and gives the latest. Nothing is trained or promoted."""
+    from driftgate.workflows.reporting.observe import observe
+
+    observe(stream)
+    return show_report(stream, "latest")
+
+
 @router.get(f"{STREAM}/reports/{{period}}")
 def show_report(stream: InStream, period: str) -> Response:
     """What `drift show --json` prints. The period may be `latest`."""
     from driftgate.workflows.reporting.views import view_report
 
     return json_reply(view_report(stream, None if period == "latest" else period).document)
+
+
+@router.get(f"{STREAM}/reports/{{period}}/groups/{{number}}")
+def show_group(stream: InStream, period: str, number: int) -> Response:
+    """Every id of one of the report's groups, which are numbered from 1."""
+    from driftgate.workflows.reporting.groups import group_members
+
+    return json_reply(group_members(stream, number, None if period == "latest" else period))
 
 
 @router.get(f"{STREAM}/quarantine")

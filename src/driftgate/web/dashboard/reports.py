@@ -1,8 +1,10 @@
 """The list of reports, each period's report, and the forms that quarantine a period."""
 
-from fastapi import Request, Response
+from typing import Annotated
 
-from driftgate.web.access import guarded_router
+from fastapi import Form, Request, Response
+
+from driftgate.web.access import guarded_router, needs
 from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, Text, address, done, page
 from driftgate.workflows.intake import quarantine
 
@@ -28,6 +30,26 @@ def show_report(request: Request, stream: PageStream, period: str) -> Response:
     is_quarantined = any(each.period == shown for each in quarantine.list_quarantined(stream))
     values = {"earlier": earlier, "later": later, "is_quarantined": is_quarantined}
     return page(request, "period.html", stream, view=view, content=report_page(view), **values)
+
+
+@router.post("/reports/{period}/groups/{number}/queue")
+@needs("label")
+def queue_group(
+    request: Request,
+    stream: PageStream,
+    period: str,
+    number: int,
+    count: Annotated[int, Form(ge=1, le=10_000)],
+) -> Response:
+    from driftgate.workflows.reporting.groups import offer_samples
+
+    picked = len(offer_samples(stream, count, "queue", number, period))
+    notice = (
+        f"Picked {picked:,} of group {number} to label."
+        if picked
+        else f"None of group {number} is left to label."
+    )
+    return done(request, notice, address(stream, "/queue"))
 
 
 @router.post("/reports/{period}/quarantine")

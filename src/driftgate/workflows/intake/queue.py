@@ -7,6 +7,7 @@ import numpy as np
 
 from driftgate.bundle import Scores
 from driftgate.config import duration
+from driftgate.errors import ConflictError
 from driftgate.gate.evidence import Evidence
 from driftgate.gate.questions import choose_questions
 from driftgate.metrics import verdicts
@@ -70,6 +71,25 @@ def offer(
     return offers
 
 
+def offer_from(stream: Stream, period: int, keys: Integers, count: int, reason: str) -> list[Offer]:
+    """Of these samples of one period, distinct ones at random. They count as deliberate picks."""
+    with lease(stream, "queue", WAIT_SECONDS) as held:
+        with stream.read() as tx:
+            if period in _closed_periods(tx):
+                name = stream.calendar.name(period)
+                raise ConflictError(
+                    f"{name} is in quarantine. Release it first with `driftgate quarantine release`."
+                )
+            pool, _, rng = _pool(tx, [period], picks.outstanding(tx, _oldest_offer(stream)), count, keys)
+        pool = list({sample.digest: sample for sample in pool}.values())
+        offers = [
+            Offer(pool[row].id, reason, 1.0, stream.now()) for row in rng.permutation(len(pool))[:count]
+        ]
+        with held.write() as tx:
+            picks.add(tx, offers)
+    return offers
+
+
 def outstanding(stream: Stream) -> list[Offer]:
     """What analysts have been given and have not labeled yet."""
     with stream.read() as tx:
@@ -88,13 +108,13 @@ def _oldest_offer(stream: Stream) -> datetime:
 
 
 def _pool(
-    tx: Snapshot, periods: list[int], taken: list[Offer], count: int
+    tx: Snapshot, periods: list[int], taken: list[Offer], count: int, among: Integers | None = None
 ) -> tuple[list[samples.Sample], float, np.random.Generator]:
     """A bounded random sample of the rows that are neither labeled nor offered, and the share of them that it is."""
     found = [block for period in periods for block in blocks.in_periods(tx, period, period)]
     known = [truth.key for truth in labels.of_blocks(tx, [block.id for block in found], tx.settings.trust)]
     known += [sample.key for sample in samples.by_id(tx, [each.id for each in taken]).values()]
-    keys = np.setdiff1d(features.keys_of(found), known)
+    keys = np.setdiff1d(features.keys_of(found) if among is None else among, known)
     rng = np.random.default_rng([tx.settings.seed, *periods, len(keys)])
     most = max(count, min(MOST_CANDIDATES, MOST_CELLS // len(tx.profile.features)))
     rows = samples.by_key(tx, np.sort(rng.permutation(keys)[:most]).tolist())

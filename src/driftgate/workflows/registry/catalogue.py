@@ -134,13 +134,16 @@ def list_versions(
 
 
 def lineage(stream: Stream, model: ModelName = STABLE) -> list[int]:
-    """The version's parent, that one's parent, and so on back to a cold start."""
     with stream.read() as tx:
-        number, parents = resolve(tx, model), {each.number: each.parent for each in versions.headings(tx)}
-    ancestors = []
+        return ancestors(tx, resolve(tx, model))
+
+
+def ancestors(tx: Transaction, number: int) -> list[int]:
+    """The version's parent, that one's parent, and so on back to a cold start."""
+    parents, found = {each.number: each.parent for each in versions.headings(tx)}, []
     while parent := parents[number]:
-        ancestors.append(number := parent)
-    return ancestors
+        found.append(number := parent)
+    return found
 
 
 def list_history(stream: Stream, model: ModelName | None = None, channel: str | None = None) -> list[Event]:

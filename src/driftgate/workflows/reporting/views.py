@@ -9,17 +9,26 @@ from driftgate.records import STABLE
 from driftgate.reports.view import Decided, ReportView, Trend
 from driftgate.store import blocks, history, reports, versions
 from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.snapshot.periods import begun_periods
 
 REPORT = TypeAdapter(Report)
 SUMMARY = TypeAdapter(Summary)
 TREND_PERIODS = 104
 DECISIONS_SHOWN = 3
+NO_REPORT = "There is no report yet. Ingest some samples, then run `driftgate drift report`."
 
 
 def list_reports(stream: Stream) -> list[Summary]:
     """The oldest first."""
     with stream.read() as tx:
         return [SUMMARY.validate_python(stored.summary) for stored in reports.summaries(tx)]
+
+
+def periods_behind(stream: Stream) -> list[str]:
+    """Those with rows or labels that no report has taken in yet."""
+    with stream.read() as tx:
+        periods = set(reports.stale(tx).values()) & begun_periods(tx).keys()
+    return [stream.calendar.name(period) for period in sorted(periods)]
 
 
 def view_report(stream: Stream, period: str | None = None) -> ReportView:
@@ -36,7 +45,7 @@ def view_report(stream: Stream, period: str | None = None) -> ReportView:
                 stored.created_at,
             )
         else:
-            raise NotFoundError("There is no report yet. Ingest some samples, then run `driftgate update`.")
+            raise NotFoundError(NO_REPORT)
         shown = stream.calendar.parse(report.period)
         made = versions.headings(tx)
         numbers = [version.number for version in made if version.period == shown]
@@ -57,7 +66,7 @@ def _empty_period(tx: Snapshot, number: int) -> Report:
     """A period with no rows has a report too, if it lies between periods that have some."""
     name, stored = tx.calendar.name(number), blocks.rows_by_period(tx)
     if number in stored:
-        raise NotFoundError(f"The report of {name} is not written yet. Run `driftgate update`.")
+        raise NotFoundError(f"The report of {name} is not written yet. Run `driftgate drift report`.")
     if not min(stored) < number < max(stored):
         first, last = (tx.calendar.name(period) for period in (min(stored), max(stored)))
         raise NotFoundError(f"There is no report of {name}. The stream runs from {first} to {last}.")

@@ -1,0 +1,53 @@
+"""Reads one column of a table by its name, whatever role it has."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftgate.records import Floats
+from driftgate.tables.cells import Column, parse_families, parse_metadata
+from driftgate.tables.choices import Choices
+from driftgate.tables.limits import Allowance
+from driftgate.tables.numbers import count_numbers, find_decimal, is_numeric, parse_numbers
+from driftgate.tables.source import Opened, Source, grid_of, parse
+
+ROWS_AT_ONCE = 2**14
+
+
+def read_text(
+    source: Source, choices: Choices, column: str, name: str, *, is_family: bool = False
+) -> Iterator[list[str | None]]:
+    return parse(_text, source, name, choices, column, is_family)
+
+
+def read_numbers(source: Source, choices: Choices, column: str, name: str) -> Floats | None:
+    """-> [rows], with NaN for a blank. None for a column of text."""
+    parts = list(parse(_numbers, source, name, choices, column))
+    return np.concatenate(parts) if parts else None
+
+
+def _text(
+    opened: Opened, allowance: Allowance, choices: Choices, column: str, is_family: bool
+) -> Iterator[list[str | None]]:
+    first_row = 0
+    for batch in grid_of(opened, allowance, choices).batches([column]):
+        for start in range(0, batch.num_rows, ROWS_AT_ONCE):
+            cells = batch.column(0)[start : start + ROWS_AT_ONCE]
+            yield (parse_families if is_family else parse_metadata)(Column(column, cells, first_row + start))
+        first_row += batch.num_rows
+
+
+def _numbers(opened: Opened, allowance: Allowance, choices: Choices, column: str) -> Iterator[Floats]:
+    grid, decimal, first_row = grid_of(opened, allowance, choices), choices.decimal, 0
+    for batch in grid.batches([column]):
+        if is_numeric(batch.column(0).type):
+            break
+        [numbers], [filled] = count_numbers(batch)
+        if numbers * 2 < filled:
+            return
+        if filled:
+            decimal = decimal or find_decimal(batch, grid.delimiter)
+            break
+    for batch in grid.batches([column]):
+        yield parse_numbers(batch, [column], first_row, decimal)[:, 0].astype(np.float64)
+        first_row += batch.num_rows
