@@ -78,6 +78,10 @@ def extract(
     require_extra()
     from driftgate.workflows.intake.extract import ExtractOptions, choose_extractor, extract
 
+    if not labels and choices != choices.of_labels:
+        raise InputError(
+            "The flags for reading tables are for the table of --labels. Name one, or leave them out."
+        )
     date = instant(seen_at, "--seen-at") if seen_at else None
     stream = None
     with suppress(NotFoundError):  # A table can be written without a home.

@@ -9,12 +9,12 @@ import typer
 
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import say, show_table
+from driftgate.errors import InputError
 from driftgate.phrases import counted
-from driftgate.reports.wording import some_names
+from driftgate.reports.wording import MOST_NAMES, some_names
 from driftgate.tables.choices import Choices
 
 if TYPE_CHECKING:
-    from driftgate.store.picks import Offer
     from driftgate.tables.outputs import Output
     from driftgate.workflows.home import Stream
     from driftgate.workflows.intake.labels import LabelsImported
@@ -23,7 +23,6 @@ commands = typer.Typer()
 labels = group("Take labels in, and say what to label next.")
 commands.add_typer(labels, name="labels")
 
-MOST_NAMES = 30
 NONE_LEFT = "No recent sample is left to offer. `--outstanding` repeats those that are with analysts."
 NONE_OUTSTANDING = "No sample is with an analyst."
 
@@ -71,6 +70,8 @@ def export(
     """Write each sample's winning label, in the form that `labels import` takes."""
     from driftgate.workflows.intake.labels import export_labels
 
+    if file and output not in (STANDARD_OUTPUT, file):
+        raise InputError(f"Both {file} and {output} are named for the labels. Name one.")
     stream = call.stream()
     table = _label_table(stream, file or output)
     answer_with_labels(call, list(export_labels(stream)), table)
@@ -79,7 +80,9 @@ def export(
 @command(labels)
 def queue(
     call: Call,
-    count: Annotated[int, typer.Option(min=1, help="How many samples.")] = 50,
+    count: Annotated[
+        int | None, typer.Option(min=1, help="How many samples. Default: 50, or all that are outstanding.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option(help="A .csv file to fill in and give to `labels import`.")
     ] = None,
@@ -97,17 +100,23 @@ def queue(
     """Say which samples to label next. None is offered twice while an analyst has it."""
     from driftgate.tables.writing import write_table
     from driftgate.workflows.intake import queue
-    from driftgate.workflows.intake.label_files import delivering
+    from driftgate.workflows.intake.label_files import delivering, to_fill_in
     from driftgate.workflows.reporting.groups import offer_samples
 
+    if outstanding and (select != "queue" or group or period):
+        raise InputError("--outstanding picks nothing, so leave out --select, --group and --period.")
     stream = call.stream()
     table = output and _label_table(stream, output)
-    offers = queue.outstanding(stream) if outstanding else offer_samples(stream, count, select, group, period)
+    offers = (
+        queue.outstanding(stream)[:count]
+        if outstanding
+        else offer_samples(stream, count or 50, select, group, period)
+    )
     if table and output != STANDARD_OUTPUT:
         with nullcontext() if outstanding else delivering(stream, offers):
-            write_table(table, [_to_fill_in(offers)])
+            write_table(table, [to_fill_in(stream, offers)])
     if output == STANDARD_OUTPUT:
-        call.answer(offers, lambda: write_table(output, [_to_fill_in(offers)]))
+        call.answer(offers, lambda: write_table(output, [to_fill_in(stream, offers)]))
     elif output and offers:
         then = f"Fill in `label`, then run `driftgate labels import {output}`."
         call.answer(offers, f"Wrote {counted(len(offers), 'sample')} to {output}. {then}")
@@ -135,14 +144,6 @@ def answer_with_labels(call: Call, batches: list[dict[str, list[Any]]], output: 
         call.answer({"labels": count, "output": output.path}, words)
 
 
-def _to_fill_in(offers: list["Offer"]) -> dict[str, list[Any]]:
-    return {
-        "id": [each.id for each in offers],
-        "label": [None] * len(offers),
-        "reason": [each.reason for each in offers],
-    }
-
-
 def _label_table(stream: "Stream", path: Path) -> "Output | Path":
     """Last week's file has the same name. It may be replaced once all that an analyst put in it is stored."""
     from driftgate.tables.writing import table_output
@@ -153,7 +154,7 @@ def _label_table(stream: "Stream", path: Path) -> "Output | Path":
 
 def _show_imported(done: "LabelsImported") -> None:
     say(f"{done.name}: {counted(done.rows, 'label')}, {done.new:,} new.")
-    if not done.rows:
+    if not (done.rows or done.families):
         say("  Rows with an empty label are skipped. Fill in the labels, and import it again.")
     details = {
         "corrected an earlier label": done.corrected,

@@ -11,6 +11,7 @@ from driftgate.cli.output import note
 from driftgate.cli.terminal import show_page
 from driftgate.errors import InputError
 from driftgate.phrases import counted
+from driftgate.reports.wording import MOST_NAMES, some_names
 from driftgate.tables.choices import Choices
 
 commands = typer.Typer()
@@ -34,7 +35,7 @@ def score(
         raise InputError(f"--output would overwrite {file}. Name another file.")
     done = score(call.stream(), file, output, model, choices)
     if to_file:
-        mix = ", ".join(f"{count:,} {name}" for name, count in done.predictions.items())
+        mix = some_names([f"{count:,} {name}" for name, count in done.predictions.items()], MOST_NAMES)
         call.answer(
             done, f"Version {done.version} scored {counted(done.rows, 'row')} into {output}: {mix or 'none'}."
         )

@@ -10,6 +10,7 @@ from driftgate.cli.output import plain, say, show_fields
 from driftgate.cli.terminal import show_blocks
 from driftgate.periods import PeriodUnit
 from driftgate.phrases import counted
+from driftgate.reports.wording import MOST_NAMES, some_names
 
 if TYPE_CHECKING:
     from driftgate.workflows.cycle.run import CycleResult
@@ -89,9 +90,8 @@ def _cycle_in_words(result: "CycleResult", trial: "Rollout | None") -> str:
 
 def _show_status(found: "Status") -> None:
     span = f", {found.first_period} to {found.last_period}" if found.periods else ""
-    classes = ", ".join(
-        f"{name} (clean)" if name == found.clean_class != "clean" else name for name in found.classes
-    )
+    names = [f"{name} (clean)" if name == found.clean_class != "clean" else name for name in found.classes]
+    classes = some_names(names, MOST_NAMES)
     if found.classes and not found.clean_class:
         classes += "\nNone is the clean class; `driftgate init --clean-label L` names one."
     failures = [
@@ -113,7 +113,7 @@ def _show_status(found: "Status") -> None:
             "Silent": f"No samples have come since {plain(found.last_samples_at)}."
             if found.is_silent
             else None,
-            "Quarantined": ", ".join(found.quarantined),
+            "Quarantined": some_names(found.quarantined, MOST_NAMES),
             "Dated ahead": f"{counted(found.samples_dated_ahead, 'sample')}. No cycle takes a period before it begins."
             if found.samples_dated_ahead
             else None,

@@ -30,7 +30,7 @@ from driftgate.reports.blocks import (
     sentence,
     version_link,
 )
-from driftgate.reports.wording import figures, interval, model_name, percent, some_names
+from driftgate.reports.wording import MOST_NAMES, figures, interval, model_name, percent, some_names
 
 if TYPE_CHECKING:
     from driftgate.workflows.registry.catalogue import VersionInfo
@@ -97,7 +97,7 @@ def _model_card(version: "VersionInfo", card: ModelCard, lineage: Sequence[int])
     ancestors = [(" ← ", version_link(number)) for number in lineage[:ANCESTORS_SHOWN]]
     if len(lineage) > ANCESTORS_SHOWN:
         ancestors.append((" ← … ← ", version_link(lineage[-1])))
-    labels = ", ".join(f"{name} {count:,}" for name, count in card.labels.items())
+    labels = some_names([f"{name} {count:,}" for name, count in card.labels.items()], MOST_NAMES)
     return Facts(
         {
             "Lineage": (str(version.version), ancestors, muted(" (cold start)")),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from driftgate.workflows.registry.quality import ServedQuality
 
 UNDEFINED = "–"
+MOST_NAMES, LONGEST_NAME = 30, 120
 MODELS = {
     "served": "live model",
     "supervised": "supervised baseline",
@@ -45,7 +46,8 @@ def interval(comparison: Comparison) -> str:
 
 
 def some_names(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    shown = (name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..." for name in names[:most])
+    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def figures(quality: "Quality | ServedQuality") -> dict[str, str]:

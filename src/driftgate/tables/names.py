@@ -8,6 +8,7 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed
 
 _SEPARATORS = str.maketrans("", "", " _-")
+CLEAN_NAMES = ("clean", "benign", "goodware")
 MALICIOUS_NAMES = ("malware", "malicious", "mal", "bad", "badware", "evil", "infected", "virus", "threat")
 """Labels that say no more than that a sample is malicious."""
 NO_FAMILY = "SINGLETON:"

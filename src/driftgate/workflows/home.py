@@ -14,14 +14,14 @@ from typing import Self
 from driftgate.config import Settings, load_settings
 from driftgate.errors import InputError, NotFoundError
 from driftgate.periods import Calendar, PeriodUnit
+from driftgate.phrases import listed
 from driftgate.records import Classes
 from driftgate.store import migrate, streams
 from driftgate.store.database import Database
-from driftgate.tables.names import class_key
+from driftgate.tables.names import CLEAN_NAMES, class_key
 
 SETTINGS_FILE = "driftgate.toml"
 DEFAULT_STREAM = "default"
-CLEAN_NAMES = ("clean", "benign", "goodware")
 PASS_THROUGH = 0o711
 
 
@@ -84,7 +84,7 @@ class Home:
         found = {stream.name: stream for stream in self.streams()}
         if name not in found:
             raise NotFoundError(
-                f"There is no stream {name!r}, only {', '.join(found)}. Pick one with --stream, "
+                f"There is no stream {name!r}, only {listed(list(found))}. Pick one with --stream, "
                 f"or make it with `driftgate init --stream {name}`."
             )
         return found[name]

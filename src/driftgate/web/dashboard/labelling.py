@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from driftgate.errors import InputError
 from driftgate.records import Label
 from driftgate.reports.sample_page import sample_page
+from driftgate.reports.wording import some_names
 from driftgate.tables.limits import NAME_CHARACTERS
 from driftgate.web.access import guarded_router, needs
 from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
@@ -65,10 +66,12 @@ def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Re
 
 @router.post("/sample/label")
 @needs("label")
-def set_label(request: Request, stream: PageStream, sample_id: SampleId, label: Text = "") -> Response:
+def set_label(
+    request: Request, stream: PageStream, sample_id: SampleId, label: Text = "", family: Text = ""
+) -> Response:
     from driftgate.workflows.intake.labels import set_label
 
-    set_label(stream, sample_id, checked_text(label, "label", NAME_CHARACTERS))
+    set_label(stream, sample_id, checked_text(label, "label", NAME_CHARACTERS), family=family.strip() or None)
     return done(
         request, "Saved the label. The next cycle learns from it.", address(stream, "/sample", id=sample_id)
     )
@@ -105,5 +108,5 @@ def _save(stream: Stream, given: dict[str, str]) -> str:
     if not all(label.sample_id and label.name for label in labels):
         raise InputError("An id or a label is empty. Go back and name a class.")
     added = add_labels(stream, labels, name="the dashboard", by_hand=True)
-    new_classes = f" New classes: {', '.join(added.new_classes)}." if added.new_classes else ""
+    new_classes = f" New classes: {some_names(added.new_classes)}." if added.new_classes else ""
     return f"Saved {added.rows:,} label{'s' * (added.rows > 1)} for the next cycle.{new_classes}"

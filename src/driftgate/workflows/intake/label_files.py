@@ -1,4 +1,4 @@
-"""The files that go to analysts: whether one holds work that the stream lacks, and offers that reached nobody."""
+"""The files that go to analysts: what they hold, whether one has work that the stream lacks, and undelivered offers."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,9 +8,8 @@ from pathlib import Path
 
 from driftgate.errors import InputError
 from driftgate.phrases import counted, quoted
-from driftgate.records import Label
-from driftgate.store import imports, labels, picks, samples
-from driftgate.store.database import Transaction
+from driftgate.records import Label, id_key
+from driftgate.store import families, features, imports, labels, picks, samples, schema
 from driftgate.store.picks import Offer
 from driftgate.tables.cells import Column, parse_metadata
 from driftgate.tables.choices import Choices
@@ -21,7 +20,37 @@ from driftgate.tables.source import open_grid, reading
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake.ingest import choices_of
 
-STORED_COLUMNS = tuple(map(column_key, ("id", "label", "source", "known_at")))
+STORED_COLUMNS = tuple(map(column_key, ("id", "label", "source", "known_at", "family")))
+LONGEST_DETAIL = 500
+
+
+def to_fill_in(stream: Stream, offers: list[Offer]) -> dict[str, list[str | None]]:
+    """The queue's file. It has a column for families if the stream has any."""
+    ids, blank = [each.id for each in offers], [None] * len(offers)
+    with stream.read() as tx:
+        details, has_families = _details(tx, ids), bool(families.names(tx))
+    names = dict.fromkeys(name for each in details.values() for name in each)
+    return {
+        "id": [*ids],
+        "label": [*blank],
+        **({"family": [*blank]} if has_families else {}),
+        "reason": [each.reason for each in offers],
+        **{name: [details.get(each, {}).get(name) for each in ids] for name in names},
+    }
+
+
+def _details(tx: Snapshot, ids: list[str]) -> dict[str, dict[str, str]]:
+    """Each sample's metadata, under names that will not be read as a label's when the file comes back."""
+    chosen = (name for role, name in tx.profile.choices.items() if role.endswith("_column"))
+    taken = {*STORED_COLUMNS, "reason", *map(column_key, chosen)}
+    return {
+        sample_id: {
+            f"sample.{name}" if column_key(name) in taken else name: cell[:LONGEST_DETAIL].strip()
+            for name, cell in features.metadata(tx, sample.key).items()
+            if cell
+        }
+        for sample_id, sample in samples.by_id(tx, ids).items()
+    }
 
 
 def unsaved_work(stream: Stream, file: Path) -> str | None:
@@ -66,17 +95,25 @@ def _cells(file: Path, choices: Choices) -> dict[str, list[str | None]]:
 
 def _count_unimported(tx: Snapshot, given: list[Label], saved_at: datetime) -> int:
     """A label that has lost to another counts too if the file is the newer, since it may undo that correction."""
-    history = labels.history(tx, [label.sample_id for label in given])
+    found = samples.by_id(tx, [label.sample_id for label in given])
+    ids = {
+        each.sample_id: found[each.sample_id].id if each.sample_id in found else id_key(each.sample_id)
+        for each in given
+    }
+    verdicts, named = (
+        labels.history(tx, list(ids.values()), of=table) for table in (schema.labels, schema.families)
+    )
     since = {each.id for each in imports.finished(tx) if each.at >= saved_at}
 
-    def is_imported(label: Label) -> bool:
-        known = history.get(label.sample_id, [])
+    def is_among(known: list[labels.StoredLabel], name: str, source: str | None) -> bool:
         if known and since.isdisjoint(old.import_id for old in known):
             known = [max(known, key=lambda old: labels.rank(old, tx.settings.trust))]
-        return any(
-            class_key(old.name) == class_key(label.name) and label.source in (None, old.source)
-            for old in known
-        )
+        return any(class_key(old.name) == class_key(name) and source in (None, old.source) for old in known)
+
+    def is_imported(label: Label) -> bool:
+        of_verdict, of_family = (each.get(ids[label.sample_id], []) for each in (verdicts, named))
+        has_name = is_among(of_verdict, label.name, label.source) or is_among(of_family, label.name, None)
+        return (has_name or not label.name) and (not label.family or is_among(of_family, label.family, None))
 
     return sum(not is_imported(label) for label in given)
 
@@ -90,14 +127,20 @@ def _title(file: Path, columns: Iterable[str]) -> str | None:
     return None if is_header or line.startswith("PAR1") else line
 
 
-def _first_note(tx: Transaction, cells: dict[str, list[str | None]], labeled: set[str]) -> str | None:
-    """A cell that is neither a label's, nor a sample's id, nor the reason that the queue gave."""
+def _first_note(tx: Snapshot, cells: dict[str, list[str | None]], labeled: set[str]) -> str | None:
+    """A cell that is neither a label's, nor a sample's id, nor what the queue said of it."""
     ids = next((column for name, column in cells.items() if column_key(name) == "id"), [])
     named = list(filter(None, ids))
     known, reasons = labeled | samples.by_id(tx, named).keys(), picks.reasons(tx, named)
+    details = _details(tx, list(reasons))
     notes = [name for name in named if name not in known and name not in reasons]
     for name, column in cells.items():
         if column_key(name) not in STORED_COLUMNS:
             pairs = zip(ids, column, strict=False)
-            notes += [cell for sample_id, cell in pairs if cell and cell != reasons.get(sample_id or "")]
+            notes += [
+                cell
+                for sample_id, cell in pairs
+                if cell
+                and cell not in (reasons.get(sample_id or ""), details.get(sample_id or "", {}).get(name))
+            ]
     return next(iter(notes), None)

@@ -105,7 +105,7 @@ def add_labels(
     return LabelsImported(
         name=name,
         import_id=staged.import_id if staged.adds_anything else None,
-        rows=len(given),
+        rows=sum(bool(label.name) for label in given),
         **vars(staged.labels),
         new_classes=staged.new_classes,
         families=staged.families.named,

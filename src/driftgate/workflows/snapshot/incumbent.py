@@ -8,8 +8,8 @@ import numpy as np
 from driftgate.records import ABSENT, INCUMBENT, Classes, Integers
 from driftgate.store import features
 from driftgate.store.blocks import Block
-from driftgate.tables.names import MALICIOUS_NAMES, class_key
-from driftgate.workflows.home import CLEAN_NAMES, Snapshot
+from driftgate.tables.names import CLEAN_NAMES, MALICIOUS_NAMES, class_key
+from driftgate.workflows.home import Snapshot
 
 PROBABILITY_THRESHOLD = 0.5
 _SCORE = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
