@@ -198,11 +198,11 @@ class Driftgate:
 
         return list_reports(self._stream)
 
-    def report(self, period: str | None = None) -> "ReportView":
-        """The latest by default."""
+    def report(self, period: str | None = None, *, by: str | None = None) -> "ReportView":
+        """The latest by default. With `by`, its `sliced` has the figures for each value of that column."""
         from driftgate.workflows.reporting.views import view_report
 
-        return view_report(self._stream, period)
+        return view_report(self._stream, period, by)
 
     def group(self, number: int, period: str | None = None) -> "GroupMembers":
         """Every id of one of a report's groups, which are numbered from 1."""

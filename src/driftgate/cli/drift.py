@@ -49,6 +49,9 @@ def list_reports(call: Call) -> None:
 
 @dataclass(frozen=True)
 class ShowFlags:
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Slice it by a metadata column or `family`.")
+    ] = None
     html: HtmlOption = None
     check: Annotated[bool, typer.Option("--check", help=f"Exit with {ALARM_STATUS} on an alarm.")] = False
 
@@ -68,7 +71,7 @@ def show(call: Call, flags: ShowFlags, period: PeriodArgument = None) -> None:
     from driftgate.reports.report_page import report_html, report_page
     from driftgate.workflows.reporting.views import view_report
 
-    view = view_report(call.stream(), period)
+    view = view_report(call.stream(), period, flags.by)
     page_output(flags.html)(lambda: report_html(view))
     call.answer(view.document, lambda: show_page(report_page(view)))
     _note_if_behind(call)

@@ -214,7 +214,7 @@ class WorseSlice:
     labels: int
     other_errors: int
     other_labels: int
-    q_value: float
+    q_value: float = 1
 
     @property
     def in_words(self) -> str:
@@ -228,6 +228,26 @@ class WorseSlice:
             f"{self.errors:,} of {self.labels:,} {rows}, against {self.other_errors:,} of "
             f"{self.other_labels:,} elsewhere."
         )
+
+
+@dataclass(frozen=True)
+class Family:
+    """The samples that are known to be of it, leaving out any that are labeled clean."""
+
+    name: str
+    rows: int
+    caught: int
+    hard_cases: int
+    """How many of the rows the queue picked as such."""
+
+
+@dataclass(frozen=True)
+class Families:
+    count: int = 0
+    new: tuple[str, ...] = ()
+    missed: tuple[str, ...] = ()
+    detection: tuple[Family, ...] = ()
+    """Of many families, the missed, the new and then the largest."""
 
 
 @dataclass(frozen=True)
@@ -249,6 +269,8 @@ class Report:
     alarms: tuple[Finding, ...]
     verdict: str
     action: str
+    worse_slices: tuple[WorseSlice, ...] = ()
+    families: Families = Families()
 
     @property
     def drifted_features(self) -> tuple[str, ...]:

@@ -1,17 +1,18 @@
 """Slices, which are the rows that share one value of a column, and the test for those that fare worse."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
 
 import numpy as np
 from scipy.stats import false_discovery_control, hypergeom
 
-from driftgate.drift.evaluation import error_kinds
-from driftgate.drift.report import WorseSlice
+from driftgate.drift.evaluation import Figures, error_kinds
+from driftgate.drift.report import Families, WorseSlice
 from driftgate.errors import InputError
-from driftgate.phrases import quoted
+from driftgate.phrases import listed, quoted
 from driftgate.records import Integers, Mask
 
 FALSE_DISCOVERY_RATE = 0.01
@@ -20,7 +21,7 @@ FEWEST_ROWS = 5
 FEWEST_ERRORS = 3
 MOST_NAMED = 5
 MOST_VALUES = 10_000
-VALUE_CHARACTERS = 512
+VALUE_CHARACTERS = 256
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,41 @@ class Slicing:
         )
 
 
+@dataclass(frozen=True)
+class PeriodSlice:
+    value: str | None
+    rows: int
+    flagged: float | None
+    unfamiliar: float
+    on_labels: Figures
+    """Of its labeled rows alone, however they were chosen."""
+
+
+@dataclass(frozen=True)
+class Slices:
+    by: str
+    is_whole: bool
+    """Whether the period is labeled whole, so that figures on its labels are figures of its traffic."""
+    slices: tuple[PeriodSlice, ...]
+    """The largest first."""
+
+
+def with_findings(
+    verdict: str, action: str, worse: Sequence[WorseSlice], families: Families
+) -> tuple[str, str]:
+    """A report's verdict and next action, with what its slices add to them."""
+    findings = [each.in_words for each in worse[:1] if each.value not in families.missed]
+    if families.missed:
+        findings.append(
+            f"It is missing the famil{'ies' if families.missed[1:] else 'y'} {listed(families.missed)}."
+        )
+    if not findings:
+        return verdict, action
+    column = worse[0].column if worse else "family"
+    advice = f"See `driftgate drift show --by {shlex.quote(column)}`, and label more of the samples that it gets wrong."
+    return " ".join([verdict, *findings]), advice if action.startswith("Nothing") else action
+
+
 def worse_slices(
     columns: Mapping[str, Slicing], truth: Integers, called: Integers, strata: Integers, has_clean: bool
 ) -> tuple[WorseSlice, ...]:
@@ -66,7 +102,7 @@ def worse_slices(
     It is Fisher's exact test within each class and each stratum. So a slice is not worse for holding more
     malware, nor for having more of its labels picked as hard cases.
     """
-    tests, suspects = 0, list[tuple[float, str, str | None, str, list[int]]]()
+    tests, suspects = 0, list[tuple[float, WorseSlice]]()
     for kind, rows in error_kinds(truth, has_clean).items():
         is_wrong, stratum = (truth != called)[rows], np.unique(strata[rows], return_inverse=True)[1]
         for column, slicing in columns.items() if is_wrong.any() else ():
@@ -82,17 +118,17 @@ def worse_slices(
             is_tested = (n >= FEWEST_ROWS) & (rest >= FEWEST_ROWS)
             tests += int(is_tested.sum())
             is_large = wrong * (rest - rest_wrong) >= ODDS_RATIO * rest_wrong * (n - wrong)
-            for code in np.flatnonzero(is_tested & is_large & (wrong >= FEWEST_ERRORS)):
+            for code in np.flatnonzero(is_tested & is_large & (wrong >= FEWEST_ERRORS)).tolist():
                 chance = _chance_of(int(wrong[code]), labels[code], all_errors, all_labels)
-                counts = [int(each[code]) for each in (wrong, n, rest_wrong, rest)]
-                suspects.append((chance, column, slicing.values[code], kind, counts))
+                counts = (int(each[code]) for each in (wrong, n, rest_wrong, rest))
+                suspects.append((chance, WorseSlice(column, slicing.values[code], kind, *counts)))
     suspects.sort(key=lambda suspect: suspect[0])
     # A slice whose excess is small counts as a test that found nothing.
     chances = [suspect[0] for suspect in suspects] + [1.0] * (tests - len(suspects))
     q_values = false_discovery_control(chances, method="bh") if suspects else []
     return tuple(
-        WorseSlice(column, value, kind, *counts, q_value=float(q_value))
-        for (_, column, value, kind, counts), q_value in zip(suspects[:MOST_NAMED], q_values, strict=False)
+        replace(found, q_value=float(q_value))
+        for (_, found), q_value in zip(suspects[:MOST_NAMED], q_values, strict=False)
         if q_value <= FALSE_DISCOVERY_RATE
     )
 

@@ -17,16 +17,8 @@ from driftgate.reports.blocks import (
     badge,
     note,
 )
-from driftgate.reports.slices_page import BLANK, SHOWN_SLICES, left_out
+from driftgate.reports.slices_page import BLANK, NAMES, SHOWN_SLICES, figure_cells, left_out
 from driftgate.reports.wording import UNDEFINED, points, with_interval
-
-NAMES = {
-    "f1": "F1",
-    "missed": "Missed",
-    "false_alarms": "False alarms",
-    "accuracy": "Accuracy",
-    "errors": "Errors",
-}
 
 
 def evaluation_page(found: Evaluation) -> Page:
@@ -57,14 +49,8 @@ def evaluation_page(found: Evaluation) -> Page:
 
 
 def _figures(heading: str, named: Sequence[tuple[str, Figures]], whole: Figures) -> Table:
-    fields = ("accuracy",) if whole.clean is None else ("f1", "missed", "false_alarms")
-
-    def cell(figures: Figures, field: str) -> str:
-        value, digits = getattr(figures, field), 2 if field == "false_alarms" else 1
-        return UNDEFINED if value is None else with_interval(value, *figures.intervals[field], digits)
-
-    rows = [[name, f"{each.rows:,}", *(cell(each, field) for field in fields)] for name, each in named]
-    return Table(heading, (heading, "Rows", *(NAMES[field] for field in fields)), rows)
+    rows = [[name, f"{each.rows:,}", *figure_cells(each).values()] for name, each in named]
+    return Table(heading, (heading, "Rows", *figure_cells(whole)), rows)
 
 
 def _curves(models: Sequence[Marks]) -> Iterator[Block]:

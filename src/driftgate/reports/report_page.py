@@ -35,6 +35,7 @@ from driftgate.reports.blocks import (
     sample_links,
     sentence,
 )
+from driftgate.reports.slices_page import slices_section
 from driftgate.reports.trend import trend_charts
 from driftgate.reports.view import ReportView
 from driftgate.reports.wording import figures, interval, model_name, number, percent, points, some_names
@@ -59,6 +60,7 @@ def report_page(view: ReportView) -> Page:
         Heading("Is the model still good?", "model"),
         *_model_section(report),
         *_decisions(view),
+        *slices_section(report, view.sliced),
         Heading("What changed, without labels", "traffic"),
         *_traffic_section(view),
         Heading("Features that moved", "features"),

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from driftgate.drift.alarms import against_baseline
 from driftgate.drift.report import FEWEST_ROWS, Report, Shift, Summary
 from driftgate.records import Comparison, Decision
+
+if TYPE_CHECKING:
+    from driftgate.drift.slices import Slices
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class ReportView:
     written_at: datetime
     decisions: tuple[Decided, ...]
     trend: Trend
+    sliced: "Slices | None" = None
+    """By the column that was asked for."""
 
     @property
     def comparison(self) -> Comparison | None:
@@ -48,6 +54,7 @@ class ReportView:
             "decisions": self.decisions,
             "revision": self.revision,
             "written_at": self.written_at,
+            **(vars(self.sliced) if self.sliced else {}),
         }
 
     @property
@@ -65,6 +72,8 @@ class ReportView:
             return "alarm", "bad"
         if self.decisions and self.decisions[-1].decision != "promoted":
             return f"version {self.decisions[-1].decision}", "warn"
+        if self.report.worse_slices or self.report.families.missed:
+            return "weak spot", "warn"
         if self.report.traffic.rows < FEWEST_ROWS:
             return "too little data", "plain"
         return "no alarm", "good" if self.report.performance else "plain"

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, exists, func, select
 
 from driftgate.store.database import Transaction, batches
 from driftgate.store.imports import BLOCK_SPAN, VISIBLE
-from driftgate.store.schema import blocks, imports, predictions
+from driftgate.store.schema import block_contents, blocks, imports, predictions
 
 
 @dataclass(frozen=True)
@@ -67,3 +67,13 @@ def rows_by_period(tx: Transaction) -> dict[int, int]:
 def consume(tx: Transaction, block_ids: Sequence[int], version: int) -> None:
     for batch in batches(block_ids):
         tx.connection.execute(blocks.update().where(blocks.c.id.in_(batch)).values(consumed_by=version))
+
+
+def metadata(tx: Transaction, block_id: int) -> dict[str, list[str | None]]:
+    """Each text column, with a cell for every row of the block."""
+    from driftgate.store import codec
+
+    packed = tx.connection.scalar(
+        select(block_contents.c.metadata).where(block_contents.c.block_id == block_id)
+    )
+    return dict(codec.unpack_json(packed)) if packed else {}

@@ -22,12 +22,13 @@ from driftgate.store import codec, memory, samples, versions
 from driftgate.tables.choices import Choices
 from driftgate.tables.columns import read_numbers, read_text
 from driftgate.tables.layout import Layout
-from driftgate.tables.names import class_key, find_column, is_placeholder
+from driftgate.tables.names import MALICIOUS_NAMES, class_key, find_column, is_placeholder
 from driftgate.tables.source import Source, repeatable, source_name
 from driftgate.tables.writing import table_output, write_table
-from driftgate.workflows.home import Snapshot, Stream, clean_keys
+from driftgate.workflows.home import CLEAN_NAMES, Snapshot, Stream
 from driftgate.workflows.intake.ingest import choices_of
 from driftgate.workflows.registry.catalogue import ModelName, ancestors, resolve
+from driftgate.workflows.snapshot.incumbent import PROBABILITY_THRESHOLD
 from driftgate.workflows.snapshot.models import load_bundle
 
 MOST_NAMES = 100_000
@@ -53,7 +54,8 @@ class _Meanings:
         self._known = {class_key(name): place for place, name in enumerate(classes.names)}
         self._other = len(classes.names)
         if self.has_clean:
-            self._known = dict.fromkeys(clean_keys(tx.profile.clean_label), 0) | dict.fromkeys(self._known, 1)
+            usual = dict.fromkeys(CLEAN_NAMES, 0) | dict.fromkeys(MALICIOUS_NAMES, 1)
+            self._known = usual | dict.fromkeys(self._known, 1)
             self._known |= dict.fromkeys(map(class_key, tx.settings.grey_classes), GREY)
             self._known[class_key(str(classes.clean))], self._other = 0, 1
 
@@ -263,28 +265,31 @@ class ScoredTable:
         return _Answers(INCUMBENT, names, self.meanings.verdicts(said))
 
     def _from_scores(self, column: str, scores: Floats, *, is_needed: bool) -> _Answers | None:
-        """Scores come with no threshold, so they get the one that matches the version's false alarms."""
-        is_clean, threshold = (self.truth == 0) & ~np.isnan(scores), 0.5
-        is_binary = np.isin(scores[~np.isnan(scores)], (0, 1)).all()
-        if not is_binary:
-            if not is_clean.any():
-                problem = f"No clean row has a score in {quoted(column)}, so no threshold can be set on it."
-                if is_needed:
-                    raise InputError(
-                        f"{self.name}: {problem} Add clean rows, or give the incumbent's verdicts."
-                    )
-                self.notes.append(problem)
-                return None
-            threshold = evaluation.threshold_for(
+        """Scores on an unknown scale get the threshold that matches the version's false alarms."""
+        is_scored, threshold = ~np.isnan(scores), None
+        given, is_clean = scores[is_scored], is_scored & (self.truth == 0)
+        if threshold is None and ((given >= 0) & (given <= 1)).all():
+            threshold = PROBABILITY_THRESHOLD
+        if threshold is None and is_clean.any():
+            passed = evaluation.threshold_for(
                 np.sort(scores[is_clean]), int(self.ours.verdicts[is_clean].sum())
             )
+            threshold = float(scores[scores > passed].min(initial=np.inf))
             self.notes.append(
-                f"The incumbent flags a score above {threshold:.6g} here, which gives it at most as many "
-                f"false alarms as {self.ours.model}."
+                f"The incumbent is taken to flag a score of {threshold:.6g} or more, which gives it at most as "
+                f"many false alarms here as {self.ours.model}."
             )
-        called = np.where(np.isnan(scores), ABSENT, scores > threshold)
+        if threshold is None:
+            problem = f"No clean row has a score in {quoted(column)}, so no threshold can be set on it."
+            if is_needed:
+                raise InputError(f"{self.name}: {problem} Add clean rows, or give the incumbent's verdicts.")
+            self.notes.append(problem)
+            return None
+        called = np.where(is_scored, scores >= threshold, ABSENT)
         answers = _Answers(INCUMBENT, Slicing(["not flagged", "flagged"], called), called)
-        return answers if is_binary else replace(answers, scores=scores, threshold=threshold)
+        return (
+            answers if np.isin(given, (0, 1)).all() else replace(answers, scores=scores, threshold=threshold)
+        )
 
     def _slicing(self, name: str) -> tuple[str, Slicing]:
         layout, is_family = self.rows.layout, class_key(name) == "family"

@@ -57,11 +57,11 @@ def write_reports(stream: InStream) -> Response:
 
 
 @router.get(f"{STREAM}/reports/{{period}}")
-def show_report(stream: InStream, period: str) -> Response:
-    """What `drift show --json` prints. The period may be `latest`."""
+def show_report(stream: InStream, period: str, by: str | None = None) -> Response:
+    """What `drift show --json` prints. The period may be `latest`, and `by` a column to slice it by."""
     from driftgate.workflows.reporting.views import view_report
 
-    return json_reply(view_report(stream, None if period == "latest" else period).document)
+    return json_reply(view_report(stream, None if period == "latest" else period, by).document)
 
 
 @router.get(f"{STREAM}/reports/{{period}}/groups/{{number}}")

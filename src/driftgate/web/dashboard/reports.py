@@ -19,11 +19,11 @@ def list_reports(request: Request, stream: PageStream, number: PageNumber = 1) -
 
 
 @router.get("/reports/{period}")
-def show_report(request: Request, stream: PageStream, period: str) -> Response:
+def show_report(request: Request, stream: PageStream, period: str, by: str = "") -> Response:
     from driftgate.reports.report_page import report_page
     from driftgate.workflows.reporting.views import list_reports, view_report
 
-    view = view_report(stream, None if period == "latest" else period)
+    view = view_report(stream, None if period == "latest" else period, by.strip())
     periods, shown = [summary.period for summary in list_reports(stream)], view.report.period
     earlier = max((name for name in periods if name < shown), default=None)
     later = min((name for name in periods if name > shown), default=None)

@@ -1,4 +1,6 @@
-"""Stored reports, as they are shown. Nothing here loads the statistics that made them."""
+"""Stored reports, as they are shown. Only a slicing loads any statistics."""
+
+from dataclasses import replace
 
 from pydantic import TypeAdapter
 
@@ -31,8 +33,8 @@ def periods_behind(stream: Stream) -> list[str]:
     return [stream.calendar.name(period) for period in sorted(periods)]
 
 
-def view_report(stream: Stream, period: str | None = None) -> ReportView:
-    """The latest revision of a period's report, or of the latest period's."""
+def view_report(stream: Stream, period: str | None = None, by: str | None = None) -> ReportView:
+    """The latest revision of a period's report, or of the latest period's. by: a column to slice its rows by"""
     number = stream.calendar.parse(period) if period else None
     with stream.read() as tx:
         stored = reports.latest(tx, number)
@@ -59,7 +61,12 @@ def view_report(stream: Stream, period: str | None = None) -> ReportView:
         tuple(stream.calendar.name(version.period) for version in made if version.number in promoted),
     )
     decisions = tuple(Decided(each.number, each.arm, each.decision, tuple(each.reasons)) for each in decided)
-    return ReportView(report, revision, written_at, decisions, trend)
+    view = ReportView(report, revision, written_at, decisions, trend)
+    if not by:
+        return view
+    from driftgate.workflows.reporting.slices import view_slices
+
+    return replace(view, sliced=view_slices(stream, report.period, by))
 
 
 def _empty_period(tx: Snapshot, number: int) -> Report:

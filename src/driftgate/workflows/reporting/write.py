@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from driftgate.drift.alarms import MEMORY, measure, ringing
 from driftgate.drift.online import OnlineLearner
-from driftgate.drift.report import Finding, Report, Traffic
+from driftgate.drift.report import Families, Finding, Report, Traffic
 from driftgate.drift.sampling import row_limit
+from driftgate.drift.slices import with_findings
 from driftgate.drift.verdict import conclude, explain_alarm
 from driftgate.gate.evidence import Evidence
 from driftgate.store import alarms, blocks, codec, quarantines, reports
@@ -21,6 +22,7 @@ from driftgate.workflows.reporting.labels import Labeled, describe_labels, judge
 from driftgate.workflows.reporting.rows import (
     traffic_blocks,
 )
+from driftgate.workflows.reporting.slices import describe_slices
 from driftgate.workflows.reporting.traffic import describe_traffic
 from driftgate.workflows.reporting.views import REPORT, SUMMARY
 from driftgate.workflows.snapshot.evidence import period_evidence
@@ -82,7 +84,10 @@ def _report(tx: Snapshot, period: int, limit: int) -> tuple[Report, State]:
     if period in quarantined:
         # Whatever else looks wrong follows from this, and must not raise what counts as usual.
         signals, findings = {}, (Finding("extractor", *in_words(stream, quarantined[period])),)
-    verdict, action = conclude(traffic, performance, findings)
+    worse, families = (
+        describe_slices(tx, evidence) if evidence and period not in quarantined else ((), Families())
+    )
+    verdict, action = with_findings(*conclude(traffic, performance, findings), worse, families)
     report = Report(
         stream=stream.name,
         period=stream.calendar.name(period),
@@ -94,6 +99,8 @@ def _report(tx: Snapshot, period: int, limit: int) -> tuple[Report, State]:
         alarms=findings,
         verdict=verdict,
         action=action,
+        worse_slices=worse,
+        families=families,
     )
     return report, {"basis": basis, "errors": errors, **learner.state()}
 
