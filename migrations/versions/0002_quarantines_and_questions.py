@@ -1,4 +1,4 @@
-"""Quarantined periods, the picks that the gate asked for, families, and other keys to samples."""
+"""Quarantined periods, the picks that the gate asked for, families, other keys to samples, and strings."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -27,6 +27,7 @@ def upgrade() -> None:
     op.add_column("imports", sa.Column("profile_before", sa.JSON(), nullable=True))
     _add_families()
     _add_aliases()
+    _add_strings()
     _match_digests_in_either_case()
 
 
@@ -48,6 +49,13 @@ def _add_families() -> None:
     )
     op.create_index(op.f("ix_families_import_id"), "families", ["import_id"])
     op.create_index(op.f("ix_families_stream_id_sample_id"), "families", ["stream_id", "sample_id"])
+
+
+def _add_strings() -> None:
+    op.add_column("streams", sa.Column("string_columns", sa.JSON(), nullable=False, server_default="{}"))
+    op.add_column("samples", sa.Column("exact_digest", sa.BigInteger(), nullable=True))
+    for table in ("block_contents", "remembered_features"):
+        op.add_column(table, sa.Column("strings", sa.LargeBinary(), nullable=True))
 
 
 def _add_aliases() -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from driftgate.errors import VerificationError
-from driftgate.records import Classes, Floats, Integers, Matrix
+from driftgate.records import Classes, Floats, Integers, Matrix, StringColumn
 
 # onnxruntime reports to Microsoft unless this is set before it loads, so no other module may import it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -37,10 +37,14 @@ _UNREADABLE = "This is not a bundle that this release can read"
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True, protected_namespaces=())
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
+    """2 has strings. Release 0.1.0 refuses it, where it would have scored records as if they had none."""
     stream: str
     arm: str
     features: tuple[str, ...]
+    """The columns of the model's input: the numbers, and then `column=string` for each string of the vocabulary."""
+    string_columns: dict[str, StringColumn] = {}
+    vocabulary_size: int = 0
     classes: tuple[str, ...]
     clean_class: str | None = None
     grey_classes: tuple[str, ...] = ()
@@ -55,6 +59,14 @@ class Manifest(BaseModel):
     """Lineage, data window, label counts, settings, seed and library versions."""
 
     @property
+    def numbers(self) -> tuple[str, ...]:
+        return self.features[: len(self.features) - self.vocabulary_size]
+
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        return self.features[len(self.features) - self.vocabulary_size :]
+
+    @property
     def class_roles(self) -> Classes:
         return Classes(self.classes, self.clean_class, self.grey_classes)
 
@@ -66,8 +78,9 @@ class Bundle:
 
     def pack(self, *, compress: bool = True) -> bytes:
         packed, method = io.BytesIO(), zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        unused = {"string_columns", "vocabulary_size"} if self.manifest.format == 1 else None
         members = {
-            "manifest.json": self.manifest.model_dump_json(indent=1).encode(),
+            "manifest.json": self.manifest.model_dump_json(indent=1, exclude=unused).encode(),
             "model.onnx": self.model,
         }
         with zipfile.ZipFile(packed, "w") as archive:

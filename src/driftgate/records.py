@@ -19,6 +19,7 @@ else:
 
 Decision = Literal["promoted", "rejected", "held"]
 Outcome = Literal["better", "worse", "unclear"]
+StringKind = Literal["tokens", "category"]
 
 BASELINE = "supervised"
 SERVED = "served"
@@ -83,6 +84,16 @@ class Classes:
     @property
     def clean_index(self) -> int | None:
         return self.names.index(self.clean) if self.clean in self.names else None
+
+
+@dataclass(frozen=True)
+class StringColumn:
+    """A column that gives each sample a set of strings."""
+
+    kind: StringKind
+    """How a cell of text is read: as strings parted by spaces, or as one string. A list is read as it is."""
+    optional: bool = False
+    """Whether records leave the key out when they have none, so that a whole table may lack it."""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,11 @@ def read(save):
             rows=[
                 [None if np.isnan(x) else x for x in row.tolist()] for row in joined(c.values for c in chunks)
             ],
+            strings=[
+                set(chunk.strings[row : row + 1].names.to_pylist())
+                for chunk in chunks
+                for row in range(len(chunk.strings) if table.layout.string_columns else 0)
+            ],
             metadata={name: joined(c.metadata[name] for c in chunks) for name in table.layout.metadata},
         )
 

@@ -100,9 +100,11 @@ def test_many_columns_of_short_text_are_read_a_slice_at_a_time(read, monkeypatch
     assert table.metadata["t19"] == [f"r{row}" for row in range(2000)]
 
 
-def test_a_list_of_objects_is_text_as_it_was_written(read):
+def test_in_a_stream_of_numbers_a_list_of_objects_is_text_as_it_was_written(read):
     sections = [{f"k{n}": 1} for n in range(3)]
-    assert read(json.dumps({"x": 1, "sections": sections})).metadata == {"sections": [json.dumps(sections)]}
+    assert read(json.dumps({"x": 1, "sections": sections}), ["x"]).metadata == {
+        "sections": [json.dumps(sections)]
+    }
 
 
 def test_labels_that_would_fill_memory_are_refused(save, monkeypatch):

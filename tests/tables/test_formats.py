@@ -181,7 +181,7 @@ def test_json_keys_may_come_and_go(read):
 def test_nested_json_objects_become_columns(read):
     table = read(json.dumps({"id": "a", "pe": {"size": 3, "signer": "Acme"}, "tags": ["x"]}))
     assert (table.layout.features, table.rows) == (("pe.size",), [[3]])
-    assert table.metadata == {"pe.signer": ["Acme"], "tags": ['["x"]']}
+    assert table.metadata == {"pe.signer": ["Acme"]} and table.strings == [{"tags=x"}]
 
 
 def test_consecutive_ids_in_a_pandas_index_are_kept(read):

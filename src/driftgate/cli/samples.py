@@ -1,5 +1,6 @@
 """`ingest` and `imports`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,12 +68,19 @@ def _show_ingested(done: "Ingested") -> None:
         say(f"  Named the family of {counted(done.families, 'sample')}.")
     if done.layout.metadata:
         say(f"  Text, kept as metadata: {some_names(done.layout.metadata, MOST_NAMES)}.")
+    if done.unused_text:
+        say(f"  {done.unused_text}")
+    if done.layout.string_columns:
+        say(f"  Strings, as features: {some_names(list(done.layout.string_columns), MOST_NAMES)}.")
+    if done.layout.absent_is_zero:
+        say("  A feature that a row lacks counts as 0.")
     if done.assumption:
         say(f"  {done.assumption}")
 
 
 def _show_layout(done: "Ingested") -> None:
     layout = done.layout
+    kinds = {column: each.kind for column, each in layout.string_columns.items()}
     details = [layout.format, layout.encoding, layout.delimiter and f"delimiter {layout.delimiter!r}"]
     show_fields(
         {
@@ -88,11 +96,21 @@ def _show_layout(done: "Ingested") -> None:
             "Labels": layout.label_column or "none",
             "Families": layout.family_column,
             "Incumbent": layout.incumbent_column,
-            "Features": f"{len(layout.features):,}: {listed(layout.features)}",
+            "Features": f"{len(layout.features):,}: {listed(layout.features)}" if layout.features else None,
+            "Absent": "a feature that a row lacks counts as 0" if layout.absent_is_zero else None,
+            "Sets of strings": _of_kind(kinds, "tokens"),
+            "Categories": _of_kind(kinds, "category"),
             "Metadata": some_names(layout.metadata, MOST_NAMES),
+            "Looks like a set": _of_kind(layout.likely_strings, "tokens"),
+            "Looks like a category": _of_kind(layout.likely_strings, "category"),
+            "Hint": done.unused_text,
             "Ignored": some_names(layout.ignored, MOST_NAMES),
         }
     )
+
+
+def _of_kind(kinds: Mapping[str, str], wanted: str) -> str:
+    return some_names([column for column, kind in kinds.items() if kind == wanted], MOST_NAMES)
 
 
 @command(imports, "list")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from driftgate.bundle import Manifest
 from driftgate.client.installation import Installed, installed
@@ -68,8 +68,8 @@ class Client:
     def manifest(self) -> Manifest:
         return self._live[1].manifest
 
-    def score(self, frame: "pd.DataFrame") -> "pd.DataFrame":
-        """The columns of `driftgate score`, on the frame's index. Features are matched by name."""
+    def score(self, frame: "pd.DataFrame | list[dict[str, Any]]") -> "pd.DataFrame":
+        """The columns of `driftgate score`, for a frame or a list of records. Features are matched by name."""
         return self._live[1].score_frame(frame, datetime.now(UTC))
 
     def score_matrix(self, features: Floats, ids: Sequence[str] | None = None) -> Verdicts:

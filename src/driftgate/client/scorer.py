@@ -1,7 +1,7 @@
 """Turns rows into verdicts with one version and its overrides, for `score`, the API and the client alike."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -102,15 +102,17 @@ class Scorer:
         # Imported here, since a process that only pulls or scores arrays can do without pyarrow and pandas.
         from driftgate.tables.samples import read_samples
 
-        return read_samples(
+        table = read_samples(
             source,
             choices,
-            self.manifest.features,
+            self.manifest.numbers,
+            known_strings=self.manifest.string_columns,
             name=name,
             skip_extra=True,
             with_labels=with_labels,
             absent_is_zero=self.manifest.absent_is_zero,
         )
+        return replace(table, vocabulary_size=self.manifest.vocabulary_size)
 
     def score_chunk(self, table: "SampleTable", chunk: "Chunk", now: datetime) -> Verdicts:
         if self.manifest.extractor and (others := set(chunk.extractors) - {self.manifest.extractor}):
@@ -119,14 +121,16 @@ class Scorer:
                 f"those of {self.manifest.extractor}. Extract the files again with that one."
             )
         hashes = [chunk.metadata[name] for name in hash_columns(table.layout.metadata)]
-        return self.score(chunk.values, chunk.ids, now, chunk.first_row + 1, hashes)
+        vocabulary = self.manifest.vocabulary
+        values = chunk.strings.matrix(chunk.values, vocabulary) if vocabulary else chunk.values
+        return self.score(values, chunk.ids, now, chunk.first_row + 1, hashes)
 
-    def score_frame(self, frame: "pd.DataFrame", now: datetime) -> "pd.DataFrame":
-        """The columns of `Verdicts`, on the frame's index."""
+    def score_frame(self, frame: "pd.DataFrame | list[dict[str, Any]]", now: datetime) -> "pd.DataFrame":
+        """The columns of `Verdicts`, on the frame's index. It also takes records, as `json.loads` gives them."""
         import pandas as pd
 
         parts = [pd.DataFrame(verdicts.columns()) for verdicts in self.score_table(frame, Choices(), now)]
-        return pd.concat(parts).set_axis(frame.index)
+        return pd.concat(parts).set_axis(range(len(frame)) if isinstance(frame, list) else frame.index)
 
     def _check(self, features: Floats, ids: Sequence[str] | None, first_row: int) -> None:
         width = len(self.manifest.features)

@@ -130,7 +130,9 @@ def _store(stream: Stream, path: Path) -> str:
     with stream.read() as tx:
         profile = tx.profile
     choices = choices_of(profile, Choices())
-    is_labels = holds_only_labels(path, choices, profile.features, name)
+    # A category is kept as metadata too, so the queue's file brings it back beside the labels.
+    sets = [n for n, each in profile.string_columns.items() if each.kind == "tokens" or not profile.features]
+    is_labels = holds_only_labels(path, choices, [*profile.features, *sets], name)
     cut_short = cut_imports(stream, path)
     if cut_short and is_labels:  # First a trial, so that a bad file takes nothing away.
         read_labels(path, choices, name=name)

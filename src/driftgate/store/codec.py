@@ -17,8 +17,10 @@ MATRIX_HEADER = np.dtype([("kind", "S2"), ("rows", "<u4"), ("columns", "<u4"), (
 BITS = "b1"
 
 
-def pack_arrays(arrays: dict[str, NDArray[Any]]) -> bytes:
-    return _squeeze(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+def pack_arrays(arrays: dict[str, NDArray[Any]], *, compress: bool = False) -> bytes:
+    """Without `compress`, their beginning decides whether they are."""
+    saved = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    return COMPRESSED + zstandard.compress(saved, 1) if compress else _squeeze(saved)
 
 
 def unpack_arrays(packed: bytes) -> dict[str, NDArray[Any]]:
@@ -58,6 +60,8 @@ def digests(values: Floats, absent: float) -> Integers:
 
     values: [rows, features] -> [rows]
     """
+    if not values.shape[1]:
+        return np.full(len(values), xxhash.xxh3_64_intdigest(b""), np.uint64).view(np.int64)
     rounded = np.add(values, np.float32(0), dtype=np.float32)  # adding zero turns -0.0 into 0.0
     missing = np.isnan(rounded)
     if missing.any():

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.exc import NoResultFound
 
 from driftgate.errors import VerificationError
-from driftgate.store import codec, features, predictions, samples, versions
+from driftgate.store import codec, features, predictions, samples, strings, versions
 from driftgate.store.blocks import Block
 from driftgate.store.database import Transaction
 from driftgate.store.imports import BLOCK_SPAN
@@ -43,7 +43,8 @@ def is_sound_block(tx: Transaction, profile: Profile, block: Block) -> bool:
     if len(found) != (block.rows if kept is None else kept):
         return False
     try:
-        digests = codec.digests(features.exact_values(tx, block.id), profile.absent)
+        of_numbers = codec.digests(features.exact_values(tx, block.id), profile.absent)
+        digests, _ = strings.digests(of_numbers, features.read_strings(tx, features.keys_of([block])))
         scored = predictions.of_block(tx, block.id)
     except UNREADABLE:
         return False
@@ -51,6 +52,6 @@ def is_sound_block(tx: Transaction, profile: Profile, block: Block) -> bool:
         len(digests) == block.rows
         and (scored is None or len(scored.probabilities) == block.rows)
         and np.array_equal(
-            digests[[each.key % BLOCK_SPAN for each in found]], [each.digest for each in found]
+            digests[[each.key % BLOCK_SPAN for each in found]], samples.exact_digests(tx, found)
         )
     )

@@ -98,6 +98,18 @@ def digests(tx: Transaction, block_id: int) -> Sequence[int]:
     ).all()
 
 
+def exact_digests(tx: Transaction, found: Sequence[Sample]) -> list[int]:
+    """Unlike `digest`, these differ for samples that differ in any string."""
+    query = select(samples.c.key, samples.c.exact_digest).where(samples.c.exact_digest.is_not(None))
+    keys = batches([sample.key for sample in found])
+    exact = {
+        key: each
+        for batch in keys
+        for key, each in tx.connection.execute(query.where(samples.c.key.in_(batch)))
+    }
+    return [exact.get(sample.key, sample.digest) for sample in found]
+
+
 def set_role(tx: Transaction, keys: Sequence[int], role: Role) -> None:
     for batch in batches(keys):
         tx.connection.execute(samples.update().where(samples.c.key.in_(batch)).values(role=role))

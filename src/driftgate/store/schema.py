@@ -78,6 +78,7 @@ streams = Table(
     _required("acknowledged_features", JSON),
     _required("labeled", BigInteger),
     Column("rescan", Text),
+    Column("string_columns", JSON, nullable=False, server_default="{}"),
 )
 
 imports = Table(
@@ -122,6 +123,7 @@ block_contents = Table(
     Column("incumbent", LargeBinary),
     Column("metadata", LargeBinary),
     _required("features", LargeBinary),
+    Column("strings", LargeBinary),
 )
 
 samples = Table(
@@ -133,6 +135,7 @@ samples = Table(
     _required("seen_at", BigInteger),  # microseconds since 1970, which inserts far faster than a datetime
     _required("digest", BigInteger),
     _required("role", Text),
+    Column("exact_digest", BigInteger),  # where `digest` leaves out strings that were this sample's alone
     UniqueConstraint("stream_id", "id"),
 )
 
@@ -239,6 +242,7 @@ remembered_features = Table(
     _stream(primary_key=True),
     _required("keys", LargeBinary),
     _required("features", LargeBinary),
+    Column("strings", LargeBinary),
 )
 
 history = Table(

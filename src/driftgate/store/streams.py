@@ -1,13 +1,14 @@
 """Streams: their features, classes and the way that their files are read."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import Connection, select
 
 from driftgate.periods import PeriodUnit
+from driftgate.records import StringColumn
 from driftgate.store.database import Transaction
 from driftgate.store.schema import streams
 
@@ -21,7 +22,10 @@ class StreamKey:
 
 @dataclass(frozen=True)
 class Profile:
-    """Features and classes only ever grow at the end, so their indices are stable."""
+    """Features and classes only ever grow at the end, so their indices are stable.
+
+    As stored, the features are the numbers alone. A reader that needs strings adds them `with_vocabulary`.
+    """
 
     features: list[str]
     classes: list[str]
@@ -33,6 +37,22 @@ class Profile:
     labeled: int
     retired_classes: list[str] = field(default_factory=list)
     """Those whose labels have all been withdrawn or corrected. They keep their places in `classes`."""
+    string_columns: dict[str, StringColumn] = field(default_factory=dict)
+    vocabulary: tuple[str, ...] = ()
+    """The strings at the end of `features`."""
+
+    @property
+    def numbers(self) -> list[str]:
+        return self.features[: len(self.features) - len(self.vocabulary)]
+
+    def with_vocabulary(self, names: Iterable[str]) -> Self:
+        if not self.string_columns:
+            return self
+        numbers = set(self.numbers)
+        strings = tuple(name for name in dict.fromkeys(names) if name not in numbers)
+        if not (numbers or strings):  # A matrix needs a column. No sample has the empty string.
+            strings = (f"{next(iter(self.string_columns))}=",)
+        return replace(self, features=[*self.numbers, *strings], vocabulary=strings)
 
     @property
     def labeled_classes(self) -> list[str]:
@@ -45,17 +65,22 @@ class Profile:
         return 0.0 if self.absent_is_zero else float("nan")
 
 
-_COLUMNS = [streams.c[name] for name in Profile.__dataclass_fields__ if name != "retired_classes"]
+_COLUMNS = [streams.c[name] for name in Profile.__dataclass_fields__ if name in streams.c]
 
 
 @dataclass(frozen=True)
 class StreamTransaction(Transaction):
     is_writing: bool
+    view: Profile | None = field(default=None, kw_only=True)
 
     @property
     def profile(self) -> Profile:
         """A reader's cannot change, so it is read only once."""
-        return profile(self) if self.is_writing else self._first_profile
+        return self.view or (profile(self) if self.is_writing else self._first_profile)
+
+    def seeing(self, view: Profile) -> Self:
+        """The same transaction, in which samples are read and scored with these features."""
+        return replace(self, view=view)
 
     @cached_property
     def _first_profile(self) -> Profile:
@@ -80,6 +105,7 @@ def period_unit(tx: Transaction) -> PeriodUnit:
 def profile(tx: Transaction) -> Profile:
     values = tx.connection.execute(select(*_COLUMNS).where(streams.c.id == tx.stream_id)).one()._asdict()
     stored = values.pop("classes")
+    values["string_columns"] = {name: StringColumn(**each) for name, each in values["string_columns"].items()}
     return Profile(
         **values,
         classes=[each if isinstance(each, str) else each["retired"] for each in stored],
@@ -89,6 +115,10 @@ def profile(tx: Transaction) -> Profile:
 
 def set_classes(tx: Transaction, names: Sequence[str], retired: Collection[str]) -> None:
     change(tx, classes=[{"retired": name} if name in retired else name for name in names])
+
+
+def stored_form(columns: dict[str, StringColumn]) -> dict[str, Any]:
+    return {name: asdict(each) for name, each in columns.items()}
 
 
 def change(tx: Transaction, **values: Any) -> None:

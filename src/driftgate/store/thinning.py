@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Table, exists, or_, select
 
 from driftgate.records import Mask
-from driftgate.store import codec, features
+from driftgate.store import codec, features, strings
 from driftgate.store.blocks import Block, find
 from driftgate.store.database import Transaction
 from driftgate.store.imports import in_block
@@ -44,6 +44,8 @@ def _blank_contents(tx: Transaction, block: Block, is_gone: Mask) -> None:
     stored = tx.connection.execute(select(block_contents).where(of_block)).one()
     values = np.where(is_gone[:, None], 0, codec.unpack_matrix(stored.features))
     contents = {"features": codec.pack_matrix(values)}
+    if stored.strings:
+        contents["strings"] = strings.pack(strings.unpack(stored.strings).only(~is_gone))
     if stored.incumbent:
         contents["incumbent"] = codec.pack_json(blanked(codec.unpack_json(stored.incumbent)))
     if stored.metadata:

@@ -22,6 +22,7 @@ from driftgate.tables.formulas import SPACES, unescape
 from driftgate.tables.names import NO_FAMILY, class_key, is_placeholder
 
 T = TypeVar("T")
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 # "None" is not here, as it can be a class.
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "-"})
@@ -67,8 +68,12 @@ class Column:
 
 def from_objects(values: Iterable[object], decimal: DecimalMark | None) -> pa.Array:
     """A typed column where the values agree on a type, and text otherwise."""
-    if isinstance(values, list) and list in set(map(type, values)):
-        # As a struct, a list of objects would get a cell for every key in every object.
+    may_nest = isinstance(values, list) or getattr(values, "dtype", None) == np.dtype(object)
+    if may_nest and not (kinds := set(map(type, values))).isdisjoint((*LISTS, dict)):
+        # Arrow must not infer a type: as a struct, objects would get a cell for every key of any of them.
+        for item in (pa.string(), pa.float64()) if kinds <= {*LISTS, float, type(None)} else ():
+            with suppress(pa.ArrowException, OverflowError, TypeError):
+                return pa.array(list(values), pa.large_list(item), from_pandas=True)
         return pa.array([_spell(value, decimal) for value in values], pa.string())
     try:
         cells = pa.array(values, from_pandas=True)
@@ -86,9 +91,21 @@ def _spell(value: object, decimal: DecimalMark | None = None) -> str:
         return "" if value != value else str(value).removesuffix(".0").replace(".", decimal or ".")
     if isinstance(value, bytes):
         return value.decode() if value.isascii() and value.decode().isprintable() else value.hex()
-    if isinstance(value, list | dict):
-        return json.dumps(value, default=str, ensure_ascii=False)
+    if isinstance(value, (*LISTS, dict)):
+        return json.dumps(value, default=_for_json, ensure_ascii=False)
     return "" if repr(value) in ("None", "<NA>", "NaT") else str(value)
+
+
+def _for_json(value: object) -> object:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and not pa.types.is_map(
+        kind
+    )
 
 
 def decoded(cells: pa.Array) -> pa.Array:

@@ -27,7 +27,15 @@ class Choices(BaseModel):
     incumbent_column: str | None = Field(
         default=None, description="An existing model's verdicts, to compare with."
     )
-    ignore: tuple[str, ...] = Field(default=(), description="A column to leave out. May be repeated.")
+    ignore: tuple[str, ...] = Field(
+        default=(), description="A column or a nested object to leave out. May be repeated."
+    )
+    tokens: tuple[str, ...] = Field(
+        default=(), description="A column that holds a set of strings, parted by spaces. May be repeated."
+    )
+    category: tuple[str, ...] = Field(
+        default=(), description="A column that holds one string, such as a packer. May be repeated."
+    )
     date_order: DateOrder | None = Field(default=None, description="Settles dates such as 03/04/2026.")
     decimal: DecimalMark | None = Field(default=None, description="Settles numbers such as 1,234.")
     minus_one: MinusOne | None = Field(default=None, description="What the label -1 means.")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from driftgate.tables.formulas import unescape_name
 from driftgate.tables.names import column_key
 
 HEADER_WITHIN_ROWS = 50
+Nested = Literal["list", "object", "map"]
+"""A map is an object whose keys are data, and so make no columns."""
 PLAIN_NAMES = ("id", "seen_at", "label")
 _NAMELESS = re.compile(r"\(column \d+\)|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
@@ -61,6 +63,14 @@ class Grid(ABC):
         """The columns that the format itself says are numbers."""
         return set()
 
+    def nested(self) -> dict[str, Nested]:
+        """The columns that hold lists or objects. Their cells have Arrow's nested types, or are JSON as text."""
+        return {}
+
+    def sometimes_absent(self) -> set[str]:
+        """The columns that some rows have no key for, in a format that has keys."""
+        return set()
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.columns)}
@@ -81,7 +91,8 @@ def check_name(column: str) -> None:
 def check_width(columns: int) -> None:
     if columns > limits.COLUMNS:
         raise InputError(
-            f"The table has {columns:,} columns, and the limit is {limits.COLUMNS:,}. Drop some."
+            f"The table has {columns:,} columns, and the limit is {limits.COLUMNS:,}. Drop some. If their names "
+            "are data, give them as a list of strings, or name the object that holds them with --tokens."
         )
 
 

@@ -19,6 +19,7 @@ from driftgate.tables.grid import Grid
 from driftgate.tables.layout import Roles, find_contents, find_roles
 from driftgate.tables.limits import Allowance
 from driftgate.tables.names import find_column, hash_columns
+from driftgate.tables.nesting import parents
 from driftgate.tables.source import Opened, Source, grid_of, parse, source_name
 
 _OF_LABELS = ("source", "known_at")
@@ -32,7 +33,10 @@ def read_labels(source: Source, choices: Choices, *, name: str | None = None) ->
 
 
 def holds_only_labels(source: Source, choices: Choices, features: Sequence[str], name: str) -> bool:
-    """Ids and labels, and no features. Text beside them, such as the queue's reasons, does not matter."""
+    """Ids and labels, and no features. Text beside them, such as the queue's reasons, does not matter.
+
+    features: the stream's, with its columns of strings.
+    """
     [answer] = parse(_holds_only_labels, source, name, choices, features)
     return answer
 
@@ -44,7 +48,8 @@ def _holds_only_labels(
     roles = replace(find_roles(grid.columns, choices), id=_roles(grid, choices).id)
     contents = find_contents(grid, roles, features) if roles.id and (roles.label or roles.family) else None
     of_labels = {find_column(name, grid.columns) for name in _OF_LABELS}
-    yield contents is not None and not contents.known and set(contents.numeric) <= of_labels
+    nested = grid.nested().keys() & parents(features) if features else grid.nested()
+    yield contents is not None and not (contents.known or nested) and set(contents.numeric) <= of_labels
 
 
 def _grouped_labels(opened: Opened, allowance: Allowance, choices: Choices) -> Iterator[list[Label]]:

@@ -1,18 +1,24 @@
 """Decides what each column of a table of samples is."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from driftgate.errors import InputError
-from driftgate.phrases import listed
+from driftgate.phrases import listed, quoted
+from driftgate.records import StringColumn, StringKind
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.grid import PLAIN_NAMES, Grid, is_nameless
 from driftgate.tables.names import column_key, find_column, hash_columns
+from driftgate.tables.nesting import parents, usual_length
 from driftgate.tables.numbers import count_numbers
+from driftgate.tables.strings import likely_kind
 
 _JUDGED_ROWS = 100
+_MOST_HINTS = 50
+_PLAIN_NAME = re.compile(r"[\w -]+")
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,11 @@ class Layout:
     date_in_name: datetime | None
     family_column: str | None = None
     """It is among the metadata too."""
+    string_columns: dict[str, StringColumn] = field(default_factory=dict)
+    """The stream's, and then any new ones."""
+    likely_strings: dict[str, StringKind] = field(default_factory=dict)
+    """The columns of metadata that look as if they could be features."""
+    absent_is_zero: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Roles:
     ignored: tuple[str, ...]
     family: str | None
     """Unlike the others, it is read as metadata is."""
+    strings: dict[str, str] = field(default_factory=dict)
+    """The column behind each of the stream's columns of strings that has one."""
 
     @property
     def named(self) -> list[str]:
@@ -68,7 +81,7 @@ class Contents:
 
 def find_roles(columns: Sequence[str], choices: Choices) -> Roles:
     """A chosen column that the table lacks gives way to the plain name, and then is simply absent."""
-    ignored = [column for name in choices.ignore if (column := find_column(name, columns))]
+    ignored = [column for name in choices.ignore for column in find_within(name, columns)]
     names = (choices.id_column, choices.time_column, choices.label_column, choices.incumbent_column)
     found = [find_column(name, columns) if name else None for name in names]
     for column, count in Counter(filter(None, found)).items():
@@ -83,9 +96,79 @@ def find_roles(columns: Sequence[str], choices: Choices) -> Roles:
     return Roles(id_column, time, label, incumbent, tuple(ignored), None if family in found else family)
 
 
-def find_contents(grid: Grid, roles: Roles, known_features: Sequence[str]) -> Contents:
-    taken = {*roles.named, *roles.ignored}
-    known = _match_features(known_features, [column for column in grid.columns if column not in taken])
+def find_within(name: str, columns: Sequence[str]) -> list[str]:
+    """The column of that name, or else those of the nested object or the list that has it."""
+    if column := find_column(name, columns):
+        return [column]
+    return [column for column in columns if column.startswith((f"{name}.", f"{name}["))]
+
+
+def find_strings(
+    grid: Grid, roles: Roles, choices: Choices, known: Mapping[str, StringColumn], features: Sequence[str]
+) -> tuple[dict[str, StringColumn], dict[str, str]]:
+    """The known and the chosen columns of strings, and the table's column behind each that has one."""
+    free = [column for column in grid.columns if column not in roles.ignored]
+    kinds, behind = dict(known), {name: found for name in known if (found := find_column(name, free))}
+    chosen: dict[StringKind, Sequence[str]] = {"tokens": choices.tokens, "category": choices.category}
+    for kind, name in ((kind, name) for kind, names in chosen.items() for name in names):
+        if not (column := find_column(name, free)):
+            if find_column(name, roles.ignored):
+                raise InputError(f"{quoted(name)} is ignored, so --{kind} cannot make it a feature.")
+            if grid.columns and not find_column(name, list(known)):
+                raise InputError(f"It has no column {quoted(name)}, only {listed(free)}. Check --{kind}.")
+            continue
+        own = next((own for own, found in behind.items() if found == column), column)
+        if column in (*roles.named, roles.family) or find_column(column, PLAIN_NAMES):
+            raise InputError(
+                f"{quoted(column)} names, dates or labels the samples, so it cannot be a feature."
+            )
+        if find_within(column, features) or (own in kinds and kinds[own].kind != kind):
+            held = f"--{kinds[own].kind}" if own in kinds else "numbers"
+            raise InputError(f"{quoted(column)} is read as {held} already, so --{kind} cannot apply to it.")
+        kinds.setdefault(own, StringColumn(kind, column in grid.sometimes_absent()))
+        behind[own] = column
+    return kinds, behind
+
+
+def find_sets(grid: Grid, roles: Roles, text: Sequence[str]) -> dict[str, StringColumn]:
+    """The nested columns that are sets with no flag: all but lists of numbers of many lengths."""
+    nested, absent = grid.nested(), grid.sometimes_absent()
+    return {
+        column: StringColumn("tokens", column in absent)
+        for column in text
+        if column in nested and _may_be_feature(column, roles) and usual_length(grid, column) is None
+    }
+
+
+def likely_strings(grid: Grid, roles: Roles, text: Sequence[str]) -> dict[str, StringKind]:
+    columns = [column for column in text[:_MOST_HINTS] if _may_be_feature(column, roles)]
+    batch = next(grid.batches(columns), None) if columns else None
+    nested = grid.nested()
+    return {
+        column: kind
+        for column in (columns if batch else ())
+        if batch and (kind := "tokens" if column in nested else likely_kind(batch.column(column)))
+    }
+
+
+def _may_be_feature(column: str, roles: Roles) -> bool:
+    reserved = find_column(column, (*PLAIN_NAMES, "extractor")) or hash_columns([column])
+    return not reserved and column != roles.family
+
+
+def find_contents(
+    grid: Grid, roles: Roles, known_features: Sequence[str], *, are_data: bool = False
+) -> Contents:
+    """are_data: whether columns come and go, so that a name that differs at all may be another feature."""
+    taken = {*roles.named, *roles.ignored, *roles.strings.values()}
+    free = [column for column in grid.columns if column not in taken]
+    has_keys = grid.format in ("json", "jsonl", "records")
+    loose = [
+        column
+        for column in free
+        if ((not has_keys and _PLAIN_NAME.fullmatch(column)) if are_data else "::" not in column)
+    ]
+    known = _match_features(known_features, free, loose)
     taken.update(known.values())
     rest = [column for column in grid.columns if column not in taken]
     numeric = _hold_numbers(grid, rest)
@@ -98,20 +181,22 @@ def find_contents(grid: Grid, roles: Roles, known_features: Sequence[str]) -> Co
     if nameless := [c for c in grid.columns[1:] if c.startswith("(column ") and numeric.get(c)]:
         raise InputError(f"There are numbers but no name in {listed(nameless)}. Name or remove it.")
     named = [column for column in rest if not is_nameless(column)]
+    # An object that is null in some rows leaves an empty column beside those of its keys.
+    objects = parents(grid.columns) if len(numeric) < len(rest) else set()
     return Contents(
         known,
         numeric=[column for column in named if numeric.get(column)],
-        empty=[column for column in named if column not in numeric],
+        empty=[column for column in named if column not in numeric and column not in objects],
         text=[column for column in named if numeric.get(column) is False],
     )
 
 
-def _match_features(known: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """By exact name, or else despite case and spacing where that leaves no doubt."""
+def _match_features(known: Sequence[str], columns: Sequence[str], loose: Sequence[str]) -> dict[str, str]:
+    """By exact name. The `loose` columns match despite case and spacing too, where that leaves no doubt."""
     present = set(columns)
     matched = {feature: feature for feature in known if feature in present}
     if len(matched) < len(known):
-        spare = {column: column_key(column) for column in columns if column not in matched}
+        spare = {column: column_key(column) for column in loose if column not in matched}
         lost = {feature: column_key(feature) for feature in known if feature not in matched}
         uses = Counter([*spare.values(), *lost.values()])
         by_key = {key: column for column, key in spare.items() if uses[key] == 2}

@@ -18,6 +18,8 @@ WORKBOOK_CELLS = 20_000_000
 CHUNK_CELLS = 8_000_000
 CHUNK_ROWS = 2**16
 CHUNK_CHARACTERS = 16 * 2**20
+CHUNK_STRINGS = 500_000
+"""A block is read whole for the sake of any one row, so it must not hold many more."""
 LEAST_CHUNK_ROWS = 256
 """Rows without ids are named after this many of the table's first, so a chunk is never cut shorter."""
 
@@ -54,7 +56,7 @@ class Allowance:
 
     @property
     def characters(self) -> int:
-        """Of ids and metadata."""
+        """Of ids, metadata and strings."""
         return self._scaled(2**29)
 
     @property

@@ -1,6 +1,6 @@
 """Reads a table of samples, a chunk at a time."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from driftgate.errors import InputError
 from driftgate.phrases import listed
-from driftgate.records import Floats
+from driftgate.records import Floats, StringColumn
+from driftgate.string_sets import StringSets
 from driftgate.tables import limits
 from driftgate.tables.cells import (
     Column,
@@ -27,14 +28,25 @@ from driftgate.tables.cells import (
 from driftgate.tables.choices import Choices, DecimalMark
 from driftgate.tables.dates import DateReader, date_in_name
 from driftgate.tables.grid import Grid
-from driftgate.tables.layout import Layout, find_contents, find_roles
+from driftgate.tables.layout import (
+    Layout,
+    find_contents,
+    find_roles,
+    find_sets,
+    find_strings,
+    find_within,
+    likely_strings,
+)
 from driftgate.tables.limits import Allowance
+from driftgate.tables.nesting import parents, unnested
 from driftgate.tables.numbers import find_decimal, parse_numbers
-from driftgate.tables.source import Opened, Source, grid_of, parse, source_name
+from driftgate.tables.source import Opened, Source, grid_of, parse, source_name, within_limits
+from driftgate.tables.strings import parse_strings
 
 __all__ = ["Chunk", "Layout", "SampleTable", "read_samples"]
 T = TypeVar("T")
 _CELL_WEIGHT = 16
+_STRING_WEIGHT = 8
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,7 @@ class Chunk:
     values: Floats
     """[rows, features], C-contiguous, float32 where that is exact and float64 otherwise. NaN is missing."""
     metadata: dict[str, list[str | None]]
+    strings: StringSets
 
     @property
     def extractors(self) -> list[str]:
@@ -60,7 +73,8 @@ class Chunk:
     @property
     def characters(self) -> int:
         columns = (self.ids or (), *self.metadata.values())
-        return sum(sum(map(len, filter(None, column))) for column in columns)
+        of_strings = self.strings.names.nbytes + _STRING_WEIGHT * len(self.strings.codes)
+        return int(of_strings + sum(sum(map(len, filter(None, column))) for column in columns))
 
     @property
     def text_weight(self) -> int:
@@ -82,6 +96,7 @@ class Chunk:
                 incumbent=self.incumbent and self.incumbent[part],
                 values=self.values[part],
                 metadata={name: cells[part] for name, cells in self.metadata.items()},
+                strings=self.strings[part],
             )
 
 
@@ -89,11 +104,30 @@ class Chunk:
 class _Request:
     choices: Choices
     known_features: Sequence[str]
+    known_strings: Mapping[str, StringColumn]
     add_features: bool
     absent_is_zero: bool
     skip_extra: bool
     with_labels: bool
     date_in_name: datetime | None
+
+    @property
+    def is_first(self) -> bool:
+        return not (self.known_features or self.known_strings)
+
+    @property
+    def takes_nested(self) -> bool:
+        """A stream of plain numbers stays one until a flag says otherwise, since its clients may know no better."""
+        return self.is_first or (self.add_features and bool(self.known_strings))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    layout: Layout
+    features: dict[int, str]
+    """The column behind each place in the layout's features that has one."""
+    strings: dict[str, str]
+    """The same for its columns of strings."""
 
 
 @dataclass(frozen=True)
@@ -103,13 +137,16 @@ class SampleTable:
     allowance: Allowance
     _places: list[int]
     """The places in `layout.features` that have a column."""
-    _absent: float
     _pieces: Generator[Chunk, None, None]
     """As they are parsed: with the table's own features only, in the type that they had."""
+    vocabulary_size: int = 0
+    """How many columns the caller will make of the strings, for which a chunk must leave room."""
 
     def chunks(self) -> Iterator[Chunk]:
         """Can be called once. May raise InputError at any point, so keep nothing until it has ended."""
-        enough = limits.chunk_rows(len(self.layout.features) + len(self.layout.metadata) + 4)
+        enough = limits.chunk_rows(
+            len(self.layout.features) + self.vocabulary_size + len(self.layout.metadata) + 4
+        )
         step = max(enough, limits.LEAST_CHUNK_ROWS)
         parts: list[Chunk] = []
         weight = 0
@@ -118,6 +155,7 @@ class SampleTable:
                 parts.append(replace(part, values=self._widen(part.values)))
                 weight += part.text_weight
                 has_enough = part.first_row + 2 * len(part.values) - parts[0].first_row > enough
+                has_enough |= 4 * sum(len(each.strings.codes) for each in parts) > limits.CHUNK_STRINGS
                 if has_enough or weight > limits.CHUNK_CHARACTERS:
                     chunk, parts, weight = _join(parts), [], 0
                     yield chunk
@@ -129,7 +167,9 @@ class SampleTable:
         kind = np.result_type(values, np.float32)
         if values.shape[1] == len(self.layout.features):
             return values.astype(kind, copy=False)
-        wide = np.full((len(values), len(self.layout.features)), self._absent, kind)
+        wide = np.full(
+            (len(values), len(self.layout.features)), 0 if self.layout.absent_is_zero else np.nan, kind
+        )
         wide[:, self._places] = values
         return wide
 
@@ -139,6 +179,7 @@ def read_samples(
     choices: Choices,
     known_features: Sequence[str] = (),
     *,
+    known_strings: Mapping[str, StringColumn] | None = None,
     name: str | None = None,
     add_features: bool = False,
     absent_is_zero: bool = False,
@@ -148,30 +189,37 @@ def read_samples(
     """Settles how a table will be read. Its features are `known_features`, then any new ones."""
     name = name or source_name(source)
     date = date_in_name(PurePath(name).name) if isinstance(source, Path) else None
-    request = _Request(choices, known_features, add_features, absent_is_zero, skip_extra, with_labels, date)
+    known = known_features, known_strings or {}
+    request = _Request(choices, *known, add_features, absent_is_zero, skip_extra, with_labels, date)
     parsed = parse(_parse_samples, source, name, request)
     layout, places, allowance = next(parsed)
-    return SampleTable(name, layout, allowance, places, 0 if absent_is_zero else np.nan, parsed)
+    return SampleTable(name, layout, allowance, places, parsed)
 
 
 def _parse_samples(opened: Opened, allowance: Allowance, request: _Request) -> Iterator[Any]:
     """First the layout, the places of the features that have a column, and the allowance. Then the pieces."""
-    grid = grid_of(opened, allowance, request.choices, len(request.known_features))
-    layout, columns = _lay_out(grid, request)
-    yield layout, list(columns), allowance
+    known, width = request.known_strings, len(request.known_features)
+    choices = request.choices.model_copy(update={"tokens": (*request.choices.tokens, *known)})
+    stored = grid_of(opened, allowance, choices, width)
+    grid = unnested(stored, choices, {*request.known_features, *known}, takes_new=request.takes_nested)
+    plan = _lay_out(grid if grid is stored else within_limits(grid, opened, allowance, width), request)
+    yield plan.layout, list(plan.features), allowance
     characters = 0
-    for piece in _pieces(grid, layout, list(columns.values()), request):
+    for piece in _pieces(grid, plan, request):
         if (characters := characters + piece.characters) > allowance.characters:
             raise allowance.refusal(f"It holds over {limits.size(allowance.characters)} of text")
         yield from _with_little_text(piece)
 
 
-def _lay_out(grid: Grid, request: _Request) -> tuple[Layout, dict[int, str]]:
-    """With the column behind each place in the layout's features that has one."""
+def _lay_out(grid: Grid, request: _Request) -> _Plan:
     choices, known = request.choices, request.known_features
     roles = find_roles(grid.columns, choices)
-    contents = find_contents(grid, roles, known)
-    may_add = request.add_features or not known
+    kinds, strings = find_strings(grid, roles, choices, request.known_strings, known)
+    contents = find_contents(grid, replace(roles, strings=strings), known, are_data=request.absent_is_zero)
+    sets = find_sets(grid, roles, contents.text) if request.takes_nested else {}
+    kinds, strings = kinds | sets, strings | {column: column for column in sets}
+    text = [column for column in contents.text if column not in sets]
+    may_add = request.add_features or request.is_first or (request.absent_is_zero and not request.skip_extra)
     # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
     new = sorted(contents.numeric + contents.empty, key=grid.positions.__getitem__) if may_add else []
     if new and not _has_rows(grid):
@@ -179,39 +227,74 @@ def _lay_out(grid: Grid, request: _Request) -> tuple[Layout, dict[int, str]]:
     features = (*known, *new)
     column_of = contents.known | {column: column for column in new}
     columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
-    excused = {*column_of, *choices.ignore, *roles.named, *roles.ignored}
-    absent = [] if request.absent_is_zero else [feature for feature in known if feature not in excused]
     extra = [] if may_add or request.skip_extra else contents.numeric
-    if (problem := _problem(absent, extra, bool(columns), grid)) and _has_rows(grid):
+    excused = {*column_of, *strings, *choices.ignore, *roles.named, *roles.ignored}
+    problem = _problem(_absent(grid, request, excused), extra, bool(columns or kinds), grid)
+    if problem and _has_rows(grid):
         raise InputError(problem)
-    used = {*roles.named, *columns.values(), *contents.text}
+    used = {*roles.named, *columns.values(), *strings.values(), *text}
+    decimal = choices.decimal or _decimal(grid, list(columns.values()))
     layout = Layout(
         format=grid.format,
         encoding=grid.encoding,
         assumed_word=grid.assumed_word,
         delimiter=grid.delimiter,
-        decimal=choices.decimal or _decimal(grid, list(columns.values())),
+        decimal=decimal,
         columns=grid.columns,
         id_column=roles.id,
         time_column=roles.time,
         label_column=roles.label,
         incumbent_column=roles.incumbent,
         features=features,
-        metadata=tuple(contents.text),
+        metadata=tuple(text),
         ignored=tuple(column for column in grid.columns if column not in used),
         date_in_name=request.date_in_name,
         family_column=roles.family if roles.family in contents.text else None,
+        string_columns=kinds,
+        likely_strings={} if request.skip_extra else likely_strings(grid, roles, text),
+        absent_is_zero=request.absent_is_zero or (request.is_first and _omits_zeros(grid, new, decimal)),
     )
-    return layout, columns
+    return _Plan(layout, columns, strings)
 
 
-def _pieces(grid: Grid, layout: Layout, features: list[str], request: _Request) -> Iterator[Chunk]:
+def _absent(grid: Grid, request: _Request, excused: set[str]) -> list[str]:
+    """What the stream needs and the table lacks."""
+    needed = [] if request.absent_is_zero else list(request.known_features)
+    # Where a set has been spread over columns of its own, its strings would be lost in silence.
+    needed += [
+        n for n, each in request.known_strings.items() if not each.optional or find_within(n, grid.columns)
+    ]
+    ignored = set(request.choices.ignore)
+    return [name for name in needed if name not in excused and ignored.isdisjoint(parents([name]))]
+
+
+def _omits_zeros(grid: Grid, features: Sequence[str], decimal: DecimalMark | None) -> bool:
+    """Whether these are rows such as {"name": 1}, which list only what they have."""
+    absent = grid.sometimes_absent()
+    sparse = [feature for feature in features if feature in absent]
+    if 2 * len(sparse) <= len(features):
+        return False
+    values = parse_numbers(next(grid.parts((), sparse, False))[1], sparse, 0, decimal)
+    given = values[~np.isnan(values)]
+    are_counts = given.size and (given >= 1).all() and (given % 1 == 0).all()
+    return bool(are_counts and ((given == 1).all() or 2 * given.size < values.size))
+
+
+def _pieces(grid: Grid, plan: _Plan, request: _Request) -> Iterator[Chunk]:
+    layout, features, kinds = plan.layout, list(plan.features.values()), plan.layout.string_columns
     choices, roles = request.choices, [layout.time_column, layout.label_column, layout.incumbent_column]
     time, label, incumbent = roles if request.with_labels else (None, None, None)
-    others = [column for column in (layout.id_column, time, label, incumbent, *layout.metadata) if column]
+    texts = (layout.id_column, time, label, incumbent, *layout.metadata, *plan.strings.values())
+    others = list(dict.fromkeys(filter(None, texts)))
+    # A category is metadata too, so that reports can be sliced by it.
+    metadata = [*layout.metadata, *(c for name, c in plan.strings.items() if kinds[name].kind == "category")]
+    if kinds and not (others or features):
+        others = list(grid.columns[:1])  # to count the rows by
     dates = DateReader(choices.date_order, lambda: grid.batches([str(time)]))
     first_row = 0
-    for batch, cells in _in_slices(grid.parts(others, features, request.absent_is_zero) if features else ()):
+    parts = grid.parts(others, features, layout.absent_is_zero) if features or (kinds and others) else ()
+    for batch, cells in _in_slices(parts):
+        rows = len(cells) if features else len(batch)
         column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}
         yield Chunk(
             first_row=first_row,
@@ -219,26 +302,28 @@ def _pieces(grid: Grid, layout: Layout, features: list[str], request: _Request) 
             seen_at=_required_dates(dates, column[time]) if time else None,
             labels=parse_labels(column[label], choices) if label else None,
             incumbent=parse_verdicts(column[incumbent], choices) if incumbent else None,
-            values=parse_numbers(cells, features, first_row, layout.decimal),
+            values=parse_numbers(cells, features, first_row, layout.decimal)
+            if features
+            else np.empty((rows, 0), np.float32),
             metadata={
                 name: (parse_families if name == layout.family_column else parse_metadata)(column[name])
-                for name in layout.metadata
+                for name in metadata
             },
+            strings=parse_strings({name: column[own] for name, own in plan.strings.items()}, kinds, rows),
         )
-        first_row += len(cells)
+        first_row += rows
 
 
 def _in_slices(parts: Iterable[tuple[pa.RecordBatch, Any]]) -> Iterator[tuple[pa.RecordBatch, Any]]:
     """As Python's strings, the text of a whole batch can take many times what it takes in Arrow."""
     for text, features in parts:
-        weight = text.get_total_buffer_size() + _CELL_WEIGHT * text.num_rows * text.num_columns
-        step = max(limits.LEAST_CHUNK_ROWS, len(features) * limits.CHUNK_CHARACTERS // (weight + 1))
-        if step >= len(features):
+        rows = max(len(text), len(features))
+        weight = text.nbytes + _CELL_WEIGHT * text.num_rows * text.num_columns
+        step = max(limits.LEAST_CHUNK_ROWS, rows * limits.CHUNK_CHARACTERS // (weight + 1))
+        if step >= rows:
             yield text, features
         else:
-            yield from (
-                (text[at : at + step], features[at : at + step]) for at in range(0, len(features), step)
-            )
+            yield from ((text[at : at + step], features[at : at + step]) for at in range(0, rows, step))
 
 
 def _with_little_text(piece: Chunk) -> Iterator[Chunk]:
@@ -270,7 +355,8 @@ def _problem(absent: Sequence[str], new: Sequence[str], has_features: bool, grid
     if not has_features:
         return (
             f"It has no features, only the columns {listed(grid.columns)}. Samples need numeric columns, "
-            "separated by commas, semicolons or tabs. For labels alone, use `driftgate labels import`."
+            "separated by commas, semicolons or tabs, or text that --tokens or --category names. For labels alone, "
+            "use `driftgate labels import`."
         )
     return None
 
@@ -314,4 +400,5 @@ def _join(pieces: list[Chunk]) -> Chunk:
         metadata={
             name: [cell for piece in pieces for cell in piece.metadata[name]] for name in first.metadata
         },
+        strings=StringSets.joined([piece.strings for piece in pieces]),
     )

@@ -17,6 +17,7 @@ from driftgate.tables.cells import as_text
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, spool
 from driftgate.tables.formats import is_plain_text, reader_for
+from driftgate.tables.formats.json_rows import RecordGrid
 from driftgate.tables.formats.typed import ArrowGrid, FrameGrid
 from driftgate.tables.grid import Grid
 from driftgate.tables.isolation import isolated
@@ -25,8 +26,8 @@ from driftgate.tables.limits import Allowance
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "Path | pd.DataFrame | pa.Table"
-Opened: TypeAlias = "Content | pd.DataFrame | pa.Table"
+Source: TypeAlias = "Path | pd.DataFrame | pa.Table | list[dict[str, Any]]"
+Opened: TypeAlias = "Content | pd.DataFrame | pa.Table | list[dict[str, Any]]"
 T = TypeVar("T")
 STANDARD_STREAM = Path("-")
 _BYTES_PER_TEXT = 32
@@ -82,7 +83,10 @@ def _whole_text(opened: Opened, allowance: Allowance, choices: Choices) -> Itera
 
 def grid_of(opened: Opened, allowance: Allowance, choices: Choices, least_width: int = 0) -> Grid:
     """least_width: how many columns each row will be filled up to."""
-    grid = _grid(opened, allowance, choices)
+    return within_limits(_grid(opened, allowance, choices), opened, allowance, least_width)
+
+
+def within_limits(grid: Grid, opened: Opened, allowance: Allowance, least_width: int) -> Grid:
     width = max(len(grid.columns), least_width)
     if isinstance(opened, Content) and grid.has_more_rows_than(most := allowance.rows(width)):
         raise allowance.refusal(f"It makes over {most:,} rows of {counted(width, 'column')}")
@@ -94,8 +98,12 @@ def _grid(opened: Opened, allowance: Allowance, choices: Choices) -> Grid:
         return reader_for(opened, allowance, choices)
     if isinstance(opened, pa.Table):
         return ArrowGrid(opened)
+    if isinstance(opened, list):
+        return RecordGrid(lambda: opened, allowance, choices)
     if not hasattr(opened, "columns") or not hasattr(opened, "iloc"):
-        raise InputError(f"Pass a path, a pandas frame or an Arrow table, not {type(opened).__name__}.")
+        raise InputError(
+            f"Pass a path, a pandas frame, an Arrow table or a list of dictionaries, not {type(opened).__name__}."
+        )
     return FrameGrid(opened, choices)
 
 

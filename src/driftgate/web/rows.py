@@ -24,6 +24,8 @@ Row = dict[str, Any]
 
 def plain_rows(body: bytes, served: Served) -> tuple[Floats, list[str] | None] | None:
     """[rows, features] and the ids. None for anything that takes judgement, which the reader of tables has."""
+    if served.scorer.manifest.string_columns:
+        return None
     # An object or an array takes forty times its bytes once it is parsed.
     if body.count(b"{") + body.count(b"[") > CHUNK_ROWS:
         return None

@@ -1,59 +1,48 @@
-"""JSON Lines, and JSON arrays of objects."""
+"""JSON Lines, JSON arrays of objects, and lists of Python's dictionaries."""
 
 import io
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from driftgate.errors import InputError
 from driftgate.tables import limits
-from driftgate.tables.cells import from_objects
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, check_unpacked
-from driftgate.tables.grid import Grid, check_name, check_width
+from driftgate.tables.grid import Grid, Nested
 from driftgate.tables.limits import Allowance
+from driftgate.tables.nesting import Record, Survey, cells_of
 
 BOM = b"\xef\xbb\xbf"
 _OBJECT_COST = 8  # Python objects take several times the room of Arrow's cells.
 
 
-def _flattened(record: dict[str, Any]) -> dict[str, object]:
-    """{"pe": {"size": 1}} becomes {"pe.size": 1}."""
-    return dict(_leaves(record, "")) if dict in set(map(type, record.values())) else record
+class RecordGrid(Grid):
+    """Objects, perhaps nested. The columns are all the keys that any of them has."""
 
+    format = "records"
 
-def _leaves(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, object]]:
-    for key, value in record.items():
-        if not isinstance(value, dict):
-            yield prefix + key, value
-        elif value:
-            check_name(prefix + key)  # before it is repeated for each key below it
-            yield from _leaves(value, f"{prefix}{key}.")
-
-
-class JsonGrid(Grid):
-    """One object a line, or one array of objects. The columns are all the keys that any of them has."""
-
-    def __init__(self, content: Content, allowance: Allowance, choices: Choices, *, is_array: bool) -> None:
-        self._content, self._decimal = content, choices.decimal
-        self.format = "json" if is_array else "jsonl"
-        keys: dict[str, object] = {}
-        self._rows, most = 0, allowance.rows(1)
-        for record in self._records():
-            keys.update(record)
-            check_width(len(keys))
-            self._rows += 1
-            if self._rows > most:
-                break  # It will be refused for that.
-        self._keys = list(keys)
-        super().__init__(self._keys)
+    def __init__(self, read: Callable[[], Iterable[object]], allowance: Allowance, choices: Choices) -> None:
+        """read: gives the objects anew each time."""
+        self._read, self._choices = read, choices
+        # With one row more than is allowed, it will be refused.
+        self._survey = Survey(islice(self._records(), allowance.rows(1) + 1), choices)
+        super().__init__(self._survey.columns)
 
     def has_more_rows_than(self, most: int) -> bool:
-        return self._rows > most
+        return self._survey.rows > most
+
+    def nested(self) -> dict[str, Nested]:
+        return self._survey.nested
+
+    def sometimes_absent(self) -> set[str]:
+        return self._survey.sometimes_absent
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for records in self._groups():
@@ -62,41 +51,61 @@ class JsonGrid(Grid):
     def parts(
         self, others: Sequence[str], features: Sequence[str], absent_is_zero: bool
     ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | NDArray[Any]]]:
+        places = {key: place for place, key in enumerate(self._keys(features))}
         for records in self._groups():
-            yield (
-                self._batch(records, others, None),
-                self._batch(records, features, 0 if absent_is_zero else None),
-            )
+            numbers = _sparse(records, places, absent_is_zero) if len(records[0]) < len(places) else None
+            if numbers is None:
+                numbers = self._batch(records, features, 0 if absent_is_zero else None)
+            yield self._batch(records, others, None), numbers
 
-    def _batch(
-        self, records: list[dict[str, object]], columns: Sequence[str], absent: int | None
-    ) -> pa.RecordBatch:
-        keys = [self._keys[self.positions[column]] for column in columns]
-        # In a sparse table, most columns have nothing in any one group of rows.
-        present = (
-            set(keys).intersection(chain.from_iterable(records)) if len(records[0]) < len(keys) else None
-        )
-        nothing = pa.array([absent] * len(records), pa.string() if absent is None else pa.int64())
-        cells = [
-            from_objects([record.get(key, absent) for record in records], self._decimal)
-            if present is None or key in present
-            else nothing
-            for key in keys
-        ]
+    def _keys(self, columns: Sequence[str]) -> list[str]:
+        return [self._survey.columns[self.positions[column]] for column in columns]
+
+    def _batch(self, records: list[Record], columns: Sequence[str], absent: int | None) -> pa.RecordBatch:
+        cells = cells_of(records, self._keys(columns), absent, self._choices)
         return pa.record_batch(cells, names=list(columns))
 
-    def _groups(self) -> Iterator[list[dict[str, object]]]:
-        records = self._records()
-        while group := list(islice(records, limits.chunk_rows(_OBJECT_COST * len(self.columns)))):
-            yield group
+    def _groups(self) -> Iterator[list[Record]]:
+        if first := self._first_group:
+            yield first
+        if len(first) < self._survey.rows:
+            records = map(self._survey.flattened, islice(self._records(), len(first), None))
+            while group := list(islice(records, len(first))):
+                yield group
 
-    def _records(self) -> Iterator[dict[str, object]]:
-        for row, record in enumerate(self._array() if self.format == "json" else self._lines(), 1):
+    @cached_property
+    def _first_group(self) -> list[Record]:
+        """Kept, since each question about the columns looks at it."""
+        rows = limits.chunk_rows(_OBJECT_COST * len(self.columns))
+        rows = min(rows, limits.CHUNK_STRINGS * self._survey.rows // (self._survey.items + 1))
+        return list(map(self._survey.flattened, islice(self._records(), max(rows, 1))))
+
+    def _records(self) -> Iterator[Record]:
+        for row, record in enumerate(self._read(), 1):
             if not isinstance(record, dict):
                 raise InputError(
                     f'Data row {row:,} is not a JSON object. Write rows like {{"id": "a", "size": 1}}.'
                 )
-            yield _flattened(record)
+            yield record
+
+
+def _sparse(records: list[Record], places: dict[str, int], absent_is_zero: bool) -> NDArray[Any] | None:
+    """[rows, features], at a cost that follows the keys that are present. None unless they are plain numbers."""
+    cells = [(row, places[k], each[k]) for row, each in enumerate(records) for k in each if k in places]
+    if not all(type(value) in (int, float, bool) and abs(value) < 2**63 for _, _, value in cells):
+        return None
+    numbers = np.full((len(records), len(places)), 0.0 if absent_is_zero else np.nan)
+    rows, columns, values = np.array(cells, np.float64).reshape(-1, 3).T
+    numbers[rows.astype(np.int64), columns.astype(np.int64)] = values
+    return numbers
+
+
+class JsonGrid(RecordGrid):
+    """One object a line, or one array of objects."""
+
+    def __init__(self, content: Content, allowance: Allowance, choices: Choices, *, is_array: bool) -> None:
+        self._content, self.format = content, "json" if is_array else "jsonl"
+        super().__init__(self._array if is_array else self._lines, allowance, choices)
 
     def _array(self) -> Iterator[object]:
         with self._content.open() as stream:
@@ -116,7 +125,7 @@ class JsonGrid(Grid):
                 raise InputError(f"Line {number:,} is over the limit of {limit}. Write one object a line.")
             try:
                 if line := line.removeprefix(BOM).strip():
-                    yield from_json(line)
+                    yield from_json(line, cache_strings="keys")
             except ValueError as error:
                 cause = str(error).replace("line 1 ", "")
                 raise InputError(

@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,14 +9,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from driftgate.tables import limits
-from driftgate.tables.cells import from_objects
+from driftgate.tables.cells import LISTS, from_objects, is_list
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content
-from driftgate.tables.grid import Grid
+from driftgate.tables.grid import Grid, Nested
 from driftgate.tables.numbers import numeric_columns
 
 if TYPE_CHECKING:
     import pandas as pd
+
+NESTED_ROWS = 4096
+"""Rows of a table in memory that are read at once, where one cell may hold thousands of values."""
 
 
 class ArrowGrid(Grid):
@@ -30,9 +34,13 @@ class ArrowGrid(Grid):
     def declared_numeric(self) -> set[str]:
         return numeric_columns(self.columns, self._table.schema)
 
+    def nested(self) -> dict[str, Nested]:
+        return _nested(self.columns, self._table.schema)
+
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         table = self._table.select([self.positions[column] for column in columns])
-        for batch in table.to_batches(limits.chunk_rows(len(columns))):
+        most = NESTED_ROWS if _nested(columns, table.schema) else limits.CHUNK_ROWS
+        for batch in table.to_batches(min(most, limits.chunk_rows(len(columns)))):
             if batch.num_rows:
                 yield _renamed(batch, columns)
 
@@ -60,17 +68,33 @@ class ParquetGrid(Grid):
     def declared_numeric(self) -> set[str]:
         return numeric_columns(self.columns[: len(self._schema)], self._schema)
 
+    def nested(self) -> dict[str, Nested]:
+        return _nested(self.columns, self._schema)
+
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = [*self._schema.names, *self._index]
         wanted = [names[self.positions[column]] for column in columns]
         stored = [name for name in wanted if name not in self._index]
-        start = 0
-        for batch in self._file.iter_batches(limits.chunk_rows(len(columns)), columns=stored or names[:1]):
+        start, rows = 0, limits.chunk_rows(len(columns))
+        if not self.nested().keys().isdisjoint(columns):
+            rows = min(rows, self._nested_rows)
+        for batch in self._file.iter_batches(rows, columns=stored or names[:1]):
             for name, numbers in self._index.items():
                 batch = batch.append_column(name, pa.array(numbers[start : start + batch.num_rows]))
             start += batch.num_rows
             if batch.num_rows:
                 yield _renamed(batch.select(wanted), columns)
+
+    @cached_property
+    def _nested_rows(self) -> int:
+        """As many as make a chunk in the row group with the longest lists."""
+        groups = map(self._file.metadata.row_group, range(self._file.metadata.num_row_groups))
+        values = (
+            sum(max(0, group.column(n).num_values - group.num_rows) for n in range(group.num_columns))
+            // max(group.num_rows, 1)
+            for group in groups
+        )
+        return max(1, limits.CHUNK_STRINGS // (1 + max(values, default=0)))
 
 
 class FrameGrid(Grid):
@@ -85,6 +109,19 @@ class FrameGrid(Grid):
 
     def declared_numeric(self) -> set[str]:
         return {name for name, kind in zip(self.columns, self._types, strict=True) if kind.kind in "biuf"}
+
+    def nested(self) -> dict[str, Nested]:
+        return self._nested
+
+    @cached_property
+    def _nested(self) -> dict[str, Nested]:
+        found: dict[str, Nested] = {}
+        for position, kind in enumerate(self._types):
+            if kind == np.dtype(object) or hasattr(kind, "pyarrow_dtype"):
+                kinds = set(map(type, self._frame.iloc[:, position].dropna()[:NESTED_ROWS]))
+                if not kinds.isdisjoint((*LISTS, dict)):
+                    found[self.columns[position]] = "object" if dict in kinds else "list"
+        return found
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for rows in self._slices(len(columns)):
@@ -105,12 +142,21 @@ class FrameGrid(Grid):
 
     def _slices(self, width: int) -> Iterator["pd.DataFrame"]:
         step, count = limits.chunk_rows(width), len(self._frame)
+        step = min(step, NESTED_ROWS) if self._nested else step
         for start in range(0, count, step):
             yield self._frame if count <= step else self._frame.iloc[start : start + step]
 
     def _batch(self, rows: "pd.DataFrame", columns: Sequence[str]) -> pa.RecordBatch:
         cells = [from_objects(rows.iloc[:, self.positions[column]], self._decimal) for column in columns]
         return pa.record_batch(cells, names=list(columns))
+
+
+def _nested(names: Sequence[str], schema: pa.Schema) -> dict[str, Nested]:
+    return {
+        name: "list" if is_list(kind) else "object" if pa.types.is_struct(kind) else "map"
+        for name, kind in zip(names, schema.types, strict=False)
+        if kind.num_fields
+    }
 
 
 def _range_index(schema: pa.Schema, rows: int) -> dict[str, range]:

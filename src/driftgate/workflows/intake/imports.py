@@ -40,6 +40,7 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
         if not newest and all(each.state == "withdrawn" for each in imports.finished(tx)):
             # The stream is as new, so a first file that was misread leaves no columns or classes behind.
             streams.change(tx, features=[], classes=[], choices={}, absent_is_zero=False, extractor=None)
+            streams.change(tx, string_columns={})
         what = f"import {import_id} ({found.name}): {reason}"
         history.add(tx, history.Event(stream.now(), stream.home.actor, "withdraw", what))
     return found

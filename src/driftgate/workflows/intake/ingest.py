@@ -1,5 +1,6 @@
 """Stores a table of samples, whole or not at all."""
 
+import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,13 +8,16 @@ from driftgate.errors import InputError
 from driftgate.phrases import listed, quoted
 from driftgate.store import streams
 from driftgate.tables.choices import OF_LABELS, Choices, IngestFlags
-from driftgate.tables.names import class_key, find_column, is_placeholder
+from driftgate.tables.layout import find_within
+from driftgate.tables.names import class_key, is_placeholder
 from driftgate.tables.samples import Layout, SampleTable, read_samples
 from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.sample_writer import SampleWriter
 from driftgate.workflows.intake.staging import Staging, staging
 from driftgate.workflows.validation import in_utc
+
+MOST_HINTS = 8
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,16 @@ class Ingested:
             f"Its text is not Unicode, and was read as Windows-1252, as in {quoted(self.layout.assumed_word)}. "
             "If that is garbled, withdraw the import, and ingest the file with --encoding."
         )
+
+    @property
+    def unused_text(self) -> str | None:
+        """The flags that would make features of the text that looks as if it could be."""
+        likely = list(self.layout.likely_strings.items())[:MOST_HINTS]
+        if not likely:
+            return None
+        flags = " ".join(f"--{kind} {shlex.quote(column)}" for column, kind in likely)
+        again = f"withdraw import {self.import_id} and ingest it with" if self.import_id else "pass"
+        return f"To learn from text that is known before labeling, {again} {flags}"
 
 
 class _DryRunError(Exception):
@@ -105,7 +119,9 @@ def with_label_meanings(stream: Stream, given: Choices) -> Choices:
 
 def choices_to_remember(profile: streams.Profile, given: Choices) -> dict[str, Any]:
     choices = _laid_over(profile, given)
-    return choices.model_dump(mode="json", exclude_defaults=True, exclude={"encoding", "sheet"})
+    return choices.model_dump(
+        mode="json", exclude_defaults=True, exclude={"encoding", "sheet", "tokens", "category"}
+    )
 
 
 def _laid_over(profile: streams.Profile, given: Choices) -> Choices:
@@ -133,8 +149,9 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         source,
         choices,
         profile.features,
+        known_strings=profile.string_columns,
         name=staged.name,
-        add_features=options.add_features or absent_is_zero,
+        add_features=options.add_features,
         absent_is_zero=absent_is_zero,
     )
     staged.families.keep_classes(choices.keep_class)
@@ -142,7 +159,8 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
     staged.profile_changes = {
         "features": list(table.layout.features),
         "choices": choices_to_remember(profile, options.choices),
-        "absent_is_zero": absent_is_zero,
+        "string_columns": streams.stored_form(table.layout.string_columns),
+        "absent_is_zero": table.layout.absent_is_zero,
         "extractor": profile.extractor,
     }
     return table
@@ -164,5 +182,5 @@ def _require_columns(name: str, options: IngestOptions, choices: Choices, layout
         *(("--ignore", column, False) for column in typed.ignore),
     ]
     for flag, column, is_replaced in needed:
-        if layout.columns and column and not is_replaced and not find_column(column, layout.columns):
+        if layout.columns and column and not is_replaced and not find_within(column, layout.columns):
             raise InputError(f"{name} has no column {column!r}, only {listed(layout.columns)}. Check {flag}.")

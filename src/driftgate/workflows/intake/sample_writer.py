@@ -9,7 +9,7 @@ import xxhash
 from driftgate.errors import InputError
 from driftgate.periods import Calendar
 from driftgate.records import Integers, Label, id_key, is_digest
-from driftgate.store import codec, features, labels, samples
+from driftgate.store import codec, features, labels, samples, strings
 from driftgate.store.samples import EPOCH
 from driftgate.tables.names import class_key, hash_columns
 from driftgate.tables.samples import Chunk
@@ -43,7 +43,7 @@ class SampleWriter:
 
     def write(self, chunk: Chunk) -> None:
         self._take_extractor(chunk)
-        digests = codec.digests(chunk.values, self.absent)
+        digests, of_repeats = strings.digests(codec.digests(chunk.values, self.absent), chunk.strings)
         times = self._times(chunk)
         ids = chunk.ids or self._made_ids(
             digests, times if chunk.seen_at is not None or self.stated_time else None
@@ -52,14 +52,16 @@ class SampleWriter:
         with self.staged.lease.write() as tx:
             ids, known = _as_stored(tx, ids)
             replaced = samples.ids_in_imports(tx, known, self.replacing)
-            new = self._new_rows(ids, digests.tolist(), known, replaced)
+            new = self._new_rows(tx, ids, digests.tolist(), known, replaced)
             if chunk.extractors:  # `extract` leaves a blank row for a file that it could not read.
                 new = new[~np.isnan(chunk.values[new]).all(axis=1)]
             for period in np.unique(periods[new]).tolist():
                 rows = new[periods[new] == period]
                 size = features.rows_per_block(chunk.values.shape[1])
                 for start in range(0, len(rows), size):
-                    block = self._block(chunk, rows[start : start + size], period, ids, times, digests)
+                    block = self._block(
+                        chunk, rows[start : start + size], period, ids, times, (of_repeats, digests)
+                    )
                     features.add_block(tx, self.staged.import_id, block)
                 if not self.protected:
                     self.staged.periods.add(period)
@@ -116,9 +118,14 @@ class SampleWriter:
         return ids
 
     def _new_rows(
-        self, ids: list[str], digests: list[int], known: dict[str, samples.Sample], replaced: set[str]
+        self,
+        tx: Snapshot,
+        ids: list[str],
+        digests: list[int],
+        known: dict[str, samples.Sample],
+        replaced: set[str],
     ) -> Integers:
-        seen = {name: sample.digest for name, sample in known.items()}
+        seen = dict(zip(known, samples.exact_digests(tx, list(known.values())), strict=True))
         new = []
         for row, (name, digest) in enumerate(zip(ids, digests, strict=True)):
             if name not in seen:
@@ -138,7 +145,13 @@ class SampleWriter:
         return np.array(new, np.int64)
 
     def _block(
-        self, chunk: Chunk, rows: Integers, period: int, ids: list[str], times: Integers, digests: Integers
+        self,
+        chunk: Chunk,
+        rows: Integers,
+        period: int,
+        ids: list[str],
+        times: Integers,
+        digests: tuple[Integers, Integers],
     ) -> features.NewBlock:
         places = rows.tolist()
         is_run = places[-1] - places[0] == len(places) - 1
@@ -147,7 +160,9 @@ class SampleWriter:
             protected=self.protected,
             ids=[ids[row] for row in places],
             seen_at_microseconds=times[rows].tolist(),
-            digests=digests[rows].tolist(),
+            digests=digests[0][rows].tolist(),
+            exact_digests=digests[1][rows].tolist(),
+            strings=chunk.strings[rows],
             values=chunk.values[places[0] : places[-1] + 1] if is_run else chunk.values[rows],
             incumbent=[chunk.incumbent[row] for row in places] if chunk.incumbent else None,
             metadata={name: [column[row] for row in places] for name, column in chunk.metadata.items()},

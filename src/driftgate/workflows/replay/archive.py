@@ -1,15 +1,18 @@
 """A historical table, sorted into periods on disk so that its order and size do not matter."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftgate.errors import InputError
 from driftgate.periods import Calendar
-from driftgate.store import codec
+from driftgate.store import codec, strings
+from driftgate.string_sets import StringSets
 from driftgate.tables.choices import Choices
 from driftgate.tables.samples import Chunk, read_samples
 from driftgate.tables.source import Source, reading, source_name
@@ -41,10 +44,12 @@ class Archive:
             time_column=layout.time_column,
             label_column=layout.label_column,
             incumbent_column=layout.incumbent_column,
+            tokens=tuple(name for name, each in layout.string_columns.items() if each.kind == "tokens"),
+            category=tuple(name for name, each in layout.string_columns.items() if each.kind == "category"),
             **choices.of_labels.model_dump(exclude_defaults=True),
         )
         found: defaultdict[int, ArchivedPeriod] = defaultdict(ArchivedPeriod)
-        characters = 0
+        characters, cells = 0, Counter[int]()
         for chunk in table.chunks():
             assert chunk.seen_at is not None
             periods = periods_of(chunk.seen_at.astype(np.int64), calendar)
@@ -52,12 +57,13 @@ class Archive:
                 if last is None or period <= last:
                     file = folder / f"{period}-{chunk.first_row}"
                     _append(found[period], chunk, np.flatnonzero(periods == period).tolist(), file)
+                    cells[period] += int(
+                        (len(layout.features) + chunk.strings.sizes[periods == period]).sum()
+                    )
             characters += sum(map(len, {*(chunk.ids or ()), *filter(None, chunk.labels or ())}))
             sizes = [len(each.ids) for each in found.values()]
             with reading(table.name):
-                table.allowance.check_held(
-                    sum(sizes), max(sizes, default=0) * len(layout.features), characters
-                )
+                table.allowance.check_held(sum(sizes), max(cells.values(), default=0), characters)
         self.periods = dict(sorted(found.items()))
 
     def frame(self, period: int) -> pd.DataFrame:
@@ -74,7 +80,19 @@ class Archive:
         }
         if names.incumbent_column:
             others[names.incumbent_column] = rows.incumbent
+        if self.layout.string_columns:
+            found = StringSets.joined(
+                [strings.unpack(file.with_suffix(".strings").read_bytes()) for file in rows.files]
+            )
+            others |= {name: _as_lists(found, name) for name in self.layout.string_columns}
         return pd.concat([pd.DataFrame(others), features], axis=1)
+
+
+def _as_lists(found: StringSets, column: str) -> pd.Series:
+    is_own = found.are_of(column)[found.codes]
+    starts = np.append(0, np.cumsum(is_own))[found.starts]
+    values = pc.utf8_slice_codeunits(found.names, len(column) + 1).take(found.codes[is_own])
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.LargeListArray.from_arrays(starts, values)))
 
 
 def _append(period: ArchivedPeriod, chunk: Chunk, rows: list[int], file: Path) -> None:
@@ -85,3 +103,4 @@ def _append(period: ArchivedPeriod, chunk: Chunk, rows: list[int], file: Path) -
     period.times.append(chunk.seen_at[rows])
     period.files.append(file)
     file.write_bytes(codec.pack_matrix(chunk.values[rows]))
+    file.with_suffix(".strings").write_bytes(strings.pack(chunk.strings[np.array(rows)]))
