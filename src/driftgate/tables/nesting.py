@@ -166,7 +166,7 @@ def unnested(grid: Grid, choices: Choices, known: Collection[str], *, takes_new:
             grid.own_absent |= survey.sometimes_absent
     if takes_new:
         lengths = {name: usual_length(grid, name) or 0 for name in to_open("list")} | lengths
-    places = {
+    places: dict[str, tuple[list[str], Opener]] = {
         name: ([f"{name}[{place}]" for place in range(length)], partial(_open_list, length))
         for name, length in lengths.items()
         if length and name in grid.positions and column_key(name) not in chosen
