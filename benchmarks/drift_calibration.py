@@ -1,6 +1,6 @@
 """How often reports raise false alarms, and how often they find what was planted. All rows are synthetic.
 
-python benchmarks/drift_calibration.py [quiet] [planted] [clusters] [relabeled]
+python benchmarks/drift_calibration.py [quiet] [planted] [clusters] [relabeled] [slices]
 """
 
 import logging
@@ -25,7 +25,7 @@ from driftgate.workflows.reporting.observe import observe
 from driftgate.workflows.reporting.views import view_report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from synthetic_rows import Population, digests
+from synthetic_rows import Population, digests, named_slices
 
 FEATURES = 540
 STREAMS = 2
@@ -130,6 +130,25 @@ def _is_found(before, cluster, rest):
     return any(inside.sum() >= 0.8 * max(len(cluster), len(inside)) for inside in groups)
 
 
+def slices():
+    rng = np.random.default_rng(1)
+    for hard, random in ((40, 10), (300, 300), (0, 4000)):
+        falsely = sum(bool(named_slices(rng, hard, random)) for _ in range(1000))
+        found = [
+            sum(
+                any(
+                    (each.column, each.value) == ("8", "0")
+                    for each in named_slices(rng, hard, random, evasive)
+                )
+                for _ in range(200)
+            )
+            for evasive in (0.15, 0.6)
+        ]
+        print(
+            f"{hard} hard cases and {random} random labels: {falsely} of 1,000 falsely, {found} of 200 rightly"
+        )
+
+
 def _distinct(before, after):
     old, new = one_copy_each(digests(before), digests(after), MOST_ROWS)
     return before[old], after[new], new
@@ -137,6 +156,12 @@ def _distinct(before, after):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    parts = {"quiet": quiet, "planted": planted, "clusters": clusters, "relabeled": relabeled}
+    parts = {
+        "quiet": quiet,
+        "planted": planted,
+        "clusters": clusters,
+        "relabeled": relabeled,
+        "slices": slices,
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

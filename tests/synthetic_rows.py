@@ -3,6 +3,9 @@
 import numpy as np
 import xxhash
 
+from driftgate.drift.slices import Slicing, worse_slices
+from driftgate.records import Sampling
+
 
 class Population:
     """Thirds of binary (0.5% to 50% set), count and continuous features."""
@@ -38,3 +41,19 @@ class Population:
 
 def digests(rows):
     return np.array([xxhash.xxh3_64_intdigest(row.tobytes()) for row in rows], np.uint64)
+
+
+def named_slices(rng, hard, random, evasive=0.0, rows=4000):
+    """The slices named in a synthetic period. Each customer has its own share of malware, and its own chance
+    that a hard case gets labeled. Only for the first does a share `evasive` of the malware look clean."""
+    columns = {str(count): rng.integers(count, size=rows) for count in (8, 2, 5, 40)}
+    customer = columns["8"]
+    truth = 1 * (rng.random(rows) < 0.1 + 0.05 * (7 - customer))
+    scores = rng.normal(size=rows) + 3.4 * (truth * ((customer > 0) | (rng.random(rows) >= evasive)) - 0.5)
+    doubtful = np.argsort(np.abs(scores) + 9 * (rng.random(rows) < customer / 10))
+    picked = np.append(doubtful[:hard], rng.permutation(doubtful[hard:])[:random])
+    strata = np.repeat([Sampling.DELIBERATE, Sampling.RANDOM], [hard, random])
+    sliced = {
+        name: Slicing(list(map(str, range(int(name)))), codes[picked]) for name, codes in columns.items()
+    }
+    return worse_slices(sliced, truth[picked], 1 * (scores[picked] > 0), strata, has_clean=True)

@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
+from synthetic_rows import named_slices
 
 from driftgate import api
-from driftgate.drift.slices import Slicing, worse_slices
-from driftgate.records import Sampling
 from driftgate.web.app import create_app
 from driftgate.workflows.intake.labels import import_labels
 from driftgate.workflows.intake.queue import offer
@@ -13,32 +12,16 @@ from driftgate.workflows.reporting.observe import observe
 from driftgate.workflows.reporting.views import view_report
 
 
-def simulated(rng, hard, random, evasive=0.0, rows=4000):
-    """The slices named in a synthetic period. Each customer has its own share of malware, and its own chance
-    that a hard case gets labeled. Only for the first does a share `evasive` of the malware look clean."""
-    columns = {str(count): rng.integers(count, size=rows) for count in (8, 2, 5, 40)}
-    customer = columns["8"]
-    truth = 1 * (rng.random(rows) < 0.1 + 0.05 * (7 - customer))
-    scores = rng.normal(size=rows) + 3.4 * (truth * ((customer > 0) | (rng.random(rows) >= evasive)) - 0.5)
-    doubtful = np.argsort(np.abs(scores) + 9 * (rng.random(rows) < customer / 10))
-    picked = np.append(doubtful[:hard], rng.permutation(doubtful[hard:])[:random])
-    strata = np.repeat([Sampling.DELIBERATE, Sampling.RANDOM], [hard, random])
-    sliced = {
-        name: Slicing(list(map(str, range(int(name)))), codes[picked]) for name, codes in columns.items()
-    }
-    return worse_slices(sliced, truth[picked], 1 * (scores[picked] > 0), strata, has_clean=True)
-
-
 @pytest.mark.parametrize(("hard", "random"), [(40, 10), (300, 300), (0, 4000)])
 def test_no_slice_is_named_where_none_differs(hard, random):
     rng = np.random.default_rng(0)
-    assert np.mean([bool(simulated(rng, hard, random)) for _ in range(100)]) <= 0.02
+    assert np.mean([bool(named_slices(rng, hard, random)) for _ in range(100)]) <= 0.02
 
 
 def test_a_slice_that_differs_is_named():
     rng = np.random.default_rng(0)
     named = [
-        {(each.column, each.value, each.kind) for each in simulated(rng, 0, 4000, 0.15)} for _ in range(20)
+        {(each.column, each.value, each.kind) for each in named_slices(rng, 0, 4000, 0.15)} for _ in range(20)
     ]
     assert sum(each == {("8", "0", "missed")} for each in named) >= 18
 

@@ -116,7 +116,7 @@ def figures(truth: Integers, called: Integers, has_clean: bool) -> Figures:
     errors, judged = map(sum, zip(*counts.values(), strict=True))
     counts["accuracy"] = judged - errors, judged
     found = {name: _share(*count) for name, count in counts.items() if count[1] and name != "errors"}
-    if "missed" in found:
+    if "missed" in found and "false_alarms" in found:
         # F1 = 2J / (1 + J), where J is the caught rows' share of those and all the errors.
         missed, malicious = counts["missed"]
         found["f1"] = tuple(2 * j / (1 + j) for j in _share(malicious - missed, malicious - missed + errors))

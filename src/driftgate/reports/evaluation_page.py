@@ -72,9 +72,7 @@ def _curves(models: Sequence[Marks]) -> Iterator[Block]:
         model: [curve[limit].detection if limit in curve else None for limit in limits]
         for model, curve in curves.items()
     }
-    areas = ", and ".join(
-        f"{each.roc_auc:.4f} for {each.model}" for each in models if each.roc_auc is not None
-    )
+    areas = ", ".join(f"{each.roc_auc:.4f} for {each.model}" for each in models if each.roc_auc is not None)
     title = "Detection at fixed false-alarm rates"
     chart = Timeline("Detection, by the share of clean rows flagged", list(limits.values()), series)
     yield Card(

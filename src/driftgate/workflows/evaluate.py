@@ -210,10 +210,12 @@ class ScoredTable:
                 if chunk.ids and version.learned_ids:
                     is_named[:] = [each in version.learned_ids for each in chunk.ids]
                 called = np.array([places[name] for name in said.predictions])
-                parts.append((called, said.probabilities @ is_malicious.astype(float), digests, is_named))
+                malice = said.probabilities.sum(axis=1, dtype=float, where=is_malicious)
+                parts.append((called, malice, digests, is_named))
                 if with_ids:
                     ids.append(pa.array(said.ids, pa.large_string()))
-                    table.allowance.check_held(characters=(held := held + ids[-1].nbytes) // 4)
+                    held += ids[-1].nbytes
+                table.allowance.check_held(chunk.first_row + len(called), characters=held)
                 yield chunk.labels or ()
 
         labeled = Slicing.of(str(table.layout.label_column), labels(), MOST_NAMES)
