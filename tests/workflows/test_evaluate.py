@@ -108,6 +108,12 @@ def test_learned_rows_are_told_apart_even_under_other_ids(trained):
     assert "Version 1 learned from 120 of these 420" in found.notes[0]
 
 
+def test_a_version_that_ignores_a_feature_knows_its_rows_by_id(stream):
+    ingest(stream, week(0))
+    run_cycle(with_settings(stream, ignored_features=("f0",)))
+    assert evaluate(stream, pd.concat([week(0)[:120], week(1)]), EvaluateOptions()).learned == 120
+
+
 def test_every_flip_is_written_with_who_was_right(trained, cli, tmp_path):
     ingest(trained, week(1))
     run_cycle(trained)

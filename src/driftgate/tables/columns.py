@@ -7,7 +7,9 @@ import numpy as np
 from driftgate.records import Floats
 from driftgate.tables.cells import Column, parse_families, parse_metadata
 from driftgate.tables.choices import Choices
+from driftgate.tables.grid import Grid
 from driftgate.tables.limits import Allowance
+from driftgate.tables.nesting import unnested
 from driftgate.tables.numbers import count_numbers, find_decimal, is_numeric, parse_numbers
 from driftgate.tables.source import Opened, Source, grid_of, parse
 
@@ -30,7 +32,7 @@ def _text(
     opened: Opened, allowance: Allowance, choices: Choices, column: str, is_family: bool
 ) -> Iterator[list[str | None]]:
     first_row = 0
-    for batch in grid_of(opened, allowance, choices).batches([column]):
+    for batch in _grid(opened, allowance, choices, column).batches([column]):
         for start in range(0, batch.num_rows, ROWS_AT_ONCE):
             cells = batch.column(0)[start : start + ROWS_AT_ONCE]
             yield (parse_families if is_family else parse_metadata)(Column(column, cells, first_row + start))
@@ -38,7 +40,7 @@ def _text(
 
 
 def _numbers(opened: Opened, allowance: Allowance, choices: Choices, column: str) -> Iterator[Floats]:
-    grid, decimal, first_row = grid_of(opened, allowance, choices), choices.decimal, 0
+    grid, decimal, first_row = _grid(opened, allowance, choices, column), choices.decimal, 0
     for batch in grid.batches([column]):
         if is_numeric(batch.column(0).type):
             break
@@ -51,3 +53,7 @@ def _numbers(opened: Opened, allowance: Allowance, choices: Choices, column: str
     for batch in grid.batches([column]):
         yield parse_numbers(batch, [column], first_row, decimal)[:, 0].astype(np.float64)
         first_row += batch.num_rows
+
+
+def _grid(opened: Opened, allowance: Allowance, choices: Choices, column: str) -> Grid:
+    return unnested(grid_of(opened, allowance, choices), choices, {column}, takes_new=False)

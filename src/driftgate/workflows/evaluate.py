@@ -18,7 +18,7 @@ from driftgate.errors import InputError
 from driftgate.metrics import GREY
 from driftgate.phrases import counted, listed, quoted
 from driftgate.records import ABSENT, INCUMBENT, STABLE, Floats, Integers, Mask
-from driftgate.store import codec, memory, samples, versions
+from driftgate.store import codec, memory, samples, strings, versions
 from driftgate.tables.choices import Choices
 from driftgate.tables.columns import read_numbers, read_text
 from driftgate.tables.layout import Layout
@@ -205,13 +205,14 @@ class ScoredTable:
             held = 0
             for chunk in table.chunks():
                 said = scorer.score_chunk(table, chunk, self.now)
-                digests = codec.digests(chunk.values, 0 if scorer.manifest.absent_is_zero else np.nan)
-                is_named = np.zeros(len(digests), bool)
+                of_numbers = codec.digests(chunk.values, 0 if scorer.manifest.absent_is_zero else np.nan)
+                exact, digests = strings.digests(of_numbers, chunk.strings)
+                is_learned = np.isin(exact, version.learned_digests)
                 if chunk.ids and version.learned_ids:
-                    is_named[:] = [each in version.learned_ids for each in chunk.ids]
+                    is_learned |= [each in version.learned_ids for each in chunk.ids]
                 called = np.array([places[name] for name in said.predictions])
                 malice = said.probabilities.sum(axis=1, dtype=float, where=is_malicious)
-                parts.append((called, malice, digests, is_named))
+                parts.append((called, malice, digests, is_learned))
                 if with_ids:
                     ids.append(pa.array(said.ids, pa.large_string()))
                     held += ids[-1].nbytes
@@ -223,7 +224,7 @@ class ScoredTable:
             raise InputError(
                 f"{self.name} has no labeled row. To score rows without labels, use `driftgate score`."
             )
-        called, scores, digests, is_named = map(np.concatenate, zip(*parts, strict=True))
+        called, scores, digests, is_learned = map(np.concatenate, zip(*parts, strict=True))
         names = Slicing(classes, called)
         return _Rows(table.layout, pa.chunked_array(ids, pa.large_string()), labeled, digests), _Answers(
             model=f"version {scorer.version}",
@@ -231,7 +232,7 @@ class ScoredTable:
             verdicts=self.meanings.verdicts(names),
             scores=scores if self.has_clean else None,
             threshold=scorer.manifest.threshold if self.has_clean else None,
-            is_learned=is_named | np.isin(digests, version.learned_digests),
+            is_learned=is_learned,
         )
 
     def _truth(self) -> Integers:
@@ -357,9 +358,14 @@ def _load(tx: Snapshot, model: ModelName) -> _Version:
         learned = memory.of_version(tx, versions.get(tx, each)).learned
         is_new = ~np.isin(learned.keys, keys)
         keys, digests = np.append(keys, learned.keys[is_new]), np.append(digests, learned.digests[is_new])
-    features = list(scorer.manifest.features)
-    named = {} if features == tx.profile.features[: len(features)] else samples.by_key(tx, keys.tolist())
-    return _Version(scorer, digests, frozenset(sample.id for sample in named.values()))
+    numbers, profile = list(scorer.manifest.numbers), tx.profile
+    is_as_stored = numbers == profile.numbers[: len(numbers)]
+    is_as_stored &= scorer.manifest.string_columns.keys() == profile.string_columns.keys()
+    if is_as_stored and not profile.string_columns:
+        return _Version(scorer, digests, frozenset())
+    found = list(samples.by_key(tx, keys.tolist()).values())
+    digests = np.append(digests, np.array(samples.exact_digests(tx, found), np.int64))
+    return _Version(scorer, digests, frozenset(() if is_as_stored else (each.id for each in found)))
 
 
 def _verdict_in(cell: str | None, choices: Choices) -> str | None:
