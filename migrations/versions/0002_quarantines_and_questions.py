@@ -23,12 +23,33 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("stream_id", "period", name=op.f("pk_quarantines")),
     )
     op.add_column("picks", sa.Column("settles", sa.Integer(), nullable=True))
-    op.add_column("streams", sa.Column("rescan", sa.Text(), nullable=True))
     op.add_column("imports", sa.Column("profile_before", sa.JSON(), nullable=True))
+    _add_rescans()
     _add_families()
     _add_aliases()
     _add_strings()
     _match_digests_in_either_case()
+
+
+def _add_rescans() -> None:
+    op.add_column("streams", sa.Column("rescan", sa.Text(), nullable=True))
+    op.create_table(
+        "rescans",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("import_id", sa.Integer(), nullable=False),
+        sa.Column("block_id", sa.Integer(), nullable=False),
+        sa.Column("digests", sa.LargeBinary(), nullable=False),
+        sa.Column("features", sa.LargeBinary(), nullable=False),
+        sa.Column("strings", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["block_id"], ["blocks.id"], name=op.f("fk_rescans_block_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["import_id"], ["imports.id"], name=op.f("fk_rescans_import_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_rescans")),
+    )
+    op.create_index(op.f("ix_rescans_import_id"), "rescans", ["import_id"])
 
 
 def _add_families() -> None:

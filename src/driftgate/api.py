@@ -11,7 +11,7 @@ from driftgate.errors import ConflictError, DriftgateError, InputError, NotFound
 from driftgate.periods import PeriodUnit
 from driftgate.records import STABLE, Decision
 from driftgate.store.history import Event
-from driftgate.tables.choices import FILE_SOURCE, Choices
+from driftgate.tables.choices import FILE_SOURCE, Choices, Rescan
 from driftgate.workflows import status
 from driftgate.workflows.admin import setup
 from driftgate.workflows.home import DEFAULT_STREAM, Home, Stream
@@ -101,6 +101,7 @@ class Driftgate:
         source: str = FILE_SOURCE,
         add_features: bool = False,
         absent_is_zero: bool = False,
+        rescan: Rescan | None = None,
         protected: bool = False,
         dry_run: bool = False,
     ) -> "Ingested":
@@ -113,6 +114,7 @@ class Driftgate:
             source=source,
             add_features=add_features,
             absent_is_zero=absent_is_zero,
+            rescan=rescan,
             protected=protected,
             dry_run=dry_run,
         )

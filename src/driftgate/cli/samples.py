@@ -10,13 +10,12 @@ from driftgate.cli.options import Call, ReasonOption, command, group
 from driftgate.cli.output import note, say, show_fields, show_table
 from driftgate.errors import InputError
 from driftgate.phrases import counted, listed
-from driftgate.reports.wording import some_names
+from driftgate.reports.wording import MOST_NAMES, some_names
 from driftgate.tables.choices import Choices, IngestFlags
 
 if TYPE_CHECKING:
     from driftgate.workflows.intake.ingest import Ingested
 
-MOST_NAMES = 30
 commands = typer.Typer()
 imports = group("List imports, and withdraw a mistaken one.")
 commands.add_typer(imports, name="imports")
@@ -26,9 +25,7 @@ commands.add_typer(imports, name="imports")
 def ingest(
     call: Call,
     choices: Choices,
-    files: Annotated[
-        list[Path], typer.Argument(help="CSV, TSV, Parquet, JSON Lines or xlsx; - for standard input.")
-    ],
+    files: Annotated[list[Path], typer.Argument(help="Tables, or folders of reports; - for standard input.")],
     flags: IngestFlags,
 ) -> None:
     """Store samples, each file whole or not at all. The reading flags are remembered."""
@@ -74,8 +71,8 @@ def _show_ingested(done: "Ingested") -> None:
         say(f"  Strings, as features: {some_names(list(done.layout.string_columns), MOST_NAMES)}.")
     if done.layout.absent_is_zero:
         say("  A feature that a row lacks counts as 0.")
-    if done.assumption:
-        say(f"  {done.assumption}")
+    for each in filter(None, [done.assumption, *done.notes]):
+        say(f"  {each}")
 
 
 def _show_layout(done: "Ingested") -> None:
@@ -103,7 +100,7 @@ def _show_layout(done: "Ingested") -> None:
             "Metadata": some_names(layout.metadata, MOST_NAMES),
             "Looks like a set": _of_kind(layout.likely_strings, "tokens"),
             "Looks like a category": _of_kind(layout.likely_strings, "category"),
-            "Hint": done.unused_text,
+            "Hint": "\n".join(filter(None, [*done.notes, done.unused_text])),
             "Ignored": some_names(layout.ignored, MOST_NAMES),
         }
     )

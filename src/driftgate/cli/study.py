@@ -213,6 +213,7 @@ def _dataset(
     call: Call, file: Path | None, choices: Choices, period: PeriodUnit | None, clean_label: str | None
 ) -> Iterator["Dataset"]:
     from driftgate.studies.dataset import Dataset, stored
+    from driftgate.tables.content import Content
     from driftgate.tables.limits import UNLIMITED, Allowance
 
     if file:
@@ -220,7 +221,9 @@ def _dataset(
         settings = call.settings()
         with stored(file, settings, choices, period or "week", clean_label) as stream:
             yield Dataset.of(
-                stream, file.name, Allowance(file.stat().st_size) if file.is_file() else UNLIMITED
+                stream,
+                file.name,
+                Allowance(Content(file).size) if file.is_file() or file.is_dir() else UNLIMITED,
             )
     elif period or clean_label or choices.model_dump(exclude_defaults=True):
         raise InputError("--period, --clean-label and the flags for reading tables need a file. Name one.")

@@ -88,9 +88,13 @@ class Scorer:
         unfamiliar = scores.unfamiliarity > 1
         return Verdicts(ids, predictions, classes, scores.probabilities, self.version, unfamiliar, overridden)
 
-    def score_table(self, source: "Source", choices: Choices, now: datetime) -> Iterator[Verdicts]:
+    def score_table(
+        self, source: "Source", choices: Choices, now: datetime, *, needs_ids: bool = False
+    ) -> Iterator[Verdicts]:
         """Matches features by name, and yields a chunk at a time: at least one, even for no rows."""
         table, chunk = self.open_table(source, choices), None
+        if needs_ids:
+            table.require(Choices(id_column=choices.id_column))
         for chunk in table.chunks():
             yield self.score_chunk(table, chunk, now)
         if chunk is None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from driftgate.config import duration
+from driftgate.records import is_digest
 from driftgate.workflows.home import DEFAULT_STREAM, Stream
 
 # No stream's name starts with an underscore.
@@ -28,7 +29,8 @@ def complete_files(stream: Stream) -> list[Path]:
     found = []
     for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
         with suppress(FileNotFoundError):  # its writer renamed it, or another daemon took it
-            if _is_complete(path, settles):
+            # Beside the streams' folders, one may be for a stream that is still to be made.
+            if (path.parent != inbox or not os.path.isdir(path)) and _is_complete(path, settles):  # noqa: PTH112
                 found.append((path.lstat().st_mtime, path))
     return [path for _, path in sorted(found)]
 
@@ -49,6 +51,8 @@ def reason_file(refused: Path) -> Path:
 
 def may_be_cut_unnoticed(path: Path) -> bool:
     """Whether it is plain text without a final line break. A reader notices where any other file is cut."""
+    if path.is_dir():
+        return False
     with path.open("rb") as file:
         return file.read(2) not in (b"", b"\x1f\x8b") and not _ends_whole(path)
 
@@ -68,6 +72,8 @@ def _is_complete(path: Path, settles: float) -> bool:
     try:
         if path.is_symlink():
             return not path.is_dir()  # to be refused, without being opened
+        if path.is_dir():
+            return _is_whole_folder(path, settles)
         quiet_for = abs(time.time() - path.stat().st_ctime)  # unlike mtime, no copying tool sets it back
         if not path.is_file() or quiet_for < settles or _is_open_for_writing(path):
             return False
@@ -76,11 +82,20 @@ def _is_complete(path: Path, settles: float) -> bool:
         return True  # Reading it will give the reason.
 
 
+def _is_whole_folder(folder: Path, settles: float) -> bool:
+    """Of reports or lists, a file for each sample. A folder of tables is someone's own, and is left alone."""
+    paths = [folder, *folder.rglob("*")]
+    quiet_for = min(abs(time.time() - each.lstat().st_ctime) for each in paths)
+    is_of_samples = any(each.suffix in (".json", ".npz") or is_digest(each.stem) for each in paths[1:])
+    is_finished = not any(each.name.lower().endswith(UNFINISHED_SUFFIXES) for each in paths)
+    return is_of_samples and is_finished and quiet_for >= PATIENCE_WITH_A_CUT_END * settles
+
+
 def _ends_whole(path: Path) -> bool:
-    """Whether it ends as a line, a JSON array, a Parquet file or a workbook does."""
+    """Whether it ends as a line, a JSON array, a Parquet or Feather file or a zip archive does."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 4))
-        return file.read().rstrip(b"\0").endswith((b"\n", b"]", b"PAR1")) or zipfile.is_zipfile(file)
+        return file.read().rstrip(b"\0").endswith((b"\n", b"]", b"PAR1", b"ROW1")) or zipfile.is_zipfile(file)
 
 
 def _is_open_for_writing(path: Path) -> bool:

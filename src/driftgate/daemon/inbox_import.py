@@ -125,7 +125,7 @@ def _store(stream: Stream, path: Path) -> str:
     name = printable(path.name)
     if name != path.name:
         raise InputError(f"{name}: Its name is not UTF-8. Rename it, and put it in the inbox again.")
-    if path.is_symlink():
+    if path.is_symlink() or (path.is_dir() and any(each.is_symlink() for each in path.rglob("*"))):
         raise InputError(f"{name}: It is a link, which could lead anywhere. Put the file itself here.")
     with stream.read() as tx:
         profile = tx.profile
@@ -133,7 +133,7 @@ def _store(stream: Stream, path: Path) -> str:
     # A category is kept as metadata too, so the queue's file brings it back beside the labels.
     sets = [n for n, each in profile.string_columns.items() if each.kind == "tokens" or not profile.features]
     is_labels = holds_only_labels(path, choices, [*profile.features, *sets], name)
-    cut_short = cut_imports(stream, path)
+    cut_short = () if path.is_dir() else cut_imports(stream, path)
     if cut_short and is_labels:  # First a trial, so that a bad file takes nothing away.
         read_labels(path, choices, name=name)
     elif cut_short:
@@ -158,7 +158,12 @@ def _store_samples(stream: Stream, path: Path, name: str) -> str:
     samples = ingest(stream, path, name=name)
     if not samples.rows:
         return "The file is empty."
-    return f"Stored {samples.new:,} new samples of {samples.rows:,}. {samples.assumption or ''}".strip()
+    return " ".join(
+        filter(
+            None,
+            [f"Stored {samples.new:,} new samples of {samples.rows:,}.", samples.assumption, *samples.notes],
+        )
+    )
 
 
 def _refuse(stream: Stream, path: Path, reason: str) -> None:

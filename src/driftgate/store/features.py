@@ -153,6 +153,11 @@ def remember(tx: StreamTransaction, keys: Integers, features: Matrix) -> None:
     tx.replace(remembered_features, {}, keys=codec.pack_arrays({"keys": keys[:rows]}), **packed)
 
 
+def forget(tx: Transaction) -> None:
+    """Drops the copy that `remember` made, once it differs from the blocks."""
+    tx.connection.execute(remembered_features.delete().where(tx.owns(remembered_features)))
+
+
 def _remembered(tx: Transaction, column: str) -> tuple[Integers, bytes | None] | None:
     columns = remembered_features.c["keys"], remembered_features.c[column]
     row = tx.connection.execute(select(*columns).where(tx.owns(remembered_features))).first()

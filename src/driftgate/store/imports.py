@@ -56,6 +56,12 @@ def unconsumed(tx: Transaction) -> list[Import]:
     return find(tx, VISIBLE, imports.c.consumed_by.is_(None))
 
 
+def profiles_before(tx: Transaction) -> dict[int, dict[str, Any]]:
+    """By import, what it changed about the stream, as that was. Empty once it has been put back."""
+    rows = tx.connection.execute(select(imports.c.id, imports.c.profile_before).where(tx.owns(imports)))
+    return {number: before or {} for number, before in rows}
+
+
 def last_samples_at(tx: Transaction) -> datetime | None:
     query = select(func.max(imports.c.at)).where(tx.owns(imports), VISIBLE, imports.c.samples > 0)
     at: datetime | None = tx.connection.scalar(query)

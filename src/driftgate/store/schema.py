@@ -139,6 +139,18 @@ samples = Table(
     UniqueConstraint("stream_id", "id"),
 )
 
+# New features for some samples of a block, or once their import is visible, the old ones.
+rescans = Table(
+    "rescans",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("import_id", Integer, ForeignKey("imports.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("block_id", Integer, ForeignKey("blocks.id", ondelete="CASCADE"), nullable=False),
+    _required("digests", LargeBinary),
+    _required("features", LargeBinary),
+    _required("strings", LargeBinary),
+)
+
 # Other keys to a sample, in lower case: its other digests, and its own id if that has capitals.
 aliases = Table(
     "aliases",

@@ -38,6 +38,8 @@ class Profile:
     retired_classes: list[str] = field(default_factory=list)
     """Those whose labels have all been withdrawn or corrected. They keep their places in `classes`."""
     string_columns: dict[str, StringColumn] = field(default_factory=dict)
+    rescan: str | None = None
+    """What becomes of a known id that comes with other features, as `--rescan` last said."""
     vocabulary: tuple[str, ...] = ()
     """The strings at the end of `features`."""
 
@@ -123,3 +125,25 @@ def stored_form(columns: dict[str, StringColumn]) -> dict[str, Any]:
 
 def change(tx: Transaction, **values: Any) -> None:
     tx.connection.execute(streams.update().where(streams.c.id == tx.stream_id).values(**values))
+
+
+def replaced_by(before: Profile, changes: dict[str, Any]) -> dict[str, Any]:
+    """What `put_back` needs to undo these changes. Features are only appended, so their number will do."""
+    old = vars(before) | {"string_columns": stored_form(before.string_columns)}
+    replaced = {name: old[name] for name, value in changes.items() if value != old[name]}
+    if "features" in replaced:
+        replaced["features"] = len(before.features)
+    if "choices" in replaced:
+        new = changes["choices"]
+        replaced["choices"] = {
+            key: old["choices"].get(key)
+            for key in {*new, *old["choices"]}
+            if new.get(key) != old["choices"].get(key)
+        }
+    return replaced
+
+
+def put_back(tx: Transaction, replaced: dict[str, Any]) -> None:
+    now = profile(tx)
+    choices = {key: value for key, value in (now.choices | replaced.get("choices", {})).items() if value}
+    change(tx, **replaced | {"features": now.features[: replaced.get("features")], "choices": choices})

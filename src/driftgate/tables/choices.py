@@ -11,6 +11,7 @@ from driftgate.tables.names import class_key
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
 MinusOne = Literal["class", "unlabeled"]
+Rescan = Literal["refuse", "keep-first", "take-new"]
 OF_LABELS = {"minus_one", "unlabeled", "keep_class"}
 FILE_SOURCE = "ingest"
 
@@ -68,6 +69,10 @@ class IngestFlags:
     source: Annotated[str, Field(description="Who gave the labels in these files.")] = FILE_SOURCE
     add_features: Annotated[bool, Field(description="Take new numeric columns as features.")] = False
     absent_is_zero: Annotated[bool, Field(description="For counts: a column that a file lacks is 0.")] = False
+    rescan: Annotated[
+        Rescan | None,
+        Field(description="For a known id with other features: `refuse`, `keep-first` or `take-new`."),
+    ] = None
     protected: Annotated[bool, Field(description="Clean samples that no version may newly flag.")] = False
     dry_run: Annotated[bool, Field(description="Show how the files would be read, and store nothing.")] = (
         False

@@ -15,9 +15,14 @@ from driftgate.tables import limits
 
 class Content:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with path.open("rb") as file:
-            self.gzipped = file.read(2) == b"\x1f\x8b"
+        self.path, self.is_folder, self.gzipped = path, path.is_dir(), False
+        if not self.is_folder:
+            with path.open("rb") as file:
+                self.gzipped = file.read(2) == b"\x1f\x8b"
+
+    @property
+    def size(self) -> int:
+        return sum(each.stat().st_size for each in (files_in(self.path) if self.is_folder else [self.path]))
 
     def open(self) -> pa.NativeFile:
         return pa.input_stream(pa.OSFile(bytes(self.path)), compression="gzip" if self.gzipped else None)
@@ -31,6 +36,15 @@ class Content:
             return self
         with self.open() as stream:
             return spool(blocks_of(stream))
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for parent, _, names in os.walk(folder)
+        for name in names
+        if (path := Path(parent, name)).is_file()
+    ]
 
 
 def blocks_of(stream: IO[bytes]) -> Iterator[bytes]:

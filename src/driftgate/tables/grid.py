@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
@@ -16,7 +16,7 @@ from driftgate.phrases import listed, quoted
 from driftgate.tables import limits
 from driftgate.tables.choices import Choices
 from driftgate.tables.formulas import unescape_name
-from driftgate.tables.names import column_key
+from driftgate.tables.names import column_key, find_column
 
 HEADER_WITHIN_ROWS = 50
 Nested = Literal["list", "object", "map"]
@@ -32,6 +32,10 @@ class Grid(ABC):
     encoding: str | None = None
     assumed_word: str | None = None
     delimiter: str | None = None
+    usual = Choices()
+    """Which field is what, where the format says so."""
+    absent_is_zero = False
+    """Whether the format leaves out what is 0."""
 
     def __init__(self, header: Sequence[object]) -> None:
         check_width(len(header))
@@ -70,6 +74,19 @@ class Grid(ABC):
     def sometimes_absent(self) -> set[str]:
         """The columns that some rows have no key for, in a format that has keys."""
         return set()
+
+    def completed(self, given: Choices, features: Collection[str] = ()) -> Choices:
+        """With the format's own in place of those that are not given, or name no column. features: the stream's"""
+        usual = {
+            role: name
+            for role, name in self.usual.model_dump(exclude_defaults=True).items()
+            if not (own := getattr(given, role))
+            or (role.endswith("_column") and not find_column(own, self.columns))
+        }
+        ignored = (name for name in self.usual.ignore if name not in features)
+        sets = (name for name in self.usual.tokens if not features and name not in given.ignore)
+        lists = {"ignore": (*given.ignore, *ignored), "tokens": (*given.tokens, *sets)}
+        return given.model_copy(update=usual | lists)
 
     @cached_property
     def positions(self) -> dict[str, int]:

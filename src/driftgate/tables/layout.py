@@ -218,3 +218,13 @@ def _hold_numbers(grid: Grid, columns: Sequence[str]) -> dict[str, bool]:
             if not (undecided := [column for column in undecided if column not in numeric]):
                 return numeric
     return numeric
+
+
+def require_columns(typed: Choices, columns: Sequence[str]) -> None:
+    """A remembered column may be absent, but a flag that was just given must take effect."""
+    named = [(role, name) for role, name in typed if role.endswith("_column") and name]
+    for role, name in (*named, *(("ignore", name) for name in typed.ignore)) if columns else ():
+        if not find_within(name, columns):
+            raise InputError(
+                f"It has no column {quoted(name)}, only {listed(columns)}. Check --{role.replace('_', '-')}."
+            )

@@ -38,6 +38,8 @@ class Allowance:
 
     input_bytes: int
     fix: str = "If it is a real table, split it up or save it as plain CSV."
+    known_features: int = 0
+    """The stream's, to which each row will be filled up."""
 
     @property
     def memory(self) -> int:

@@ -36,11 +36,12 @@ from driftgate.tables.layout import (
     find_strings,
     find_within,
     likely_strings,
+    require_columns,
 )
 from driftgate.tables.limits import Allowance
 from driftgate.tables.nesting import parents, unnested
 from driftgate.tables.numbers import find_decimal, parse_numbers
-from driftgate.tables.source import Opened, Source, grid_of, parse, source_name, within_limits
+from driftgate.tables.source import Opened, Source, grid_of, parse, reading, source_name, within_limits
 from driftgate.tables.strings import parse_strings
 
 __all__ = ["Chunk", "Layout", "SampleTable", "read_samples"]
@@ -142,6 +143,10 @@ class SampleTable:
     vocabulary_size: int = 0
     """How many columns the caller will make of the strings, for which a chunk must leave room."""
 
+    def require(self, typed: Choices) -> None:
+        with reading(self.name):
+            require_columns(typed, self.layout.columns)
+
     def chunks(self) -> Iterator[Chunk]:
         """Can be called once. May raise InputError at any point, so keep nothing until it has ended."""
         enough = limits.chunk_rows(
@@ -167,9 +172,8 @@ class SampleTable:
         kind = np.result_type(values, np.float32)
         if values.shape[1] == len(self.layout.features):
             return values.astype(kind, copy=False)
-        wide = np.full(
-            (len(values), len(self.layout.features)), 0 if self.layout.absent_is_zero else np.nan, kind
-        )
+        omits_zeros = self.layout.absent_is_zero or self.layout.format == "libsvm"
+        wide = np.full((len(values), len(self.layout.features)), 0 if omits_zeros else np.nan, kind)
         wide[:, self._places] = values
         return wide
 
@@ -198,11 +202,17 @@ def read_samples(
 
 def _parse_samples(opened: Opened, allowance: Allowance, request: _Request) -> Iterator[Any]:
     """First the layout, the places of the features that have a column, and the allowance. Then the pieces."""
-    known, width = request.known_strings, len(request.known_features)
+    known, allowance = request.known_strings, replace(allowance, known_features=len(request.known_features))
     choices = request.choices.model_copy(update={"tokens": (*request.choices.tokens, *known)})
-    stored = grid_of(opened, allowance, choices, width)
+    stored = grid_of(opened, allowance, choices)
+    request = replace(
+        request,
+        choices=stored.completed(request.choices, {*request.known_features, *known}),
+        absent_is_zero=request.absent_is_zero or (request.is_first and stored.absent_is_zero),
+    )
+    choices = request.choices.model_copy(update={"tokens": (*request.choices.tokens, *known)})
     grid = unnested(stored, choices, {*request.known_features, *known}, takes_new=request.takes_nested)
-    plan = _lay_out(grid if grid is stored else within_limits(grid, opened, allowance, width), request)
+    plan = _lay_out(grid if grid is stored else within_limits(grid, opened, allowance), request)
     yield plan.layout, list(plan.features), allowance
     characters = 0
     for piece in _pieces(grid, plan, request):
@@ -229,7 +239,9 @@ def _lay_out(grid: Grid, request: _Request) -> _Plan:
     columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
     extra = [] if may_add or request.skip_extra else contents.numeric
     excused = {*column_of, *strings, *choices.ignore, *roles.named, *roles.ignored}
-    problem = _problem(_absent(grid, request, excused), extra, bool(columns or kinds), grid)
+    problem = _problem(
+        _absent(grid, request, excused), extra, bool(columns or kinds) or grid.format == "libsvm", grid
+    )
     if problem and _has_rows(grid):
         raise InputError(problem)
     used = {*roles.named, *columns.values(), *strings.values(), *text}
@@ -259,7 +271,7 @@ def _lay_out(grid: Grid, request: _Request) -> _Plan:
 
 def _absent(grid: Grid, request: _Request, excused: set[str]) -> list[str]:
     """What the stream needs and the table lacks."""
-    needed = [] if request.absent_is_zero else list(request.known_features)
+    needed = [] if request.absent_is_zero or grid.format == "libsvm" else list(request.known_features)
     # Where a set has been spread over columns of its own, its strings would be lost in silence.
     needed += [
         n for n, each in request.known_strings.items() if not each.optional or find_within(n, grid.columns)
@@ -288,11 +300,15 @@ def _pieces(grid: Grid, plan: _Plan, request: _Request) -> Iterator[Chunk]:
     others = list(dict.fromkeys(filter(None, texts)))
     # A category is metadata too, so that reports can be sliced by it.
     metadata = [*layout.metadata, *(c for name, c in plan.strings.items() if kinds[name].kind == "category")]
-    if kinds and not (others or features):
+    if not (others or features) and (kinds or layout.features):
         others = list(grid.columns[:1])  # to count the rows by
     dates = DateReader(choices.date_order, lambda: grid.batches([str(time)]))
     first_row = 0
-    parts = grid.parts(others, features, layout.absent_is_zero) if features or (kinds and others) else ()
+    parts = (
+        grid.parts(others, features, layout.absent_is_zero)
+        if features or ((kinds or layout.features) and others)
+        else ()
+    )
     for batch, cells in _in_slices(parts):
         rows = len(cells) if features else len(batch)
         column = {name: Column(name, batch.column(n), first_row) for n, name in enumerate(others)}

@@ -57,7 +57,7 @@ def _parsed(parser: Callable[..., Iterator[T]], source: Source, *rest: Any) -> I
         yield from parser(source, limits.UNLIMITED, *rest)
         return
     content = _rereadable(source)
-    allowance = Allowance(content.path.stat().st_size)
+    allowance = Allowance(content.size)
     if allowance.input_bytes <= limits.UNISOLATED_BYTES and is_plain_text(content):
         yield from parser(content, allowance, *rest)
     else:
@@ -81,13 +81,12 @@ def _whole_text(opened: Opened, allowance: Allowance, choices: Choices) -> Itera
     yield pa.Table.from_batches(batches, schema)
 
 
-def grid_of(opened: Opened, allowance: Allowance, choices: Choices, least_width: int = 0) -> Grid:
-    """least_width: how many columns each row will be filled up to."""
-    return within_limits(_grid(opened, allowance, choices), opened, allowance, least_width)
+def grid_of(opened: Opened, allowance: Allowance, choices: Choices) -> Grid:
+    return within_limits(_grid(opened, allowance, choices), opened, allowance)
 
 
-def within_limits(grid: Grid, opened: Opened, allowance: Allowance, least_width: int) -> Grid:
-    width = max(len(grid.columns), least_width)
+def within_limits(grid: Grid, opened: Opened, allowance: Allowance) -> Grid:
+    width = max(len(grid.columns), allowance.known_features)
     if isinstance(opened, Content) and grid.has_more_rows_than(most := allowance.rows(width)):
         raise allowance.refusal(f"It makes over {most:,} rows of {counted(width, 'column')}")
     return grid
@@ -122,6 +121,8 @@ def _rereadable(path: Path) -> Content:
     """Under a name that another process can open, which /dev/stdin is not."""
     if path == STANDARD_STREAM:
         return spool(blocks_of(sys.stdin.buffer))
+    if path.is_dir():
+        return Content(path.resolve())
     with path.open("rb") as file:
         return Content(real) if (real := path.resolve()).is_file() else spool(blocks_of(file))
 
@@ -135,8 +136,6 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
     except FileNotFoundError:
         raise InputError(f"{name}: There is no such file. Check the path.") from None
-    except IsADirectoryError:
-        raise InputError(f"{name}: It is a folder. Name the files in it.") from None
     except PermissionError:
         raise InputError(f"{name}: This user may not read it. Check its permissions.") from None
     except UnicodeError:

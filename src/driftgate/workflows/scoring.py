@@ -79,7 +79,7 @@ def _verdicts(stream: Stream, scorer: Scorer, source: "Source", given: Choices) 
 
     with stream.read() as tx:
         choices = choices_of(tx.profile, given)
-    return scorer.score_table(source, choices, stream.now())
+    return scorer.score_table(source, choices, stream.now(), needs_ids=bool(given.id_column))
 
 
 def load_scanner(stream: Stream, model: ModelName) -> "Scanner":

@@ -1,4 +1,4 @@
-"""Tables whose columns have types: Parquet files, Arrow tables and pandas frames."""
+"""Tables whose columns have types: Parquet and Feather files, Arrow tables and pandas frames."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -31,6 +31,9 @@ class ArrowGrid(Grid):
         self._table = table
         super().__init__(table.schema.names)
 
+    def has_more_rows_than(self, most: int) -> bool:
+        return bool(self._table.num_rows > most)
+
     def declared_numeric(self) -> set[str]:
         return numeric_columns(self.columns, self._table.schema)
 
@@ -43,6 +46,21 @@ class ArrowGrid(Grid):
         for batch in table.to_batches(min(most, limits.chunk_rows(len(columns)))):
             if batch.num_rows:
                 yield _renamed(batch, columns)
+
+
+class FeatherGrid(ArrowGrid):
+    """Arrow's own files and streams."""
+
+    format = "feather"
+
+    def __init__(self, content: Content, _choices: Choices) -> None:
+        from pyarrow import feather
+
+        with content.seekable().open() as file:
+            is_stream = content.head(1) == b"\xff"
+            table = pa.ipc.open_stream(file).read_all() if is_stream else feather.read_table(file)
+        table.validate(full=True)  # Arrow trusts the offsets in a file.
+        super().__init__(table)
 
 
 class ParquetGrid(Grid):

@@ -27,7 +27,7 @@ class WorkbookGrid(Grid):
 
     def __init__(self, content: Content, choices: Choices) -> None:
         self._decimal = choices.decimal
-        rows = _choose_sheet(_read_sheets(content.seekable()), choices)
+        rows = _choose_sheet(_read_sheets(content), choices)
         header = find_header(_head(rows), choices) if rows else 0
         self._rows = rows[header + 1 :]
         super().__init__(_head(rows)[header] if rows else ())

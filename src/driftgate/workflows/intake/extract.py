@@ -92,7 +92,11 @@ class _Rows:
     def __init__(self, options: ExtractOptions) -> None:
         self.options, self.summary = options, Extraction(extractor=options.extractor)
         self.listed: dict[str, str] = {}
-        for label in read_labels(options.labels, _keeping_all(options.choices)) if options.labels else ():
+        for label in (
+            read_labels(options.labels, _keeping_all(options.choices), typed=options.choices)
+            if options.labels
+            else ()
+        ):
             if label.name and self.listed.setdefault(_key(label.sample_id), label.name) != label.name:
                 raise InputError(f"{options.labels} gives {label.sample_id!r} two labels. Keep one.")
         self.unmatched = set(self.listed)

@@ -1,9 +1,22 @@
 """Lists imports, and takes back a mistaken one."""
 
 from driftgate.errors import ConflictError, NotFoundError
-from driftgate.store import blocks, classes, history, imports, labels, reports, schema, streams, versions
+from driftgate.store import (
+    blocks,
+    classes,
+    features,
+    history,
+    imports,
+    labels,
+    reports,
+    rescans,
+    schema,
+    streams,
+    versions,
+)
 from driftgate.store.imports import Import
-from driftgate.workflows.home import Stream
+from driftgate.tables.choices import OF_LABELS
+from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake.staging import WAIT_SECONDS
 from driftgate.workflows.leases import lease
 from driftgate.workflows.validation import reason_or_by_hand
@@ -15,7 +28,10 @@ def list_imports(stream: Stream) -> list[Import]:
 
 
 def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Import:
-    """Its samples go, which frees their ids. Its labels stay on record and count no more."""
+    """Its samples go, which frees their ids. Its labels stay on record and count no more.
+
+    The features and the flags that it brought go too, unless a later import of samples was read with them.
+    """
     reason = reason_or_by_hand(reason)
     with lease(stream, "ingest", WAIT_SECONDS) as held, held.write() as tx:
         found = next((each for each in imports.finished(tx) if each.id == import_id), None)
@@ -28,6 +44,7 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
         touched = {block.period for block in blocks.find(tx) if block.import_id == import_id}
         for table in (schema.labels, schema.families):
             touched.update(labels.periods_of_import(tx, import_id, table))
+        rescans.swap(tx, import_id, tx.profile.absent, back=True)
         imports.drop_samples(tx, import_id)
         newest = versions.newest_number(tx)
         imports.change(tx, import_id, state="withdrawn", withdrawn_after=newest)
@@ -37,10 +54,29 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
         reports.mark_stale(tx, touched & remaining)
         streams.change(tx, labeled=labels.count_labeled(tx))
         classes.recount(tx, stream.settings.trust)
-        if not newest and all(each.state == "withdrawn" for each in imports.finished(tx)):
-            # The stream is as new, so a first file that was misread leaves no columns or classes behind.
-            streams.change(tx, features=[], classes=[], choices={}, absent_is_zero=False, extractor=None)
-            streams.change(tx, string_columns={})
+        _restore_profile(tx)
         what = f"import {import_id} ({found.name}): {reason}"
         history.add(tx, history.Event(stream.now(), stream.home.actor, "withdraw", what))
     return found
+
+
+def _restore_profile(tx: Snapshot) -> None:
+    found, before, width = imports.finished(tx), imports.profiles_before(tx), len(tx.profile.features)
+    for each in reversed(found):
+        if each.state == "visible" and (each.samples or "features" in before[each.id]):
+            break
+        if each.state == "withdrawn" and before[each.id]:
+            streams.put_back(tx, before[each.id])
+            imports.change(tx, each.id, profile_before={})
+    else:  # No sample is left. Release 0.1.0 noted nothing to put back.
+        has_labels = any(each.state == "visible" for each in found)
+        meanings = {
+            key: value for key, value in tx.profile.choices.items() if key in OF_LABELS and has_labels
+        }
+        streams.change(
+            tx, features=[], string_columns={}, choices=meanings, absent_is_zero=False, extractor=None
+        )
+        if not (has_labels or versions.newest_number(tx)):  # Versions know classes by their places.
+            streams.change(tx, classes=[])
+    if len(tx.profile.features) < width:
+        features.forget(tx)

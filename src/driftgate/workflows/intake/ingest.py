@@ -2,22 +2,25 @@
 
 import shlex
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from driftgate.errors import InputError
-from driftgate.phrases import listed, quoted
-from driftgate.store import streams
-from driftgate.tables.choices import OF_LABELS, Choices, IngestFlags
-from driftgate.tables.layout import find_within
-from driftgate.tables.names import class_key, is_placeholder
+from driftgate.phrases import counted, listed, quoted
+from driftgate.reports.wording import some_names
+from driftgate.store import imports, streams
+from driftgate.tables.choices import OF_LABELS, Choices, IngestFlags, Rescan
+from driftgate.tables.names import class_key, find_column, is_placeholder
 from driftgate.tables.samples import Layout, SampleTable, read_samples
 from driftgate.tables.source import Source, source_name
 from driftgate.workflows.home import Stream
+from driftgate.workflows.intake.advice import likely_label_column
 from driftgate.workflows.intake.sample_writer import SampleWriter
 from driftgate.workflows.intake.staging import Staging, staging
+from driftgate.workflows.snapshot.incumbent import unknown_verdicts
 from driftgate.workflows.validation import in_utc
 
 MOST_HINTS = 8
+MOST_VERDICTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ class Ingested:
     layout: Layout
     families: int
     """Samples whose family it named."""
+    rescanned: int
+    """Rows whose id was known with other features."""
+    likely_label_column: str | None
+    """In a stream that has no labels yet, if the table has no column of labels."""
+    notes: list[str]
+    """What a person should check."""
 
     @property
     def assumption(self) -> str | None:
@@ -54,7 +63,9 @@ class Ingested:
     @property
     def unused_text(self) -> str | None:
         """The flags that would make features of the text that looks as if it could be."""
-        likely = list(self.layout.likely_strings.items())[:MOST_HINTS]
+        likely = [each for each in self.layout.likely_strings.items() if each[0] != self.likely_label_column][
+            :MOST_HINTS
+        ]
         if not likely:
             return None
         flags = " ".join(f"--{kind} {shlex.quote(column)}" for column, kind in likely)
@@ -71,6 +82,7 @@ def ingest(
 ) -> Ingested:
     options = options or IngestOptions()
     name = name or source_name(source)
+    label_column, verdicts = None, set[str]()
     try:
         with staging(stream, name) as staged:
             table = _open(staged, source, options)
@@ -84,13 +96,48 @@ def ingest(
                 table.layout.family_column,
             )
             for chunk in table.chunks():
+                if not (
+                    chunk.first_row
+                    or table.layout.label_column
+                    or staged.profile.labeled
+                    or options.protected
+                ):
+                    label_column = likely_label_column(table.layout, chunk)
+                verdicts.update(
+                    filter(None, (chunk.incumbent or ()) if len(verdicts) < MOST_VERDICTS else ())
+                )
                 writer.write(chunk)
             if options.dry_run:
                 raise _DryRunError
     except _DryRunError:
         pass
     is_kept = not options.dry_run and staged.adds_anything
+    notes = []
+    if label_column:
+        again = (
+            f"run `driftgate imports withdraw {staged.import_id}`, and ingest it again with"
+            if is_kept
+            else "pass"
+        )
+        notes.append(
+            f"It has no column `label`, and {quoted(label_column)} looks like the labels. If it is, {again} "
+            f"--label-column {shlex.quote(label_column)}"
+        )
+    if unknown := verdicts and _unknown_verdicts(stream, verdicts):
+        notes.append(
+            f"These of the incumbent's verdicts are no class of the stream, and are not compared: {listed(unknown)}."
+        )
+    if options.seen_at and table.layout.time_column:
+        notes.append(f"--seen-at is not used, since {quoted(table.layout.time_column)} dates the rows.")
+    if staged.rescanned:
+        outcome = (
+            "The new ones replace the stored ones" if staged.takes_rescans else "The stored ones are kept"
+        )
+        notes.append(f"{counted(staged.rescanned, 'known id')} came with other features. {outcome}.")
     return Ingested(
+        rescanned=staged.rescanned,
+        likely_label_column=label_column,
+        notes=notes,
         name=name,
         import_id=staged.import_id if is_kept else None,
         rows=writer.rows,
@@ -143,6 +190,9 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         raise InputError(
             "--absent-is-zero would change what stored rows mean. Give it with a stream's first file."
         )
+    if options.rescan not in (None, *get_args(Rescan)):
+        raise InputError(f"`rescan` is {quoted(options.rescan)}. Give one of {listed(get_args(Rescan))}.")
+    _refuse_new_role(staged, options.choices)
     choices = choices_of(profile, options.choices)
     absent_is_zero = profile.absent_is_zero or options.absent_is_zero
     table = read_samples(
@@ -155,32 +205,53 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         absent_is_zero=absent_is_zero,
     )
     staged.families.keep_classes(choices.keep_class)
-    _require_columns(staged.name, options, choices, table.layout)
+    _require_columns(table, options, choices)
     staged.profile_changes = {
         "features": list(table.layout.features),
         "choices": choices_to_remember(profile, options.choices),
         "string_columns": streams.stored_form(table.layout.string_columns),
         "absent_is_zero": table.layout.absent_is_zero,
         "extractor": profile.extractor,
+        "rescan": options.rescan or profile.rescan,
     }
     return table
 
 
-def _require_columns(name: str, options: IngestOptions, choices: Choices, layout: Layout) -> None:
+def _require_columns(table: SampleTable, options: IngestOptions, choices: Choices) -> None:
     """A later file may lack its labels, but not a column that was just named, nor its ids or times."""
-    typed, is_dated = options.choices, options.seen_at or layout.date_in_name
-    needed = [
-        ("--id-column", choices.id_column, layout.id_column and not typed.id_column),
-        (
-            "--time-column or --seen-at",
-            choices.time_column,
-            (layout.time_column or is_dated) and not typed.time_column,
-        ),
-        ("--label-column", typed.label_column, False),
-        ("--family-column", typed.family_column, False),
-        ("--incumbent-column", typed.incumbent_column, False),
-        *(("--ignore", column, False) for column in typed.ignore),
-    ]
-    for flag, column, is_replaced in needed:
-        if layout.columns and column and not is_replaced and not find_within(column, layout.columns):
-            raise InputError(f"{name} has no column {column!r}, only {listed(layout.columns)}. Check {flag}.")
+    layout = table.layout
+    is_dated = layout.time_column or options.seen_at or layout.date_in_name
+    table.require(options.choices)
+    table.require(
+        Choices(
+            id_column=None if layout.id_column else choices.id_column,
+            time_column=None if is_dated else choices.time_column,
+        )
+    )
+
+
+def _refuse_new_role(staged: Staging, typed: Choices) -> None:
+    """As when a first ingest took the labels for a feature. Going on would store each row twice."""
+    profile, stream = staged.profile, staged.lease.stream
+    for role, name in typed:
+        is_new = role.endswith("_column") and name and name != profile.choices.get(role)
+        feature = find_column(name, profile.features) if is_new else None
+        if feature and feature not in stream.settings.ignored_features:
+            with stream.read() as tx:
+                before, place = imports.profiles_before(tx), profile.features.index(feature)
+                numbers = [each.id for each in imports.find(tx, imports.VISIBLE) if each.samples]
+            first = max(
+                (each for each in numbers if before[each].get("features", place + 1) <= place), default=0
+            )
+            numbers = [each for each in numbers if each >= first] or [first]
+            others = f", and then {some_names(list(map(str, numbers[1:])))}" if numbers[1:] else ""
+            raise InputError(
+                f"{staged.name}: {quoted(feature)} is a feature of this stream, so --{role.replace('_', '-')} cannot "
+                f"name it. If that was a mistake, run `driftgate imports withdraw {numbers[0]}`{others}, and ingest "
+                "again. Or list it in the setting `ignored_features`."
+            )
+
+
+def _unknown_verdicts(stream: Stream, given: set[str]) -> list[str]:
+    with stream.read() as tx:
+        return unknown_verdicts(given, tx.classes) if tx.profile.classes else []

@@ -51,7 +51,7 @@ def import_labels(
     name = name or source_name(table)
     with stream.read() as tx:
         reading = choices_of(tx.profile, choices or Choices())
-    return add_labels(stream, read_labels(table, reading, name=name), source, name, choices)
+    return add_labels(stream, read_labels(table, reading, name=name, typed=choices), source, name, choices)
 
 
 def set_label(

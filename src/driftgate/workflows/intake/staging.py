@@ -1,5 +1,6 @@
 """An import in the making: whatever goes wrong before its end, none of it becomes visible."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from typing import Any
 
 from driftgate.errors import ConflictError, DriftgateError, InputError
 from driftgate.records import Label
-from driftgate.store import classes, imports, labels, reports, streams
+from driftgate.store import classes, imports, labels, reports, rescans, streams
 from driftgate.store.database import Transaction
 from driftgate.store.labels import StoredLabel
 from driftgate.store.samples import Sample
@@ -46,6 +47,8 @@ class Staging:
     profile_changes: dict[str, Any] = field(default_factory=dict)
     periods: set[int] = field(default_factory=set)
     samples: int = 0
+    rescanned: int = 0
+    """Rows whose id is known with other features."""
     newly_labeled: int = 0
     labels: LabelCounts = field(default_factory=LabelCounts)
     given_classes: set[str] = field(default_factory=set)
@@ -62,8 +65,14 @@ class Staging:
         return sorted(self.given_classes - set(self.profile.labeled_classes))
 
     @property
+    def takes_rescans(self) -> bool:
+        return self.profile_changes.get("rescan") == "take-new"
+
+    @property
     def adds_anything(self) -> bool:
-        return bool(self.samples or self.labels.new or self.families.named)
+        return bool(
+            self.samples or self.labels.new or self.families.named or (self.rescanned and self.takes_rescans)
+        )
 
     def add_labels(
         self,
@@ -164,7 +173,10 @@ def _finish(tx: Transaction, staged: Staging) -> None:
         _remember_meanings(tx, staged)
         return
     counts = {"samples": staged.samples, "labels": staged.labels.new, "families": staged.families.named}
-    imports.change(tx, staged.import_id, state="visible", **counts)
+    before = streams.replaced_by(staged.profile, staged.profile_changes)
+    imports.change(tx, staged.import_id, state="visible", profile_before=before, **counts)
+    if staged.rescanned:
+        rescans.swap(tx, staged.import_id, 0 if staged.profile_changes["absent_is_zero"] else math.nan)
     _settle_classes(tx, staged)
     labeled = staged.profile.labeled + staged.newly_labeled
     streams.change(tx, labeled=labeled, **staged.profile_changes)
@@ -176,6 +188,7 @@ def _remember_meanings(tx: Transaction, staged: Staging) -> None:
     old = staged.profile.choices
     new = staged.profile_changes.get("choices", old)
     kept = {name: value for name, value in old.items() if name not in OF_LABELS}
+    streams.change(tx, rescan=staged.profile_changes.get("rescan", staged.profile.rescan))
     streams.change(tx, choices=kept | {name: value for name, value in new.items() if name in OF_LABELS})
 
 

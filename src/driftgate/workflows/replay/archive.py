@@ -23,6 +23,7 @@ from driftgate.workflows.intake.sample_writer import periods_of
 class ArchivedPeriod:
     ids: list[str] = field(default_factory=list)
     labels: list[str | None] = field(default_factory=list)
+    families: list[str | None] = field(default_factory=list)
     incumbent: list[str | None] = field(default_factory=list)
     times: list[np.ndarray] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
@@ -33,6 +34,7 @@ class Archive:
         self, source: Source, choices: Choices, calendar: Calendar, last: int | None, folder: Path
     ) -> None:
         table = read_samples(source, choices)
+        table.require(choices)
         self.layout = layout = table.layout
         for column, flag in ((layout.time_column, "--time-column"), (layout.label_column, "--label-column")):
             if column is None:
@@ -56,11 +58,18 @@ class Archive:
             for period in np.unique(periods).tolist():
                 if last is None or period <= last:
                     file = folder / f"{period}-{chunk.first_row}"
-                    _append(found[period], chunk, np.flatnonzero(periods == period).tolist(), file)
+                    _append(
+                        found[period],
+                        chunk,
+                        np.flatnonzero(periods == period).tolist(),
+                        file,
+                        layout.family_column,
+                    )
                     cells[period] += int(
                         (len(layout.features) + chunk.strings.sizes[periods == period]).sum()
                     )
-            characters += sum(map(len, {*(chunk.ids or ()), *filter(None, chunk.labels or ())}))
+            said = (*(chunk.labels or ()), *chunk.metadata.get(layout.family_column or "", ()))
+            characters += sum(map(len, {*(chunk.ids or ()), *filter(None, said)}))
             sizes = [len(each.ids) for each in found.values()]
             with reading(table.name):
                 table.allowance.check_held(sum(sizes), max(cells.values(), default=0), characters)
@@ -95,10 +104,13 @@ def _as_lists(found: StringSets, column: str) -> pd.Series:
     return pd.Series(pd.arrays.ArrowExtensionArray(pa.LargeListArray.from_arrays(starts, values)))
 
 
-def _append(period: ArchivedPeriod, chunk: Chunk, rows: list[int], file: Path) -> None:
+def _append(
+    period: ArchivedPeriod, chunk: Chunk, rows: list[int], file: Path, family_column: str | None
+) -> None:
     assert chunk.seen_at is not None
     period.ids += [chunk.ids[row] if chunk.ids else str(chunk.first_row + row + 1) for row in rows]
     period.labels += [chunk.labels[row] if chunk.labels else None for row in rows]
+    period.families += [chunk.metadata[family_column][row] for row in rows] if family_column else []
     period.incumbent += [chunk.incumbent[row] for row in rows] if chunk.incumbent else []
     period.times.append(chunk.seen_at[rows])
     period.files.append(file)

@@ -147,7 +147,7 @@ class _Run:
         ingest(
             self.stream,
             self.archive.frame(period),
-            IngestOptions(self.archive.choices),
+            IngestOptions(self.archive.choices, absent_is_zero=self.archive.layout.absent_is_zero),
             self.calendar.name(period),
         )
         return list(dict.fromkeys(self.archive.periods[period].ids))
@@ -158,7 +158,16 @@ class _Run:
 
     def _ask(self, period: int, ids: list[str]) -> None:
         known = self._labels(period)
-        self.pending[period] = [Label(sample_id, known[sample_id]) for sample_id in ids if sample_id in known]
+        rows = self.archive.periods[period]
+        # A family that is also the label is a class here, as the whole table's classes are scored.
+        named = {
+            each: family
+            for each, family in zip(rows.ids, rows.families, strict=False)
+            if family != known.get(each)
+        }
+        self.pending[period] = [
+            Label(each, known[each], family=named.get(each)) for each in ids if each in known
+        ]
 
     def _reveal(self, asked_up_to: int, now: int) -> list[Label]:
         due = [

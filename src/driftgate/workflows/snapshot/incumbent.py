@@ -29,10 +29,7 @@ def incumbent_verdicts(tx: Snapshot, found: Sequence[Block], served: Integers) -
     if classes.malicious and numbers.keys() - places.keys():
         scores = np.array([numbers.get(each or "", np.nan) for each in given])
         is_scored = ~np.isnan(scores)
-        threshold = tx.profile.choices.get("incumbent_threshold")
-        if threshold is not None:
-            is_flagged = scores >= threshold
-        elif 0 <= min(numbers.values()) <= max(numbers.values()) <= 1:
+        if 0 <= min(numbers.values()) <= max(numbers.values()) <= 1:
             is_flagged = scores >= PROBABILITY_THRESHOLD
         else:  # On an unknown scale it flags as many rows as the live version, which takes no label to work out.
             passed = int((~np.isin(served[is_scored], classes.malicious_indices)).sum())
