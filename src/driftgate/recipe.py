@@ -25,6 +25,9 @@ class Recipe(BaseModel):
     memory_rows: PositiveInt = Field(24_000, description="Most labeled rows kept from cycle to cycle.")
     unlabeled_rows: PositiveInt = Field(20_000, description="Most unlabeled rows that a cycle learns from.")
     unlabeled_periods: PositiveInt = Field(2, description="How many recent periods supply unlabeled rows.")
+    vocabulary: int = Field(
+        3000, gt=0, le=20_000, description="Most strings that a version takes as features."
+    )
 
     scaling: Literal["robust", "min-max"] = Field(
         "robust", description="`robust` centres on the median and tames outliers; `min-max` maps to [0, 1]."

@@ -3,8 +3,10 @@
 A string is named with its column, as in `imports=wininet.dll`. A vocabulary is a list of such names.
 """
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -16,7 +18,7 @@ from driftgate.records import Floats, Integers, Mask, Matrix
 
 TEXT = pa.large_string()
 LONGEST_NAME = 512
-MOST_BRACKETS = 16
+_UNFIT = re.compile(r"[\x00-\x1f]|^(?:[^,[{]*[,[{]){17}")
 
 
 @dataclass(frozen=True)
@@ -97,15 +99,19 @@ class StringSets:
         """[distinct strings]"""
         return np.asarray(pc.starts_with(self.names, f"{column}="))
 
-    def named(self, codes: Integers, ignored: Collection[str] = ()) -> list[str]:
-        """Those of these that may be features. Malware writes its own strings, and some would burst a manifest."""
-        names = self.names.take(codes)
-        is_fit = pc.and_(
-            pc.less_equal(pc.utf8_length(names), LONGEST_NAME),
-            pc.less_equal(pc.count_substring_regex(names, "[,[{]"), MOST_BRACKETS),
+    def filled(self, column: str) -> Mask:
+        """[rows], whether each has any string of this column"""
+        return np.diff(np.append(0, np.cumsum(self.are_of(column)[self.codes]))[self.starts]) > 0
+
+    def named(self, codes: Integers, most: int, ignored: Collection[str]) -> list[str]:
+        """The first of these that may be features. Malware writes its own strings, and some would burst a manifest."""
+        names = (
+            name
+            for at in range(0, len(codes), most)
+            for name in self.names.take(codes[at : at + most]).to_pylist()
         )
-        names = names.filter(pc.and_not(is_fit, pc.match_substring_regex(names, r"[\x00-\x1f]")))
-        return [name for name in names.to_pylist() if not is_ignored(name, ignored)]
+        fit = (name for name in names if len(name) <= LONGEST_NAME and not _UNFIT.search(name))
+        return list(islice((name for name in fit if not is_ignored(name, ignored)), most))
 
     def cells(self, vocabulary: Sequence[str]) -> tuple[Integers, Integers]:
         """The row and the place in the vocabulary of each 1 in the matrix. Other strings count for nothing."""
@@ -127,4 +133,4 @@ class StringSets:
 
 def is_ignored(name: str, ignored: Collection[str]) -> bool:
     """By its own name or by that of its column."""
-    return name in ignored or name.partition("=")[0] in ignored
+    return name in ignored or any(name.startswith(f"{column}=") for column in ignored)

@@ -1,9 +1,10 @@
 """A river learner that takes each label as it comes: what a team could have without any retraining."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from river.linear_model import PAClassifier
 from river.multiclass import OneVsRestClassifier
@@ -13,6 +14,22 @@ from driftgate.records import Integers, Matrix
 MOST_ROWS = 4_000
 MOST_STEPS = 1_000_000
 """river works in Python, a value and a class at a time. This many is about a tenth of a second."""
+
+
+def realigned(state: Mapping[str, NDArray[Any]], features: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """For a stream with strings, whose columns differ from period to period. `names` goes on with the state."""
+    names = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in features], np.uint64)
+    if not (known := len(state.get("scale", ()))):
+        return {"names": names}
+    places = {name: place for place, name in enumerate(state.get("names", names)[:known].tolist())}
+    sources = np.array([places.get(name, known) for name in names.tolist()])
+    return {
+        "names": names,
+        "classes": state["classes"],
+        "weights": np.insert(state["weights"], known, 0, axis=1)[:, np.append(sources, known + 1)],
+        "centre": np.append(state["centre"], 0)[sources],
+        "scale": np.append(state["scale"], 1)[sources],
+    }
 
 
 class OnlineLearner:

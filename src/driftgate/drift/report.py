@@ -40,6 +40,24 @@ class MovedFeature:
 
 
 @dataclass(frozen=True)
+class RisenString:
+    name: str
+    share_before: float
+    share_now: float
+    is_used: bool
+    """Whether the version that scored these rows takes it as a feature."""
+
+    @property
+    def is_new(self) -> bool:
+        return self.share_now >= max(0.05, 10 * self.share_before)
+
+    @property
+    def in_words(self) -> str:
+        digits = 0 if self.share_now >= 0.05 else 1
+        return f"{quoted(self.name)} rose from {self.share_before:.{digits}%} to {self.share_now:.{digits}%}"
+
+
+@dataclass(frozen=True)
 class Shift:
     """This period's features against those of earlier `periods`. Rows are counted without repeats."""
 
@@ -53,6 +71,8 @@ class Shift:
     separation: float
     """How often a classifier ranks a new row as newer than an old one; 0.5 is chance."""
     separation_p: float
+    risen: tuple[RisenString, ...] = ()
+    """Of the drifted features, the strings that have spread most."""
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
-from driftgate.drift.report import FEWEST_ROWS, Finding, Performance, Signal, Traffic
-from driftgate.phrases import counted
+from driftgate.drift.report import FEWEST_ROWS, Finding, Performance, RisenString, Signal, Traffic
+from driftgate.phrases import counted, quoted
 
 QUEUE = "`driftgate labels queue`"
 
@@ -19,8 +19,24 @@ def explain_alarm(signal: Signal, traffic: Traffic, performance: Performance | N
 
 def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence[Finding]) -> tuple[str, str]:
     """-> the verdict and the next action"""
-    if alarms:
-        return alarms[0].what, alarms[0].action
+    verdict, action = (alarms[0].what, alarms[0].action) if alarms else _without_alarm(traffic, performance)
+    if (new := _new_strings(traffic)) and new[0].in_words not in verdict:
+        verdict += _naming(new)
+        if action.startswith("Nothing needs attention"):
+            action = f"Check what brought {quoted(new[0].name)}, and label a few of the samples that have it."
+    return verdict, action
+
+
+def _new_strings(traffic: Traffic) -> list[RisenString]:
+    shift = traffic.since_previous or traffic.since_learned
+    return [each for each in shift.risen if each.is_new][:2] if shift else []
+
+
+def _naming(new: Sequence[RisenString]) -> str:
+    return f" The string {', and '.join(each.in_words for each in new)} of the distinct rows." if new else ""
+
+
+def _without_alarm(traffic: Traffic, performance: Performance | None) -> tuple[str, str]:
     if traffic.rows < FEWEST_ROWS:
         return (
             f"Too little data to judge: {counted(traffic.rows, 'row')}.",
@@ -88,7 +104,9 @@ def _outbreak(traffic: Traffic) -> Finding:
         what += f" The live model calls most of them {group.called}." if group.called else ""
         example = group.examples[0]
     return Finding(
-        "outbreak", what, f"Label a few of them, starting with {example}, then run `driftgate update`."
+        "outbreak",
+        what + _naming(_new_strings(traffic)),
+        f"Label a few of them, starting with {example}, then run `driftgate update`.",
     )
 
 
@@ -119,6 +137,7 @@ def _features(traffic: Traffic) -> Finding:
     moved = f"{counted(len(shift.drifted), 'feature')} moved sharply since {shift.periods[-1]}"
     return Finding(
         "features",
-        f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}.",
+        f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}."
+        + _naming(_new_strings(traffic)),
         f"Check whether the extractor or the source of samples changed. If not, label rows from {QUEUE}.",
     )

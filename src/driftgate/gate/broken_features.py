@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftgate.records import Floats, Integers, Matrix
+from driftgate.string_sets import StringSets
 
 FEWEST_ROWS = 30
 BROKEN_ROWS = 0.3
@@ -13,6 +14,33 @@ FEWEST_FEATURES = 3
 FEWEST_VARIED = 15
 CONSTANT_BELOW = 0.02
 SCALE_FACTOR = 20
+COMMON_SHARE = 0.1
+FEWEST_COMMON = 10
+
+
+@dataclass(frozen=True)
+class StringSummary:
+    """One period's strings of one column. Single strings come and go with their families, and are not judged."""
+
+    filled: float
+    """The share of the distinct rows that have any."""
+    common: frozenset[str]
+    present: frozenset[str]
+
+    @classmethod
+    def of(cls, strings: StringSets, column: str) -> "StringSummary":
+        shares = strings.counts() * strings.are_of(column) / len(strings)
+        common, present = (
+            frozenset(strings.names.filter(shares >= least).to_pylist())
+            for least in (COMMON_SHARE, COMMON_SHARE / 10)
+        )
+        return cls(float(strings.filled(column).mean()), common, present)
+
+    def symptom(self, before: "StringSummary") -> str | None:
+        if before.filled >= 0.5 and self.filled < before.filled / 4:
+            return "blank"
+        is_renamed = len(before.common & self.present) <= CONSTANT_BELOW * len(before.common)
+        return "over to other strings" if is_renamed and len(before.common) >= FEWEST_COMMON else None
 
 
 @dataclass(frozen=True)
@@ -29,6 +57,11 @@ class FeatureSummary:
     """The share of the distinct rows whose value is not the median."""
     spread: Floats
     """How far those values lie from the median, at their 80th percentile."""
+    strings: tuple[StringSummary, ...] = ()
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.varied.any()) or any(each.filled for each in self.strings)
 
     @classmethod
     def of(cls, rows: Matrix, digests: Integers) -> "FeatureSummary":
@@ -54,7 +87,16 @@ class FeatureSummary:
 
 
 def symptoms(before: FeatureSummary, now: FeatureSummary) -> dict[str, Integers]:
-    """The features with each symptom. Empty unless enough of the features that used to vary have one."""
+    """The features with each symptom. The columns of strings count on from the numbers, and one is enough."""
+    found = _of_numbers(before, now)
+    for place, (old, new) in enumerate(zip(before.strings, now.strings, strict=True), len(now.blank)):
+        if symptom := new.symptom(old):
+            found[symptom] = np.append(found.get(symptom, np.zeros(0, np.int64)), place)
+    return found
+
+
+def _of_numbers(before: FeatureSummary, now: FeatureSummary) -> dict[str, Integers]:
+    """Empty unless enough of the features that used to vary have a symptom."""
     is_watched = before.varied * min(before.distinct, now.distinct) >= FEWEST_VARIED
     is_blank = now.blank - before.blank >= BROKEN_ROWS
     # A measure that is hardly ever exactly 0 can be seen to stick there in a part of the rows.

@@ -16,17 +16,18 @@ def leaking_features(features: Matrix, truth: Integers, classes: Classes) -> Int
 
     features: [rows, features]; truth: [rows]. When many features do it, the task is merely easy.
     """
-    if classes.malicious:
-        groups = [truth == classes.clean_index, np.isin(truth, classes.malicious_indices)]
-    else:
-        groups = [truth == index for index in range(len(classes.names))]
-    samples = [_sorted_sample(features, group) for group in groups if group.sum() >= FEWEST_ROWS]
-    if len(samples) < 2:
+    if len(samples := _by_group(features, truth, classes)) < 2:
         return np.zeros(0, np.int64)
     close = _apart(samples, 0.05).sum()
     if close > min(MOST_GIVEAWAYS, features.shape[1] / 2):
         return np.zeros(0, np.int64)
     return np.flatnonzero(_apart(samples, 0.005))
+
+
+def leaking_columns(filled: Mask, truth: Integers, classes: Classes) -> Integers:
+    """Columns of strings that are filled for one side alone. filled: [rows, columns]; truth: [rows]"""
+    samples = _by_group(filled.astype(np.float32), truth, classes)
+    return np.flatnonzero(_apart(samples, 0.005) if len(samples) > 1 else ())
 
 
 def check_label_leaks(names: list[str]) -> Check:
@@ -37,6 +38,14 @@ def check_label_leaks(names: list[str]) -> Check:
         "`ignored_features` and update. If it is sound, promote this version, which acknowledges it."
     )
     return Check("label leak", "needs a person", None, None, text)
+
+
+def _by_group(features: Matrix, truth: Integers, classes: Classes) -> list[Matrix]:
+    if classes.malicious:
+        groups = [truth == classes.clean_index, np.isin(truth, classes.malicious_indices)]
+    else:
+        groups = [truth == index for index in range(len(classes.names))]
+    return [_sorted_sample(features, group) for group in groups if group.sum() >= FEWEST_ROWS]
 
 
 def _sorted_sample(features: Matrix, group: Mask) -> Matrix:

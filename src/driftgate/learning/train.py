@@ -43,7 +43,14 @@ def train(
 ) -> Trained:
     """`trunk` is the parent version's, or None for a cold start. With no new label it comes back as it is."""
     sizes = len(training_set.feature_names), len(training_set.classes.names)
-    parent = Trunk.unpack(trunk, recipe, training_device()).grown(*sizes) if trunk else None
+    parent = Trunk.unpack(trunk, recipe, training_device()) if trunk else None
+    before, now = training_set.parent_features, training_set.feature_names
+    if parent and now[: len(before)] != before:
+        places = {name: place for place, name in enumerate(before)}
+        sources = np.array([places.get(name, len(before)) for name in now])
+        parent = parent.grown(len(before) + 1, sizes[1]).rearranged(sources)
+        trunk = parent.pack()
+    parent = parent.grown(*sizes) if parent else None
     rows = ScaledSet(training_set, parent, recipe)
     schedule = schedule_for(rows, recipe)
     if trunk and parent and not training_set.labeled.is_new.any():

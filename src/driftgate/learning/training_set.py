@@ -50,12 +50,14 @@ class Unlabeled:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Features and classes are only ever appended to, from one cycle to the next."""
+    """Classes are only ever appended to, from one cycle to the next."""
 
     feature_names: tuple[str, ...]
     classes: Classes
     labeled: Labeled
     unlabeled: Unlabeled
+    parent_features: tuple[str, ...] = ()
+    """Those of the parent version. Needed only if some have been dropped or moved."""
 
 
 @dataclass(frozen=True)

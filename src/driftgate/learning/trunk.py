@@ -13,7 +13,7 @@ from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees.ensemble import Trees
 from driftgate.recipe import Recipe
-from driftgate.records import Floats, Matrix
+from driftgate.records import Floats, Integers, Matrix
 
 UNFAMILIAR_SHARE = 0.004
 LEAST_VARIANCE = 0.01
@@ -81,6 +81,19 @@ class Trunk:
             familiarity=self.familiarity.grown(scaler.width),
             class_prior=np.pad(self.class_prior, (0, classes - len(self.class_prior))),
         )
+
+    def rearranged(self, sources: Integers) -> Self:
+        """sources: [features], the present column of each. What was learned of the others is let go."""
+        scaler, network, familiarity = self.scaler, self.network, self.familiarity
+        scaler = replace(scaler, centre=scaler.centre[sources], gain=scaler.gain[sources])
+        if scaler.projection is not None:
+            scaler = replace(scaler, projection=scaler.projection[sources])
+        else:
+            first, *later = network.weights
+            network = replace(network, weights=(first[:, sources.tolist()], *later))
+            familiarity = Familiarity(familiarity.mean[sources], familiarity.weights[sources])
+        trees = self.trees and self.trees.rearranged(sources, len(self.scaler.gain))
+        return replace(self, scaler=scaler, network=network, trees=trees, familiarity=familiarity)
 
     def pack(self) -> bytes:
         groups: dict[str, dict[str, Any]] = {

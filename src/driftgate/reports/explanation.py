@@ -57,3 +57,7 @@ class Explanation:
     labels: tuple[LabelEvent, ...]
     neighbours: tuple[Neighbour, ...]
     family: str | None = None
+    strings: int = 0
+    unused_strings: int = 0
+    """How many of its strings are features of neither version."""
+    unused_examples: tuple[str, ...] = ()

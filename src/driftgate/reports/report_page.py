@@ -301,6 +301,19 @@ def _moved_features(title: str, shift: Shift) -> Iterator[Block]:
     )
     if not shift.top:
         return
+    if shift.risen:
+        risen = [
+            (
+                each.name,
+                percent(each.share_before),
+                percent(each.share_now),
+                "yes" if each.is_used else "not yet",
+            )
+            for each in shift.risen
+        ]
+        yield Table(
+            f"Strings that rose: {title.lower()}", ("String that rose", "From", "To", "In the model"), risen
+        )
     rows: list[list[Line]] = []
     for moved in shift.top:
         has_blanks = moved.blank_before or moved.blank_after

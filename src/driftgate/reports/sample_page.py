@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from driftgate.phrases import counted
 from driftgate.reports.blocks import (
     Banner,
     Block,
+    Bullets,
     Card,
     Facts,
     Heading,
@@ -25,6 +27,11 @@ def sample_page(found: Explanation) -> Page:
     blocks: list[Block] = []
     if found.verdict:
         blocks += [Heading("The features behind the verdict"), _reasons(found, found.verdict)]
+    if found.unused_strings:
+        lead = f"The model does not use {found.unused_strings:,} of its {counted(found.strings, 'string')}:"
+        more = found.unused_strings - len(found.unused_examples)
+        names = [*found.unused_examples, *([f"and {more:,} more"] if more else [])]
+        blocks += [Heading("Other strings"), Card("", [Paragraph(lead), Bullets(names)])]
     blocks += [Heading("The nearest labeled samples"), _neighbours(found)]
     blocks += [Heading("Label history"), _labels(found)]
     if found.metadata:

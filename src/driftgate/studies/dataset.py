@@ -22,6 +22,7 @@ from driftgate.workflows.home import Stream, real_time
 from driftgate.workflows.intake.ingest import IngestOptions, ingest
 
 FEWEST_ROWS = 100
+ROWS_COUNTED = 20_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ class Dataset:
                 f"A study needs {FEWEST_ROWS} distinct labeled rows and two classes, and {name} has "
                 f"{distinct:,} in {classes}. Add labels, or name their column with --label-column."
             )
-        return cls(name, stream, profile, roles, allowance, *columns)
+        return cls(
+            name, stream, _with_common_strings(stream, profile, columns[0]), roles, allowance, *columns
+        )
 
     def period_name(self, period: int) -> str:
         return self.stream.calendar.name(int(period))
@@ -69,9 +72,22 @@ class Dataset:
         with reading(self.name):
             self.allowance.check_held(cells=len(rows) * len(self.profile.features))
         with self.stream.read() as tx:
-            values = features.read(tx, self.keys[rows])[:, : len(self.profile.features)]  # it may have grown
+            values = features.read(tx.seeing(self.profile), self.keys[rows])
         ignored = np.isin(self.profile.features, self.stream.settings.ignored_features)
         return values[:, ~ignored] if ignored.any() else values
+
+
+def _with_common_strings(stream: Stream, profile: streams.Profile, keys: Integers) -> streams.Profile:
+    """Labels have no say in which, since any row may be a test row."""
+    if not profile.string_columns:
+        return profile
+    with stream.read() as tx:
+        strings = features.read_strings(tx, keys[:: 1 + len(keys) // ROWS_COUNTED])
+    counts, settings = strings.counts(), stream.settings
+    commonest = np.argsort(-counts, kind="stable")[: (counts > 1).sum()]
+    return profile.with_vocabulary(
+        strings.named(commonest, settings.recipe.vocabulary, settings.ignored_features)
+    )
 
 
 @contextmanager

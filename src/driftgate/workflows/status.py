@@ -77,7 +77,7 @@ def status(stream: Stream) -> Status:
             samples=sum(rows.values()),
             labeled=profile.labeled,
             protected=protected,
-            features=len(profile.features),
+            features=len(profile.features) + len(profile.string_columns),
             periods=len(periods),
             first_period=periods[0] if periods else None,
             last_period=periods[-1] if periods else None,

@@ -57,6 +57,20 @@ class Trees:
         absent = ABSENT_CLASS_SCORE if self.are_logits else 0
         return replace(self, base=np.pad(self.base, (0, classes - len(self.base)), constant_values=absent))
 
+    def rearranged(self, sources: Integers, width: int) -> Self:
+        """sources: [features], the present column of each. A split on a dropped feature goes as for 0."""
+        places = np.full(width, -1)
+        places[sources] = np.arange(len(sources))
+        is_split = self.features >= 0
+        is_dropped, goes_left = is_split & (places[self.features] < 0), self.thresholds >= 0
+        fixed = np.where(goes_left, np.inf, -np.inf).astype(np.float32)
+        return replace(
+            self,
+            features=np.where(is_split, np.maximum(places[self.features], 0), -1),
+            thresholds=np.where(is_dropped, fixed, self.thresholds),
+            missing_goes_left=np.where(is_dropped, goes_left, self.missing_goes_left),
+        )
+
     def probabilities(self, raw: Matrix) -> Floats:
         """[rows, features] -> [rows, classes]"""
         shape = (len(self.features), len(self.base))

@@ -78,9 +78,11 @@ class Examination:
         if not (new := labeled.is_new).all():
             columns.update(leaking_features(labeled.features[new], labeled.classes[new], classes).tolist())
         sound = {*profile.acknowledged_features, *features_of_the_file(profile)}
-        return [
-            name for column in sorted(columns) if (name := self.inputs.feature_names[column]) not in sound
+        names = [
+            *(self.inputs.feature_names[column] for column in sorted(columns)),
+            *self.inputs.strings.giveaways,
         ]
+        return [name for name in names if name not in sound]
 
     @cached_property
     def _baseline_on_traffic(self) -> Integers:

@@ -68,7 +68,7 @@ def commit(
     versions.add(tx, version)
     versions.replace_arms(tx, proposal.bundles)
     if card.new_labels:
-        features.remember(tx, labels.memory.keys, proposal.features)
+        features.remember(tx.seeing(inputs.profile), labels.memory.keys, proposal.features)
     for role, keys in labels.roles.items():
         samples.set_role(tx, keys.tolist(), cast(samples.Role, role))
     blocks.consume(tx, [block.id for block in pending.blocks], number)

@@ -1,7 +1,7 @@
 """Reads all that a cycle needs in one short transaction, so that none stays open while it trains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,11 +20,13 @@ from driftgate.workflows.cycle.label_history import LabelHistory
 from driftgate.workflows.cycle.labels import (
     ChosenLabels,
 )
+from driftgate.workflows.cycle.strings import ChosenStrings, choose_strings
 from driftgate.workflows.home import Snapshot
 from driftgate.workflows.snapshot.evidence import recent_evidence
-from driftgate.workflows.snapshot.models import LoadedVersion, load_version
+from driftgate.workflows.snapshot.models import LoadedVersion, load_version, vocabulary_of
 from driftgate.workflows.snapshot.pending import (
     Pending,
+    version_in_doubt,
     waiting_versions,
 )
 from driftgate.workflows.snapshot.periods import begun_periods
@@ -60,12 +62,14 @@ class CycleInputs:
     settings: Settings
     calendar: Calendar
     profile: streams.Profile
+    """With the strings of the new version, the live one and any that is held."""
     classes: Classes
     number: int
     """Of the version that this cycle makes."""
     period: int
     seed: int
     feature_names: tuple[str, ...]
+    strings: ChosenStrings
     quarantined: list[int]
     live: LoadedVersion | None
     """The parent: the next trunk, teacher and memory start from it, so a rejected cycle leaves no trace."""
@@ -120,6 +124,12 @@ def load(tx: Snapshot, pending: Pending, *, from_scratch: bool) -> CycleInputs |
     most = reader.row_limit(tx.settings.recipe.memory_rows)
     known = LabelHistory(tx, usable, reader.number, reader.feature_names, most)
     live, chosen, standing = known.choose(live, from_scratch=from_scratch)
+    unlabeled, held = reader.unlabeled(chosen.memory), version_in_doubt(tx)
+    strings = choose_strings(tx, chosen, unlabeled, live, reader.period)
+    feature_names = (*reader.feature_names, *strings.vocabulary)
+    others = vocabulary_of(tx, live.version.number if live else None, held.number if held else None)
+    tx = tx.seeing(tx.profile.with_vocabulary([*strings.vocabulary, *others]))
+    reader, live = replace(reader, tx=tx), live.seeing(tx.profile) if live else None
     earlier = versions.all_versions(tx, after=reader.number - 2 * USUAL_VERSIONS)
     return CycleInputs(
         stream_name=tx.stream.name,
@@ -130,14 +140,15 @@ def load(tx: Snapshot, pending: Pending, *, from_scratch: bool) -> CycleInputs |
         number=reader.number,
         period=reader.period,
         seed=reader.seed,
-        feature_names=reader.feature_names,
+        feature_names=feature_names,
+        strings=strings,
         quarantined=quarantined,
         live=live,
         waiting=waiting_versions(tx),
         earlier=[each for each in earlier if each.card.checks and not each.card.objections][-USUAL_VERSIONS:],
         labels=chosen,
         labeled_features=features.read(tx, chosen.memory.keys, remembered=True),
-        unlabeled=reader.unlabeled(chosen.memory),
+        unlabeled=reader.rows(unlabeled),
         traffic=reader.traffic(),
         reference=reader.reference(live.memory if live else Memory.empty(), standing),
         evidence=recent_evidence(tx, reader.period),
@@ -164,7 +175,7 @@ class _Reader:
         ignored = set(self.tx.settings.ignored_features)
         return tuple(name for name in self.tx.profile.features if name not in ignored)
 
-    def unlabeled(self, chosen: Memory) -> Rows:
+    def unlabeled(self, chosen: Memory) -> list[samples.Sample]:
         """One of each distinct row of the recent periods that has no label, and is no copy of a held-out one."""
         recipe = self.tx.settings.recipe
         recent = self._last_periods(recipe.unlabeled_periods)
@@ -176,7 +187,7 @@ class _Reader:
         rows = {
             each.digest: each for each in drawn if each.key not in labeled and each.digest not in held_out
         }
-        return self._rows(list(rows.values()))
+        return list(rows.values())
 
     def traffic(self) -> Rows:
         fewest, most = TRAFFIC_PERIODS
@@ -184,7 +195,7 @@ class _Reader:
             recent = self._last_periods(periods)
             if sum(block.rows for block in recent) >= ENOUGH_TRAFFIC_ROWS:
                 break
-        return self._rows(self._draw(recent, MOST_TRAFFIC_ROWS))
+        return self.rows(self._draw(recent, MOST_TRAFFIC_ROWS))
 
     def reference(self, trusted: Memory, standing: Memory) -> Reference:
         is_stored = np.isin(trusted.keys, standing.keys)
@@ -208,7 +219,7 @@ class _Reader:
         drawn = samples.by_key(self.tx, keys[places].tolist())
         return [drawn[key] for key in sorted(drawn)]
 
-    def _rows(self, found: list[samples.Sample]) -> Rows:
+    def rows(self, found: list[samples.Sample]) -> Rows:
         keys, digests, periods = (
             np.array([(s.key, s.digest, s.period) for s in found], np.int64).reshape(-1, 3).T
         )
@@ -216,4 +227,6 @@ class _Reader:
 
     def row_limit(self, rows: int) -> int:
         """Fewer rows of a very wide stream, so that a matrix of them stays under 400 MB."""
-        return min(rows, MOST_CELLS // len(self.tx.profile.features))
+        profile = self.tx.profile
+        strings = self.tx.settings.recipe.vocabulary if profile.string_columns else 0
+        return min(rows, MOST_CELLS // (len(profile.numbers) + strings))

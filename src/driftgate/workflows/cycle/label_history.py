@@ -10,6 +10,7 @@ from driftgate.store.blocks import Block
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.memory import Memory
 from driftgate.store.versions import Version
+from driftgate.string_sets import is_ignored
 from driftgate.workflows.cycle.labels import (
     ChosenLabels,
     bounded,
@@ -35,6 +36,7 @@ class LabelHistory:
     number: int
     """Of the version that the cycle makes."""
     feature_names: tuple[str, ...]
+    """The numbers alone. Strings may come and go while the trunk stays warm."""
     most: int
     """Labels to keep."""
 
@@ -76,7 +78,7 @@ class LabelHistory:
         """The one rule for when the live version's trunk can no longer be the start."""
         if live is None:
             return "no version is live"
-        known, name = live.model.predictor.manifest.features, self.tx.calendar.name
+        manifest, name = live.model.predictor.manifest, self.tx.calendar.name
         if saw_withdrawn(self.tx, live.version.number):
             return "the live version learned from an import that was withdrawn"
         if lost := sorted(quarantines.in_force(self.tx).keys() & set(live.memory.periods.tolist())):
@@ -85,7 +87,8 @@ class LabelHistory:
             return f"{found[1]} labels of {name(found[0])} that it had learned were corrected"
         if gone := np.setdiff1d(live.model.classes, candidates.classes).tolist():
             return f"no label is left of the class {self.tx.profile.classes[gone[0]]!r}"
-        if self.feature_names[: len(known)] != known:
+        is_barred = any(is_ignored(each, self.tx.settings.ignored_features) for each in manifest.vocabulary)
+        if is_barred or self.feature_names[: len(manifest.numbers)] != manifest.numbers:
             return "`ignored_features` changed"
         if changed := changed_training_settings(live.version.card, self.tx.settings):
             return f"the training setting `{changed[0]}` changed"

@@ -10,6 +10,7 @@ from driftgate.recipe import ARMS
 from driftgate.records import STABLE, Decision, Matrix
 from driftgate.store import blocks, features, history, imports, quarantines, versions
 from driftgate.store.jobs import CYCLE
+from driftgate.store.streams import Profile
 from driftgate.workflows.cycle.stall import ring_for_lack_of_labels, ring_if_stalled
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake import quarantine
@@ -75,15 +76,14 @@ def _run(held: Lease, pending: Pending, arm: str | None, *, from_scratch: bool) 
     from driftgate.workflows.cycle.proposal import propose
 
     stream, doubted, refuted, notes = held.stream, None, None, []
-    protected = partial(_protected_rows, stream)
     with stream.read() as tx:
         before, inputs = standing(tx), load(tx, pending, from_scratch=from_scratch)
         if inputs and (found := version_in_doubt(tx)) and not (from_scratch or outdated_by(tx, found)):
-            doubted = load_version(tx, found.number)
+            doubted = load_version(tx.seeing(inputs.profile), found.number)
 
     if inputs and inputs.live and doubted:
         comparison = LiveComparison(inputs, inputs.live, inputs.labels.memory, inputs.labeled_features)
-        answer = comparison.settle(doubted, protected)
+        answer = comparison.settle(doubted, partial(_protected_rows, stream, inputs.profile))
         with held.write() as tx:
             notes = commit_answer(tx, doubted.version, answer, before)
         if answer.outcome == "refuted":
@@ -92,7 +92,7 @@ def _run(held: Lease, pending: Pending, arm: str | None, *, from_scratch: bool) 
             with stream.read() as tx:
                 before, inputs = standing(tx), load(tx, pending, from_scratch=False)
 
-    proposal = inputs and propose(inputs, protected, arm, refuted)
+    proposal = inputs and propose(inputs, partial(_protected_rows, stream, inputs.profile), arm, refuted)
     with held.write() as tx:
         if not (inputs and proposal):
             return _no_version(ring_for_lack_of_labels(tx))
@@ -129,12 +129,12 @@ def _no_version(reason: str) -> CycleResult:
     return CycleResult(None, None, None, None, [reason])
 
 
-def _protected_rows(stream: Stream) -> Iterator[Matrix]:
+def _protected_rows(stream: Stream, view: Profile) -> Iterator[Matrix]:
     with stream.read() as tx:
         found = blocks.protected(tx)
     for block in found:
         with stream.read() as tx:
             is_withdrawn = any(each.id == block.import_id for each in imports.withdrawn(tx))
-            rows = None if is_withdrawn else features.read_block(tx, block)
+            rows = None if is_withdrawn else features.read_block(tx.seeing(view), block)
         if rows is not None:
             yield rows

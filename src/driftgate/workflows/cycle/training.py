@@ -23,6 +23,7 @@ from driftgate.store.memory import Memory
 from driftgate.workers import Workers
 from driftgate.workflows.cycle.inputs import CycleInputs
 from driftgate.workflows.cycle.labels import ChosenLabels
+from driftgate.workflows.cycle.strings import digests_as_seen
 from driftgate.workflows.snapshot.models import StreamModel, columns_of, for_stream
 
 MOST_ROWS_SCORED = 4000
@@ -55,19 +56,22 @@ def train_arms(inputs: CycleInputs, labels: ChosenLabels, arms: list[str]) -> At
     places = np.zeros(len(inputs.profile.classes), np.int64)
     places[order] = np.arange(len(order))
     columns, rows = columns_of(inputs.feature_names, inputs.profile), inputs.unlabeled
+    known, unknown = features[: len(learned), columns], rows.features[:, columns]  # held-out rows come last
     labeled = Labeled(
-        features=features[: len(learned), columns],  # the held-out rows come last
+        features=known,
         classes=places[learned.classes],
         trust=learned.trust,
         ages=inputs.period - learned.periods,
         is_new=~learned.is_in(parent.memory if parent else Memory.empty()),
         is_initial=learned.is_initial,
-        digests=learned.digests,
+        digests=digests_as_seen(known, learned.digests, inputs.profile),
         is_reported=(learned.sampling == Sampling.REPORTED) & ~learned.is_initial,
     )
     teacher = parent.model.predict(rows.features).probabilities[:, order] if parent else None
-    unlabeled = Unlabeled(rows.features[:, columns], rows.digests, inputs.period - rows.periods, teacher)
-    training_set, settings = TrainingSet(inputs.feature_names, classes, labeled, unlabeled), inputs.settings
+    digests = digests_as_seen(unknown, rows.digests, inputs.profile)
+    unlabeled, settings = Unlabeled(unknown, digests, inputs.period - rows.periods, teacher), inputs.settings
+    inherited = parent.model.predictor.manifest.features if parent else ()
+    training_set = TrainingSet(inputs.feature_names, classes, labeled, unlabeled, inherited)
     trunk, workers = parent.trunk if parent else None, Workers(settings.dask_scheduler)
     return Attempt(
         labels,
@@ -99,10 +103,15 @@ def _classes(inputs: CycleInputs, inherited: tuple[str, ...], learned: Memory) -
 
 def _bundle(inputs: CycleInputs, classes: Classes, arm: str, trained: Model, threshold: float) -> Bundle:
     graph = trained.export(threshold)
+    ignored, columns = inputs.settings.ignored_features, inputs.profile.string_columns
+    columns = {name: each for name, each in columns.items() if name not in ignored}
     manifest = Manifest(
+        format=2 if columns else 1,
         stream=inputs.stream_name,
         arm=arm,
         features=inputs.feature_names,
+        string_columns=columns,
+        vocabulary_size=len(inputs.strings.vocabulary),
         classes=classes.names,
         clean_class=classes.clean,
         grey_classes=classes.grey,

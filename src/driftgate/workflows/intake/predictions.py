@@ -1,6 +1,7 @@
 """Scores new rows, and stores that before anything is trained on them."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,8 +28,14 @@ def record_predictions(stream: Stream) -> None:
             return
         served = load_model(tx, live)
         others = _other_models(tx, live)
+        models = filter(None, [served, *others.values()])
+        view = tx.profile.with_vocabulary(
+            name for each in models for name in each.predictor.manifest.vocabulary
+        )
+        served = replace(served, profile=view)
+        others = {name: model and replace(model, profile=view) for name, model in others.items()}
         for block in unscored:
-            scored = _score(tx, block, live, served, others)
+            scored = _score(tx.seeing(view), block, live, served, others)
             with stream.write() as writer:
                 predictions.add(writer, block.id, scored)
                 reports.mark_stale(writer, [block.period])
@@ -41,7 +48,9 @@ def _score(
     served: StreamModel,
     others: dict[str, StreamModel | None],
 ) -> predictions.BlockPredictions:
-    _, distinct, copy_of = np.unique(samples.digests(tx, block.id), return_index=True, return_inverse=True)
+    # Repeats may differ in a rare string, which a model may yet know.
+    digests = range(block.rows) if tx.profile.string_columns else samples.digests(tx, block.id)
+    _, distinct, copy_of = np.unique(digests, return_index=True, return_inverse=True)
     values = features.read(tx, block.first_key + distinct)
     scores = served.predict(values)
     verdicts = {

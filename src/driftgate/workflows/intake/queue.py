@@ -33,7 +33,7 @@ from driftgate.workflows.intake.quarantine import LASTING_PERIODS
 from driftgate.workflows.intake.screening import screen
 from driftgate.workflows.leases import lease
 from driftgate.workflows.snapshot.evidence import period_evidence
-from driftgate.workflows.snapshot.models import load_model
+from driftgate.workflows.snapshot.models import for_versions, load_model
 from driftgate.workflows.snapshot.pending import version_in_doubt
 from driftgate.workflows.snapshot.periods import begun_periods
 
@@ -116,12 +116,13 @@ def _pool(
     known += [sample.key for sample in samples.by_id(tx, [each.id for each in taken]).values()]
     keys = np.setdiff1d(features.keys_of(found) if among is None else among, known)
     rng = np.random.default_rng([tx.settings.seed, *periods, len(keys)])
-    most = max(count, min(MOST_CANDIDATES, MOST_CELLS // len(tx.profile.features)))
+    most = max(count, min(MOST_CANDIDATES, MOST_CELLS // max(1, len(tx.profile.features))))
     rows = samples.by_key(tx, np.sort(rng.permutation(keys)[:most]).tolist())
     return [rows[key] for key in sorted(rows)], min(1, most / max(1, len(keys))), rng
 
 
 def _questions(tx: Snapshot, held: int, periods: list[int], taken: list[Offer], count: int) -> list[Offer]:
+    tx = for_versions(tx, history.head(tx, STABLE), held)
     pool, _, rng = _pool(tx, periods, taken, count)
     pool = list({sample.digest: sample for sample in pool}.values())
     values = features.read(tx, np.array([sample.key for sample in pool], np.int64))
@@ -137,6 +138,7 @@ def _questions(tx: Snapshot, held: int, periods: list[int], taken: list[Offer], 
 
 
 def _from_period(tx: Snapshot, period: int, taken: list[Offer], count: int, select: Selection) -> list[Offer]:
+    tx = for_versions(tx, history.head(tx, STABLE))
     pool, share, rng = _pool(tx, [period], taken, count)
     if not pool:
         return []

@@ -1,5 +1,6 @@
 """Stages a table's chunks: its new rows as blocks, and its labels."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import zip_longest
 
@@ -20,6 +21,7 @@ MICROSECOND = timedelta(microseconds=1)
 DAY = timedelta(days=1) // MICROSECOND
 FURTHEST_AHEAD = timedelta(days=366)
 FINGERPRINT_ROWS = 256
+STRING_WIDTH = 400
 
 
 class SampleWriter:
@@ -38,6 +40,8 @@ class SampleWriter:
         self.default_time = _microseconds(self.stated_time or self.stream.now())
         self.absent = 0.0 if staged.profile_changes["absent_is_zero"] else np.nan
         self.replacing, self.family_column = replacing, family_column
+        # A block is scored as one matrix, in which its strings take thousands of columns.
+        self.string_width = STRING_WIDTH if staged.profile_changes["string_columns"] else 0
         self.fingerprint: int | None = None
         self.rows = self.labeled = 0
 
@@ -57,7 +61,7 @@ class SampleWriter:
                 new = new[~np.isnan(chunk.values[new]).all(axis=1)]
             for period in np.unique(periods[new]).tolist():
                 rows = new[periods[new] == period]
-                size = features.rows_per_block(chunk.values.shape[1])
+                size = features.rows_per_block(chunk.values.shape[1] + self.string_width)
                 for start in range(0, len(rows), size):
                     block = self._block(
                         chunk, rows[start : start + size], period, ids, times, (of_repeats, digests)
@@ -205,7 +209,10 @@ def _as_stored(tx: Snapshot, ids: list[str]) -> tuple[list[str], dict[str, sampl
 
 def _aliases(chunk: Chunk, ids: list[str], new: Integers) -> dict[str, str]:
     """The id that each other key stands for. Of rows that share a digest, the first gets it."""
-    columns = [*(chunk.metadata[name] for name in hash_columns(list(chunk.metadata))), ids]
+    columns: list[Sequence[str | None]] = [
+        *(chunk.metadata[name] for name in hash_columns(list(chunk.metadata))),
+        ids,
+    ]
     return {
         digest.lower(): ids[row]
         for cells in columns

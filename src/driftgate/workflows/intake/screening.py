@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from driftgate.gate.broken_features import FEWEST_ROWS, FeatureSummary, symptoms
+from driftgate.gate.broken_features import FEWEST_ROWS, FeatureSummary, StringSummary, symptoms
 from driftgate.phrases import counted, listed
 from driftgate.records import Integers
 from driftgate.store import alarms, blocks, features, labels, quarantines, reports
@@ -46,17 +46,23 @@ def _judge(tx: Snapshot, stored: dict[int, Quarantine]) -> dict[int, Quarantine]
     """A period is broken if it is so beside each of the last sound ones. So a return to an earlier state is not."""
     profile, periods = tx.profile, begun_periods(tx)
     columns = np.flatnonzero(~np.isin(profile.features, tx.settings.ignored_features))
-    names = [profile.features[column] for column in columns]
+    of_strings = [name for name in profile.string_columns if name not in tx.settings.ignored_features]
+    names = [*(profile.features[column] for column in columns), *of_strings]
     judged = {period: each for period, each in stored.items() if period in periods or each.actor}
-    sizeable = [period for period, rows in periods.items() if rows >= FEWEST_ROWS and len(columns)]
+    sizeable = [period for period, rows in periods.items() if rows >= FEWEST_ROWS and names]
 
     @cache
     def summary(period: int) -> FeatureSummary:
         found = blocks.in_periods(tx, period, period)
-        keys, most = features.keys_of(found), min(MOST_ROWS, MOST_CELLS // len(profile.features))
+        keys, most = features.keys_of(found), min(MOST_ROWS, MOST_CELLS // max(1, len(profile.features)))
         rows = np.sort(np.random.default_rng(0).permutation(len(keys))[:most])
         values = features.read(tx, keys[rows])[:, columns]
-        return FeatureSummary.of(values, features.digests_of(tx, found)[rows])
+        digests = features.digests_of(tx, found)[rows]
+        distinct = np.unique(digests, return_index=True)[1]
+        once = rows[distinct] if len(distinct) >= FEWEST_ROWS else rows
+        strings = features.read_strings(tx, keys[once] if of_strings else keys[:0])
+        by_column = tuple(StringSummary.of(strings, name) for name in of_strings)
+        return replace(FeatureSummary.of(values, digests), strings=by_column)
 
     changed = {*reports.stale(tx).values(), *(block.period for block in blocks.unscored(tx))}
     for period in sorted({block.period for block in blocks.unseen_by(tx, None)} & periods.keys()):
@@ -74,7 +80,7 @@ def _judge(tx: Snapshot, stored: dict[int, Quarantine]) -> dict[int, Quarantine]
             )
             last = judged.get(earlier[-1])
             is_alike = (
-                last and summary(period).varied.any() and not symptoms(summary(last.period), summary(period))
+                last and summary(period).has_content and not symptoms(summary(last.period), summary(period))
             )
             lasted = last.lasted + 1 if last and is_alike and not last.actor else 1
             judged[period] = Quarantine(period, False, None, reason, tx.stream.now(), lasted)

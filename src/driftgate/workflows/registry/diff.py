@@ -117,13 +117,14 @@ def _label_changes(tx: Transaction, before: Version, after: Version) -> LabelCha
 
 
 def _disagreement(tx: Snapshot, before: Bundle, after: Bundle) -> Disagreement | None:
-    period, profile = max(begun_periods(tx), default=None), tx.profile
+    profile = tx.profile.with_vocabulary([*before.manifest.vocabulary, *after.manifest.vocabulary])
+    period = max(begun_periods(tx), default=None)
     if period is None:
         return None
     most = min(MOST_ROWS, MOST_CELLS // len(profile.features))
     keys = features.keys_of(blocks.in_periods(tx, period, period))
     keys = np.sort(np.random.default_rng(0).permutation(keys)[:most])
-    values = features.read(tx, keys)
+    values = features.read(tx.seeing(profile), keys)
     old, new = (for_stream(bundle, profile).predict(values).predictions for bundle in (before, after))
     differ, switches = old != new, []
     for (was, now), rows in Counter(

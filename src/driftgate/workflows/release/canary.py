@@ -13,11 +13,12 @@ from driftgate.store import blocks, features
 from driftgate.store.versions import Version
 from driftgate.workflows.home import Snapshot
 from driftgate.workflows.snapshot.evidence import recent_evidence
-from driftgate.workflows.snapshot.models import StreamModel, load_model
+from driftgate.workflows.snapshot.models import StreamModel, for_versions, load_model
 from driftgate.workflows.snapshot.pending import saw_withdrawn
 
 
 def veto(tx: Snapshot, version: Version) -> str | None:
+    tx = for_versions(tx, version.number)
     try:
         model = load_model(tx, version.number)
     except VerificationError as error:

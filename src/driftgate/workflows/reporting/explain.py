@@ -9,16 +9,18 @@ from driftgate.records import SERVED, STABLE, Matrix, id_key
 from driftgate.reports.explanation import Explanation, LabelEvent, Neighbour, Reason, Verdict
 from driftgate.store import families, features, history, labels, overrides, predictions, samples
 from driftgate.store.imports import BLOCK_SPAN
+from driftgate.string_sets import LONGEST_NAME
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.reporting.rows import (
     learned_by,
     sample_ids,
 )
-from driftgate.workflows.snapshot.models import load_model
+from driftgate.workflows.snapshot.models import for_versions, load_model
 
 NEIGHBOURS = 5
 CONTRASTS = 6
 REASONS = 10
+UNUSED_STRINGS = 30
 
 
 def explain(stream: Stream, sample_id: str) -> Explanation:
@@ -29,9 +31,13 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
                 f"There is no sample {sample_id!r} in the stream {stream.name}. Ingest it first."
             )
         sample_id, live = sample.id, history.head(tx, STABLE)
+        then = _verdict_then(tx, sample.key)
+        tx = for_versions(tx, live, then.version if then else None)
         row = features.read(tx, np.array([sample.key]))[0]
+        strings = features.read_strings(tx, np.array([sample.key]))
+        unused = strings.names.filter(~strings.are_among(tx.profile.vocabulary)).sort()
         now = _verdict_now(tx, live, row) if live else None
-        verdict = _verdict_then(tx, sample.key) or now
+        verdict = then or now
         neighbours: list[Neighbour] = []
         reasons: list[Reason] = []
         if verdict:
@@ -58,6 +64,9 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
                 LabelEvent(each.name, each.source, each.known_at, each == standing) for each in given
             ),
             neighbours=tuple(neighbours),
+            strings=len(strings.codes),
+            unused_strings=len(unused),
+            unused_examples=tuple(name[:LONGEST_NAME] for name in unused[:UNUSED_STRINGS].to_pylist()),
             family=families.of_keys(tx, [sample.key], stream.settings.trust).get(sample.key),
         )
 

@@ -20,6 +20,7 @@ from driftgate.store.picks import Offer
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake.queue import Selection, offer, offer_from
 from driftgate.workflows.reporting.rows import Rows, read_features, sample_ids, traffic_blocks
+from driftgate.workflows.reporting.traffic import watching
 from driftgate.workflows.reporting.views import view_report
 
 
@@ -63,6 +64,8 @@ def _keys(tx: Snapshot, report: Report, group: int) -> Integers:
             f"The report of {report.period} has {counted(len(traffic.groups), 'group')}, and no group {group}. "
             "`driftgate drift show` numbers them."
         )
+    previous = list(map(tx.calendar.parse, traffic.since_previous.periods if traffic.since_previous else ()))
+    tx = watching(tx, tx.calendar.parse(report.period), previous, traffic.version)
     old, now = (
         Rows.of(tx, traffic_blocks(tx, *map(tx.calendar.parse, names)))
         for names in (shift.periods, [report.period])

@@ -1,6 +1,7 @@
 """The part of a report that needs no labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from driftgate.drift.report import FEWEST_ROWS, Columns, Group, Predictions, Rep
 from driftgate.drift.sampling import one_copy_each, row_limit, some_of
 from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
+from driftgate.drift.strings import ROWS_COUNTED, notable_strings, risen_strings
 from driftgate.errors import VerificationError
 from driftgate.gate.evidence import Evidence
 from driftgate.records import ABSENT, SERVED, Integers, Matrix
@@ -25,9 +27,23 @@ from driftgate.workflows.reporting.rows import (
     traffic_blocks,
 )
 from driftgate.workflows.snapshot.evidence import period_evidence
-from driftgate.workflows.snapshot.models import load_model
+from driftgate.workflows.snapshot.models import load_model, vocabulary_of
 
 LEARNED_PERIODS = 3
+
+
+def watching(tx: Snapshot, period: int, previous: Sequence[int], version: int | None) -> Snapshot:
+    """The snapshot that a report reads: with the version's strings, and the notable ones that it does not use."""
+    if not (columns := tx.profile.string_columns):
+        return tx
+    now, names = Rows.of(tx, traffic_blocks(tx, period)), vocabulary_of(tx, version)
+    learned = _learned_periods(tx, version, period) if version else []
+    for periods in dict.fromkeys(map(tuple, (previous, learned or previous))):
+        earlier = Rows.of(tx, traffic_blocks(tx, *periods))
+        old, new = one_copy_each(earlier.digests, now.digests, ROWS_COUNTED)
+        strings = features.read_strings(tx, np.append(earlier.keys[old], now.keys[new]))
+        names += notable_strings(strings, len(old), columns, tx.settings.ignored_features)
+    return tx.seeing(tx.profile.with_vocabulary(names))
 
 
 def describe_traffic(
@@ -47,7 +63,7 @@ def describe_traffic(
         key_sets += [earlier.keys[old], now.keys[new]]
     sample, *matrices = read_features(tx, *key_sets)
 
-    model = _model(tx, version) if version else None
+    model, used = _model(tx, version) if version else None, set(vocabulary_of(tx, version))
     shifts: dict[tuple[int, ...], Shift] = {}
     groups: tuple[Group, ...] = ()
     for periods, before, after, keys in zip(
@@ -55,7 +71,9 @@ def describe_traffic(
     ):
         if min(len(before), len(after)) >= FEWEST_ROWS:
             pair, names = Pair.of(before, after), [tx.calendar.name(each) for each in periods]
-            shifts[periods] = describe_shift(pair, tx.profile.features, names, model)
+            shift = describe_shift(pair, tx.profile.features, names, model)
+            risen = risen_strings(pair, tx.profile.vocabulary, set(shift.drifted), used)
+            shifts[periods] = replace(shift, risen=risen)
             if periods == tuple(learned or previous):
                 groups = _groups(tx, pair, keys, matrices[0], evidence)
     return Traffic(
@@ -117,6 +135,7 @@ def _known(tx: Snapshot, version: int) -> tuple[Matrix, list[str]]:
 
 
 def _columns(tx: Snapshot, sample: Matrix, before: Matrix, previous: Sequence[int]) -> Columns:
+    sample, before = (rows[:, : len(tx.profile.numbers)] for rows in (sample, before))
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
     empty, new = np.isnan(low), np.zeros(len(low), bool)
     if len(before):

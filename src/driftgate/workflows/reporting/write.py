@@ -9,7 +9,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from driftgate.drift.alarms import MEMORY, measure, ringing
-from driftgate.drift.online import OnlineLearner
+from driftgate.drift.online import OnlineLearner, realigned
 from driftgate.drift.report import Families, Finding, Report, Traffic
 from driftgate.drift.sampling import row_limit
 from driftgate.drift.slices import with_findings
@@ -23,7 +23,7 @@ from driftgate.workflows.reporting.rows import (
     traffic_blocks,
 )
 from driftgate.workflows.reporting.slices import describe_slices
-from driftgate.workflows.reporting.traffic import describe_traffic
+from driftgate.workflows.reporting.traffic import describe_traffic, watching
 from driftgate.workflows.reporting.views import REPORT, SUMMARY
 from driftgate.workflows.snapshot.evidence import period_evidence
 
@@ -41,9 +41,7 @@ def write_reports(stream: Stream, periods: Sequence[int]) -> None:
         with stream.read() as tx:
             if not traffic_blocks(tx, period):
                 continue
-            report, state = _report(
-                tx, period, row_limit(len(tx.profile.features)) if is_recent else BACKFILL_ROWS
-            )
+            report, state = _report(tx, period, is_recent)
         summary, document = (
             SUMMARY.dump_python(report.summary, mode="json"),
             REPORT.dump_python(report, mode="json"),
@@ -58,18 +56,21 @@ def write_reports(stream: Stream, periods: Sequence[int]) -> None:
                     log.warning("Alarm in %s, %s: %s", stream.name, report.period, finding.what)
 
 
-def _report(tx: Snapshot, period: int, limit: int) -> tuple[Report, State]:
+def _report(tx: Snapshot, period: int, is_recent: bool) -> tuple[Report, State]:
     stream = tx.stream
     quarantined = quarantines.in_force(tx)
     earlier = [each for each in blocks.rows_by_period(tx) if each < period and each not in quarantined][
         -MEMORY - 1 :
     ]
     evidence = period_evidence(tx, period)
+    tx = watching(tx, period, earlier[-1:], int(evidence.versions.max()) if evidence else None)
+    limit = row_limit(len(tx.profile.features)) if is_recent else BACKFILL_ROWS
 
     traffic, basis = _traffic(tx, period, earlier[-1:], evidence, limit)
 
     carried = _state(reports.latest(tx, period - 1))
-    learner, errors = OnlineLearner(carried), carried.get("errors", np.zeros(0, np.float32))
+    aligned = realigned(carried, tx.profile.features) if tx.profile.string_columns else {}
+    learner, errors = OnlineLearner(aligned or carried), carried.get("errors", np.zeros(0, np.float32))
     labeled, performance = Labeled.read(tx, period, limit), None
     if period not in quarantined:
         if evidence and len(evidence.truth):
@@ -102,7 +103,7 @@ def _report(tx: Snapshot, period: int, limit: int) -> tuple[Report, State]:
         worse_slices=worse,
         families=families,
     )
-    return report, {"basis": basis, "errors": errors, **learner.state()}
+    return report, {"basis": basis, "errors": errors, **aligned, **learner.state()}
 
 
 def _traffic(

@@ -1,10 +1,14 @@
 """Stored versions, loaded so that they can score the stream's stored rows."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from driftgate.bundle import Bundle, Predictor, Scores
+from driftgate.errors import VerificationError
 from driftgate.records import Floats, Integers
 from driftgate.store import memory, versions
 from driftgate.store.database import Transaction
@@ -19,23 +23,25 @@ class StreamModel:
     """A bundle that takes and gives the stream's features and classes, which may be more than its own."""
 
     predictor: Predictor
-    columns: Integers | slice
+    profile: Profile
+    """With strings, it must hold the bundle's vocabulary before anything is scored; see `for_versions`."""
     classes: Integers
-    stream_classes: int
+
+    @cached_property
+    def columns(self) -> Integers | slice:
+        return columns_of(self.predictor.manifest.features, self.profile)
 
     def predict(self, features: Floats) -> Scores:
         """features: [rows, the stream's features]"""
         scores = self.predictor.predict(features[:, self.columns])
-        probabilities = np.zeros((len(features), self.stream_classes), np.float32)
+        probabilities = np.zeros((len(features), len(self.profile.classes)), np.float32)
         probabilities[:, self.classes] = scores.probabilities
         return Scores(probabilities, self.classes[scores.predictions], scores.unfamiliarity)
 
 
 def for_stream(bundle: Bundle, profile: Profile) -> StreamModel:
     classes = np.array([profile.classes.index(name) for name in bundle.manifest.classes])
-    return StreamModel(
-        Predictor(bundle), columns_of(bundle.manifest.features, profile), classes, len(profile.classes)
-    )
+    return StreamModel(Predictor(bundle), profile, classes)
 
 
 def load_bundle(tx: Transaction, version: versions.Version) -> Bundle:
@@ -44,6 +50,20 @@ def load_bundle(tx: Transaction, version: versions.Version) -> Bundle:
 
 def load_model(tx: Snapshot, number: int) -> StreamModel:
     return for_stream(load_bundle(tx, versions.get(tx, number)), tx.profile)
+
+
+def vocabulary_of(tx: Snapshot, *numbers: int | None) -> list[str]:
+    """The strings that any of these versions takes."""
+    found: list[str] = []
+    for number in dict.fromkeys(filter(None, numbers)) if tx.profile.string_columns else ():
+        with suppress(VerificationError):  # It is raised where the version is loaded.
+            found += load_bundle(tx, versions.get(tx, number)).manifest.vocabulary
+    return found
+
+
+def for_versions(tx: Snapshot, *numbers: int | None) -> Snapshot:
+    """The snapshot in which samples are read with the strings that these versions need."""
+    return tx.seeing(tx.profile.with_vocabulary(vocabulary_of(tx, *numbers)))
 
 
 def columns_of(features: tuple[str, ...], profile: Profile) -> Integers | slice:
@@ -62,6 +82,9 @@ class LoadedVersion:
     model: StreamModel
     memory: Memory
     trunk: bytes
+
+    def seeing(self, view: Profile) -> Self:
+        return replace(self, model=replace(self.model, profile=view))
 
 
 def load_version(tx: Snapshot, number: int) -> LoadedVersion:

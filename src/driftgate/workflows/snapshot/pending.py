@@ -93,6 +93,6 @@ def what_is_missing(tx: Snapshot) -> str | None:
         )
     if len(profile.labeled_classes) < 2:
         return f"Every label is {profile.labeled_classes[0]!r}, and a model needs labels of a second class."
-    if set(profile.features) <= set(tx.settings.ignored_features):
+    if {*profile.features, *profile.string_columns} <= set(tx.settings.ignored_features):
         return "`ignored_features` leaves no feature to learn from."
     return None
