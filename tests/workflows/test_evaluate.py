@@ -188,6 +188,7 @@ def test_any_column_slices_a_table_that_comes_through_a_pipe(trained, tmp_path):
         (lambda table: table, {"by": "customer"}, "no column 'customer'"),
         (lambda table: table, {"against": "incumbent"}, "nothing to compare with"),
         (lambda table: table, {"choices": Choices(incumbent_column="av")}, "no column 'av'"),
+        (lambda table: table, {"choices": Choices(label_column="truth")}, "no column 'truth'"),
     ],
 )
 def test_what_cannot_be_evaluated_is_refused(trained, change, options, message):

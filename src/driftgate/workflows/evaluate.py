@@ -119,6 +119,7 @@ class ScoredTable:
         self, stream: Stream, source: Source, options: EvaluateOptions, name: str, *, with_flips: bool = False
     ) -> None:
         self.name, self.now, self.notes = name, stream.now(), list[str]()
+        self.typed = options.choices
         wants_incumbent = str(options.against).strip().lower() == INCUMBENT
         with stream.read() as tx:
             self.meanings, self.choices = _Meanings(tx), choices_of(tx.profile, options.choices)
@@ -191,6 +192,7 @@ class ScoredTable:
         unread = filter(None, others)  # A bad date spoils nothing here, and the incumbent is read apart.
         choices = choices.model_copy(update={"ignore": (*choices.ignore, *unread)})
         table = scorer.open_table(self.source, choices, name=self.name, with_labels=True)
+        table.require(self.typed)
         if table.layout.columns and not table.layout.label_column:
             raise InputError(
                 f"{self.name} has no column {choices.label_column or 'label'!r}, only "
@@ -269,11 +271,11 @@ class ScoredTable:
 
     def _from_scores(self, column: str, scores: Floats, *, is_needed: bool) -> _Answers | None:
         """Scores on an unknown scale get the threshold that matches the version's false alarms."""
-        is_scored, threshold = ~np.isnan(scores), None
+        is_scored = ~np.isnan(scores)
         given, is_clean = scores[is_scored], is_scored & (self.truth == 0)
-        if threshold is None and ((given >= 0) & (given <= 1)).all():
+        if ((given >= 0) & (given <= 1)).all():
             threshold = PROBABILITY_THRESHOLD
-        if threshold is None and is_clean.any():
+        elif is_clean.any():
             passed = evaluation.threshold_for(
                 np.sort(scores[is_clean]), int(self.ours.verdicts[is_clean].sum())
             )
@@ -282,7 +284,7 @@ class ScoredTable:
                 f"The incumbent is taken to flag a score of {threshold:.6g} or more, which gives it at most as "
                 f"many false alarms here as {self.ours.model}."
             )
-        if threshold is None:
+        else:
             problem = f"No clean row has a score in {quoted(column)}, so no threshold can be set on it."
             if is_needed:
                 raise InputError(f"{self.name}: {problem} Add clean rows, or give the incumbent's verdicts.")
