@@ -14,6 +14,8 @@ from scipy import sparse
 
 from driftgate.config import Settings
 from driftgate.metrics import confusion, quality
+from driftgate.tables.choices import Choices
+from driftgate.tables.samples import read_samples
 from driftgate.workflows.replay.run import Replayed, ReplayPlan, replay
 from driftgate.workflows.snapshot.evidence import period_evidence
 
@@ -79,17 +81,14 @@ GROUPS = {
 
 
 def from_published(folder: Path, target: Path) -> None:
-    """APIGraph's npz files as one table. All of 2012 is dated January."""
-    frames = []
-    for file in sorted(folder.glob("*_selected.npz")):
-        with np.load(file) as arrays:
-            frame = pd.DataFrame(arrays["X_train"].astype(np.uint8)).add_prefix("feature_")
-            labels = np.where(arrays["y_train"] > 0, "malware", "benign")
-        ids = [f"{file.name[:7]}-{row}" for row in range(len(frame))]
-        known = pd.DataFrame({"id": ids, "seen_at": pd.Timestamp(file.name[:7]), "label": labels})
-        frames.append(pd.concat([known, frame], axis=1))
-    if not frames:
-        raise SystemExit(f"{folder} holds no *_selected.npz file.")
+    """APIGraph's npz files as one table, since the peer and the marking read it by column."""
+    table = read_samples(folder, Choices())
+    frames = (
+        pd.DataFrame(chunk.values.astype(np.uint8), columns=table.layout.features).join(
+            pd.DataFrame({"id": chunk.ids, "seen_at": chunk.seen_at, "label": chunk.labels})
+        )
+        for chunk in table.chunks()
+    )
     pd.concat(frames).to_parquet(target, index=False, row_group_size=20_000)
 
 

@@ -146,12 +146,17 @@ def test_ember_needs_no_flags(read):
     assert table.rows[1] == [1, 90, 3, 101] and list(table.layout.string_columns) == ["imports"]
 
 
-def test_what_ember2024_knows_only_after_labeling_is_no_feature(read):
+@pytest.mark.parametrize("form", [json.dumps, list, pd.DataFrame])
+def test_what_ember2024_knows_only_after_labeling_is_no_feature(read, form):
     later = {"detection_ratio": "50/70", "family_confidence": 0.9, "week_id": 3, "last_analysis_date": 1}
     later |= {name: ["ransom"] for name in ("behavior", "packer", "group")} | {"caps": [{"Capability": "a"}]}
-    table = read(lines(ember(1, first_submission_date=1704067200, family="zbot", **later)))
+    table = read(form([ember(1, first_submission_date=1704067200, family="zbot", **later)]))
     assert (table.times, table.layout.family_column) == (["2024-01-01T00:00:00"], "family")
-    assert table.rows == [[1, 90, 3, 101]] and list(table.layout.string_columns) == ["imports"]
+    assert (
+        table.layout.clean_label == "0"
+        and table.rows == [[1, 90, 3, 101]]
+        and list(table.layout.string_columns) == ["imports"]
+    )
 
 
 @pytest.mark.parametrize("packed", [False, True])

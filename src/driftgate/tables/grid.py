@@ -34,6 +34,7 @@ class Grid(ABC):
     delimiter: str | None = None
     usual = Choices()
     """Which field is what, where the format says so."""
+    clean_label: str | None = None
     absent_is_zero = False
     """Whether the format leaves out what is 0."""
 
@@ -77,12 +78,15 @@ class Grid(ABC):
 
     def completed(self, given: Choices, features: Collection[str] = ()) -> Choices:
         """With the format's own in place of those that are not given, or name no column. features: the stream's"""
-        usual = {
-            role: name
-            for role, name in self.usual.model_dump(exclude_defaults=True).items()
-            if not (own := getattr(given, role))
-            or (role.endswith("_column") and not find_column(own, self.columns))
-        }
+        usual = self.usual.model_dump(exclude_defaults=True)
+        for role, plain in zip(("id_column", "time_column", "label_column"), PLAIN_NAMES, strict=True):
+            if role in usual and any(
+                find_column(name or plain, self.columns) for name in (getattr(given, role), plain)
+            ):
+                del usual[role]
+        if given.family_column and find_column(given.family_column, self.columns):
+            usual.pop("family_column", None)
+        usual["minus_one"] = given.minus_one or self.usual.minus_one
         ignored = (name for name in self.usual.ignore if name not in features)
         sets = (name for name in self.usual.tokens if not features and name not in given.ignore)
         lists = {"ignore": (*given.ignore, *ignored), "tokens": (*given.tokens, *sets)}

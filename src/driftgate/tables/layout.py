@@ -47,6 +47,8 @@ class Layout:
     likely_strings: dict[str, StringKind] = field(default_factory=dict)
     """The columns of metadata that look as if they could be features."""
     absent_is_zero: bool = False
+    clean_label: str | None = None
+    """Where the format says which label is clean."""
 
 
 @dataclass(frozen=True)

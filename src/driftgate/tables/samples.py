@@ -213,7 +213,8 @@ def _parse_samples(opened: Opened, allowance: Allowance, request: _Request) -> I
     choices = request.choices.model_copy(update={"tokens": (*request.choices.tokens, *known)})
     grid = unnested(stored, choices, {*request.known_features, *known}, takes_new=request.takes_nested)
     plan = _lay_out(grid if grid is stored else within_limits(grid, opened, allowance), request)
-    yield plan.layout, list(plan.features), allowance
+    clean_label = stored.clean_label if plan.layout.label_column == "label" else None
+    yield replace(plan.layout, clean_label=clean_label), list(plan.features), allowance
     characters = 0
     for piece in _pieces(grid, plan, request):
         if (characters := characters + piece.characters) > allowance.characters:

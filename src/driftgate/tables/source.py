@@ -16,7 +16,7 @@ from driftgate.tables import limits
 from driftgate.tables.cells import as_text
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, spool
-from driftgate.tables.formats import is_plain_text, reader_for
+from driftgate.tables.formats import ember, is_plain_text, reader_for
 from driftgate.tables.formats.json_rows import RecordGrid
 from driftgate.tables.formats.typed import ArrowGrid, FrameGrid
 from driftgate.tables.grid import Grid
@@ -82,7 +82,7 @@ def _whole_text(opened: Opened, allowance: Allowance, choices: Choices) -> Itera
 
 
 def grid_of(opened: Opened, allowance: Allowance, choices: Choices) -> Grid:
-    return within_limits(_grid(opened, allowance, choices), opened, allowance)
+    return within_limits(ember.recognised(_grid(opened, allowance, choices)), opened, allowance)
 
 
 def within_limits(grid: Grid, opened: Opened, allowance: Allowance) -> Grid:

@@ -18,7 +18,6 @@ from driftgate.tables.content import Content, blocks_of, spool
 from driftgate.tables.decoding import decode
 from driftgate.tables.formats import cape, drebin, label_feeds, matrices
 from driftgate.tables.formats.delimited import DelimitedGrid
-from driftgate.tables.formats.ember import EmberGrid, is_ember
 from driftgate.tables.formats.folders import Member, alone, members_of
 from driftgate.tables.formats.json_rows import BOM, JsonGrid
 from driftgate.tables.formats.matrices import MatrixGrid
@@ -102,7 +101,7 @@ def _text_reader(utf8: Content, name: str, allowance: Allowance, choices: Choice
             return grid
     is_array = re.match(rb"\s*\[\s*[{\]]", start) is not None
     if is_array or re.search(rb'^[ \t]*\{\s*["}]', start[:4096], re.MULTILINE):
-        return (EmberGrid if is_ember(start) else JsonGrid)(utf8, allowance, choices, is_array=is_array)
+        return JsonGrid(utf8, allowance, choices, is_array=is_array)
     if label_feeds.is_avclass(start):
         return label_feeds.AvclassGrid(utf8)
     return (label_feeds.BazaarGrid if label_feeds.is_bazaar(start) else DelimitedGrid)(utf8, choices)

@@ -212,6 +212,7 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         "string_columns": streams.stored_form(table.layout.string_columns),
         "absent_is_zero": table.layout.absent_is_zero,
         "extractor": profile.extractor,
+        "clean_label": profile.clean_label or (None if profile.classes else table.layout.clean_label),
         "rescan": options.rescan or profile.rescan,
     }
     return table

@@ -1,7 +1,7 @@
 """The replay loop: ingest a period, score it, reveal a budget of labels, run a cycle."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -89,6 +89,7 @@ def replay(
                 f"The table has {len(archive.periods)} {plan.period}s with rows, and a replay needs more than the "
                 f"{plan.initial} that start the model. Check --period, --initial and --until."
             )
+        plan = replace(plan, clean_label=plan.clean_label or archive.layout.clean_label)
         run = _Run(archive, plan, settings, plan.keep or Path(scratch) / "home")
         try:
             later = run.start()
