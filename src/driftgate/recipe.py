@@ -26,7 +26,7 @@ class Recipe(BaseModel):
     unlabeled_rows: PositiveInt = Field(20_000, description="Most unlabeled rows that a cycle learns from.")
     unlabeled_periods: PositiveInt = Field(2, description="How many recent periods supply unlabeled rows.")
     vocabulary: int = Field(
-        3000, gt=0, le=20_000, description="Most strings that a version takes as features."
+        2000, gt=0, le=20_000, description="Most strings that a version takes as features."
     )
 
     scaling: Literal["robust", "min-max"] = Field(

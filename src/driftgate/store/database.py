@@ -12,8 +12,10 @@ from sqlalchemy import (
     URL,
     ColumnElement,
     Connection,
+    Integer,
     LargeBinary,
     Table,
+    Text,
     create_engine,
     event,
     func,
@@ -240,6 +242,11 @@ def insert_many(connection: Connection, table: Table, rows: Sequence[Mapping[str
     if not rows:
         return
     columns = [table.c[name] for name in rows[0]]
+    if connection.dialect.name == "sqlite" and all(isinstance(each.type, Integer | Text) for each in columns):
+        # These need no conversion, and SQLAlchemy would take longer over each row than SQLite does.
+        names, places = (", ".join(form.format(each.name) for each in columns) for form in ('"{}"', ":{}"))
+        connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({places})", list(rows))
+        return
     if connection.dialect.name == "sqlite" or any(
         isinstance(each.type, JSON | LargeBinary) for each in columns
     ):

@@ -73,7 +73,7 @@ def from_objects(values: Iterable[object], decimal: DecimalMark | None) -> pa.Ar
         # Arrow must not infer a type: as a struct, objects would get a cell for every key of any of them.
         for item in (pa.string(), pa.float64()) if kinds <= {*LISTS, float, type(None)} else ():
             with suppress(pa.ArrowException, OverflowError, TypeError):
-                return pa.array(list(values), pa.large_list(item), from_pandas=True)
+                return pa.array(list(values), pa.large_list(item), from_pandas=float in kinds)
         return pa.array([_spell(value, decimal) for value in values], pa.string())
     try:
         cells = pa.array(values, from_pandas=True)

@@ -138,6 +138,6 @@ class JsonGrid(RecordGrid):
         with io.BufferedReader(self._content.open(), 2**20) as stream:
             while block := stream.read(2**16) + stream.readline(limits.ROW_BYTES):
                 check_unpacked(unpacked := unpacked + len(block))
-                if not block.isspace():
-                    yield from enumerate(block.split(b"\n"), number)
-                number += block.count(b"\n")
+                lines = () if block.isspace() else io.BytesIO(block).readlines()
+                yield from enumerate(lines, number)
+                number += len(lines) or block.count(b"\n")
