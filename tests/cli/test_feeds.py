@@ -5,12 +5,20 @@ import hashlib
 import numpy as np
 import pandas as pd
 import pytest
+from databases import database_url  # noqa: F401
 from weeks import week
 
+from driftgate.errors import InputError
 from driftgate.records import ABSENT, INCUMBENT, SERVED
+from driftgate.store import features, samples
 from driftgate.tables.choices import Choices
+from driftgate.workflows.admin.checkup import check
+from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.intake.imports import withdraw
 from driftgate.workflows.intake.ingest import IngestOptions, ingest
 from driftgate.workflows.intake.predictions import record_predictions
+from driftgate.workflows.reporting.explain import explain
+from driftgate.workflows.scoring import load_scorer
 from driftgate.workflows.snapshot.evidence import period_evidence
 
 
@@ -81,3 +89,82 @@ def test_no_list_in_a_message_is_unbounded(cli, stream, tmp_path):
     imported = cli("labels", "import", saved(tmp_path, rows[["id", "label"]]))
     assert "870 more" in imported.out
     assert max(len(imported.out), len(cli("status").out)) < 6000
+
+
+def test_a_label_column_that_was_taken_for_a_feature_is_pointed_at_and_can_be_undone(cli, stream, tmp_path):
+    rows = week(0, 60).assign(Class=lambda each: (each["label"] == "malware") * 1)[
+        ["f0", "f1", "f2", "Class"]
+    ]
+    file = saved(tmp_path, rows)
+    assert "--label-column Class" in " ".join(cli("ingest", file, "--dry-run").out.split())
+    assert "imports withdraw 2`" in " ".join(cli("ingest", file).out.split())
+    assert "imports withdraw 2`" in " ".join(cli("ingest", file, "--label-column", "class").err.split())
+    assert cli("imports", "withdraw", 2).code == cli("ingest", file, "--label-column", "class").code == 0
+    found = cli("status", "--json").json
+    assert (found["samples"], found["labeled"], found["features"]) == (60, 60, 3)
+
+
+@pytest.mark.parametrize(
+    ("columns", "likely"),
+    [
+        ({"scan": ["Benign", "zbot", "zbot"]}, "scan"),
+        ({"bad": [0, 1, 1]}, "bad"),
+        ({"signed": [0, 1, 1], "packed": [1, 0, 1], "result": [0.5, 0.1, 0.2]}, None),
+    ],
+)
+def test_the_likely_label_column(stream, columns, likely):
+    assert ingest(stream, pd.DataFrame({"size": [5, 6, 7], **columns})).likely_label_column == likely
+
+
+def profile_of(stream):
+    with stream.read() as tx:
+        return tx.profile
+
+
+def test_a_withdrawal_takes_back_features_and_flags_even_after_a_version_learned_them(trained):
+    before, wrong = profile_of(trained), week(1).assign(row=range(200), note="a", junk=1)
+    choices = Choices(ignore=("junk",), category=("note",), unlabeled=("todo",))
+    done = ingest(trained, wrong, IngestOptions(choices, add_features=True, rescan="keep-first"))
+    assert run_cycle(trained).decision == "promoted"
+    withdraw(trained, done.import_id)
+    assert profile_of(trained) == before
+    ingest(trained, week(1))
+    assert run_cycle(trained).decision == "promoted"
+    assert load_scorer(trained).manifest.features == tuple(before.features)
+    assert explain(trained, "w1-0").verdict.version == 2 and check(trained.home).problems == []
+
+
+def test_a_rescan_is_refused_kept_or_taken_and_can_be_withdrawn(stream):
+    def stored():
+        with stream.read() as tx:
+            keys = np.array([each.key for _, each in sorted(samples.by_id(tx, list("abc")).items())])
+            names = features.read_strings(tx, keys[:1]).names.to_pylist()
+            return features.read(tx, keys)[:, 0].tolist(), names
+
+    first = pd.DataFrame({"id": list("ab"), "size": [1, 2], "imports": [["x"], ["y"]]})
+    again = pd.DataFrame({"id": list("abcc"), "size": [1.5, 2, 3, 4], "imports": [["z"], ["y"], [], []]})
+    ingest(stream, first)
+    with pytest.raises(InputError, match="--rescan keep-first or --rescan take-new"):
+        ingest(stream, again)
+    assert ingest(stream, again, IngestOptions(rescan="keep-first")).rescanned == 2
+    assert ingest(stream, again).import_id is None, "The stream remembers."
+    assert ingest(stream, again, IngestOptions(rescan="take-new", dry_run=True)).rescanned == 2
+    assert stored() == ([1, 2, 3], ["imports=x"])
+    taken = ingest(stream, again.assign(more=7), IngestOptions(rescan="take-new", add_features=True))
+    assert stored() == ([1.5, 2, 4], ["imports=z"]) and check(stream.home).problems == []
+    withdraw(stream, taken.import_id)
+    assert stored() == ([1, 2, 3], ["imports=x"]) and check(stream.home).problems == []
+    assert ingest(stream, first).rescanned == 0
+
+
+def test_a_flag_takes_effect_or_is_refused(cli, trained, tmp_path):
+    file = saved(tmp_path, week(1, 3).assign(source="vendor"))
+    for command in (["score"], ["labels", "import"], ["replay"], ["ingest"]):
+        assert "Check --id-column" in " ".join(cli(*command, file, "--id-column", "sha").err.split())
+    assert cli("labels", "import", file, "--time-column", "seen_at", "--ignore", "source").code == 0
+    assert "--seen-at is not used" in cli("ingest", file, "--seen-at", "2025-02-01").out
+    label = explain(trained, "w1-0").labels[0]
+    assert (label.source, label.known_at) == ("analyst", week(1)["seen_at"][0])
+    assert "not compared: 'vendor'" in " ".join(
+        cli("ingest", file, "--incumbent-column", "source").out.split()
+    )

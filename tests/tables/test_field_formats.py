@@ -14,11 +14,14 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather
 from scipy import sparse
+from weeks import with_settings
 
+from driftgate.daemon.inbox_import import import_inbox
 from driftgate.errors import InputError
 from driftgate.records import Label
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
+from driftgate.workflows.status import status
 
 SHA, MD5 = ([hashlib.new(kind, b"%d" % n).hexdigest() for n in range(200)] for kind in ("sha256", "md5"))
 X = np.array([[0, 1.5, 0], [0, 0, 0], [2, 0, 3]])
@@ -217,7 +220,11 @@ BAZAAR = f"""####
 
 
 @pytest.mark.parametrize("choices", [Choices(), Choices(id_column="sha256_hash", label_column="signature")])
-@pytest.mark.parametrize("content", [BAZAAR, zipped({"full.csv": BAZAAR})], ids=["recent", "full"])
+@pytest.mark.parametrize(
+    "content",
+    [BAZAAR, BAZAAR.replace("\n", "\r"), zipped({"full.csv": BAZAAR})],
+    ids=["recent", "cr", "full"],
+)
 def test_malwarebazaar_is_read_as_it_is_exported(save, content, choices):
     assert read_labels(save(content), choices) == [Label(SHA[0], "FamOne", family="FamOne", hashes=(MD5[0],))]
 
@@ -251,6 +258,8 @@ REFUSED = {
     "has 'X_train', 'X_test'": npz(X_train=X, X_test=X),
     r"shape \(2,\), for 3 rows": npz(X=X, y=[0, 1]),
     "It is damaged .*ind": sparse_npz(indices=[7]),
+    "It is not valid JSON .* Copy the report": cape(0)[:-9],
+    "`histogram` is no list of numbers": lines(ember(0) | {"histogram": ["1", "2"]}),
     "not valid libsvm": "1 1:1\n1 2:x\n",
     "In 'b.json': It is not valid JSON": zipped({"a.json": cape(0), "b.json": cape(1)[:-9]}),
     "In 'b': It is no list": zipped({"a": "url::a\n", "b": "hello"}),
@@ -294,3 +303,13 @@ def test_a_folder_is_replayed_and_scored(cli, stream, tmp_path, kind):
     scored = cli("score", folder_of(tmp_path / "new", weeks[2]), "--home", tmp_path / "kept")
     assert scored.code == 0, scored.err
     assert pd.read_csv(io.StringIO(scored.out))["prediction"].value_counts().min() >= 27
+
+
+def test_the_inbox_takes_reports_folders_archives_and_label_feeds(stream):
+    prompt, inbox = with_settings(stream, inbox_settles="0s"), stream.home.inbox
+    folder_of(inbox, {"a.json": cape(0), "b.zip": zipped({"1.json": cape(1)}), "default/day/2.json": cape(2)})
+    import_inbox(prompt)
+    folder_of(inbox, {"bazaar.csv": BAZAAR, "avclass.txt": f"{MD5[2].upper()}\tzbot\n"})
+    import_inbox(prompt)
+    assert (status(stream).samples, status(stream).labeled) == (3, 2)
+    assert len(list((inbox / "_done" / "default").iterdir())) == 5

@@ -9,7 +9,6 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from driftgate.errors import InputError
 from driftgate.phrases import listed
@@ -96,9 +95,12 @@ def is_plain_text(content: Content) -> bool:
 
 def _text_reader(utf8: Content, name: str, allowance: Allowance, choices: Choices) -> Grid:
     start = utf8.head(START_BYTES).removeprefix(BOM)
-    with suppress(cape.NoReportError):  # Other objects may begin with the same key.
+    try:
         if grid := _reader_of_files(start, alone(utf8, name), allowance, choices):
             return grid
+    except cape.NoReportError:
+        if re.match(rb"\s*\{ *[\r\n]", start):  # Otherwise it may be JSON Lines with the same first key.
+            raise
     is_array = re.match(rb"\s*\[\s*[{\]]", start) is not None
     if is_array or re.search(rb'^[ \t]*\{\s*["}]', start[:4096], re.MULTILINE):
         return JsonGrid(utf8, allowance, choices, is_array=is_array)

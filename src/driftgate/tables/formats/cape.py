@@ -76,6 +76,7 @@ def _record(file: Member) -> dict[str, Any]:
             if each and isinstance(each, str)
         ]
 
+    sizes = (str(each).removesuffix(".0") for each in _found(report, ["target", "file", "size"]))
     stem = file.name.partition(".")[0]
     by_path = file.said_by_path | {
         "id": stem if is_digest(stem) else (file.path.name and str(file.path)) or None
@@ -83,10 +84,7 @@ def _record(file: Member) -> dict[str, Any]:
     return {
         **by_path,
         **{name: next(iter(texts(places)), by_path.get(name)) for name, places in _TEXTS.items()},
-        "size": next(
-            (each for each in _found(report, ["target", "file", "size"]) if isinstance(each, int | float)),
-            None,
-        ),
+        "size": next((float(each) for each in sizes if each.isdecimal()), None),
         "behavior.processes": len(list(_found(report, ["behavior", "processes"]))),
         **{name: list(dict.fromkeys(texts(places))) for name, places in _SETS.items()},
     }

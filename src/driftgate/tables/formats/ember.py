@@ -1,7 +1,9 @@
 """EMBER's raw features, of 2017, 2018 and 2024. Any reader of records gives them, and here is which field is what."""
 
+from driftgate.errors import InputError
 from driftgate.tables.choices import Choices
 from driftgate.tables.grid import Grid
+from driftgate.tables.nesting import usual_length
 
 _TIMES = ("appeared", "first_submission_date")
 # Scanners' verdicts, the tags that were made of them, and what only the data set's makers could add.
@@ -15,6 +17,11 @@ def recognised(grid: Grid) -> Grid:
     """Any other table is left as it is."""
     time = next((name for name in _TIMES if name in grid.positions), None)
     if time and "sha256" in grid.positions and "histogram" in grid.nested():
+        first = next(grid.batches(["histogram"]), None)
+        if first and len(first.column(0).drop_null()) and usual_length(grid, "histogram") is None:
+            raise InputError(
+                "It looks like EMBER's, but `histogram` is no list of numbers. Write them without quotes."
+            )
         grid.clean_label = "0"
         grid.absent_is_zero = (
             True  # as in EMBER's own vectors, where a file lacks a header or a kind of string

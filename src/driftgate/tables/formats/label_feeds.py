@@ -26,11 +26,13 @@ _HEADER = re.compile(r'#? ?(?="\w+", ?"\w+")')
 
 
 def is_avclass(start: bytes) -> bool:
-    return _AVCLASS.match(start.lstrip().partition(b"\n")[0].strip().decode(errors="replace")) is not None
+    return (
+        _AVCLASS.match(re.split(rb"[\r\n]", start.lstrip())[0].strip().decode(errors="replace")) is not None
+    )
 
 
 def is_bazaar(start: bytes) -> bool:
-    return re.search(rb'^(# ?)?"first_seen_utc", ?"sha256_hash"', start, re.MULTILINE) is not None
+    return re.search(rb'(^|[\r\n])(# ?)?"first_seen_utc", ?"sha256_hash"', start) is not None
 
 
 class AvclassGrid(ArrowGrid):

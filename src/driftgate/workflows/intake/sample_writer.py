@@ -10,7 +10,7 @@ import xxhash
 from driftgate.errors import InputError
 from driftgate.periods import Calendar
 from driftgate.records import Integers, Label, id_key, is_digest
-from driftgate.store import codec, features, labels, samples, strings
+from driftgate.store import codec, features, labels, rescans, samples, strings
 from driftgate.store.samples import EPOCH
 from driftgate.tables.names import class_key, hash_columns
 from driftgate.tables.samples import Chunk
@@ -56,7 +56,7 @@ class SampleWriter:
         with self.staged.lease.write() as tx:
             ids, known = _as_stored(tx, ids)
             replaced = samples.ids_in_imports(tx, known, self.replacing)
-            new = self._new_rows(tx, ids, digests.tolist(), known, replaced)
+            new, rescanned = self._new_rows(tx, ids, digests.tolist(), known, replaced)
             if chunk.extractors:  # `extract` leaves a blank row for a file that it could not read.
                 new = new[~np.isnan(chunk.values[new]).all(axis=1)]
             for period in np.unique(periods[new]).tolist():
@@ -69,6 +69,8 @@ class SampleWriter:
                     features.add_block(tx, self.staged.import_id, block)
                 if not self.protected:
                     self.staged.periods.add(period)
+            if rescanned and self.staged.takes_rescans:
+                self._stage_rescans(tx, chunk, rescanned, (of_repeats, digests))
             samples.add_aliases(tx, _aliases(chunk, ids, new))
             self._add_labels(tx, chunk, ids, known)
         self.staged.samples += len(new)
@@ -128,25 +130,41 @@ class SampleWriter:
         digests: list[int],
         known: dict[str, samples.Sample],
         replaced: set[str],
-    ) -> Integers:
+    ) -> tuple[Integers, dict[str, int]]:
+        """With the last row of each id that came with other features."""
         seen = dict(zip(known, samples.exact_digests(tx, list(known.values())), strict=True))
-        new = []
+        new, rescanned = [], {}
         for row, (name, digest) in enumerate(zip(ids, digests, strict=True)):
             if name not in seen:
                 seen[name] = digest
                 new.append(row)
-            elif seen[name] != digest and name not in replaced:
+            elif seen[name] == digest or name in replaced:
+                rescanned.pop(name, None)
+            elif self.staged.profile_changes["rescan"] in ("keep-first", "take-new"):
+                rescanned[name] = row
+            else:
                 raise InputError(
-                    f"{self.staged.name}: the id {name!r} already stands for a sample with other features. "
-                    "Give this one its own id, or withdraw the earlier import (`driftgate imports list`)."
+                    f"{self.staged.name}: the id {name!r} already stands for a sample with other features. If it "
+                    "was scanned again, pass --rescan keep-first or --rescan take-new. Otherwise give this one its "
+                    "own id, or withdraw the earlier import (`driftgate imports list`)."
                 )
+        self.staged.rescanned += len(rescanned)
         ordinary = next((name for name, sample in known.items() if sample.role != "protected"), None)
         if self.protected and ordinary:
             raise InputError(
                 f"{self.staged.name}: {ordinary!r} is already an ordinary sample, which models may have learned "
                 "from. Leave it out of the protected set."
             )
-        return np.array(new, np.int64)
+        return np.array(new, np.int64), rescanned
+
+    def _stage_rescans(
+        self, tx: Snapshot, chunk: Chunk, row_of: dict[str, int], digests: tuple[Integers, Integers]
+    ) -> None:
+        stored, rows = samples.by_id(tx, list(row_of), staged_too=True), np.array(list(row_of.values()))
+        keys = np.array([stored[name].key for name in row_of])
+        new = rescans.Scans(keys, digests[0][rows], digests[1][rows], chunk.values[rows], chunk.strings[rows])
+        rescans.stage(tx, self.staged.import_id, new)
+        self.staged.periods |= {each.period for each in stored.values() if each.role != "protected"}
 
     def _block(
         self,

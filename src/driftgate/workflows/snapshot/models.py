@@ -9,7 +9,7 @@ import numpy as np
 
 from driftgate.bundle import Bundle, Predictor, Scores
 from driftgate.errors import VerificationError
-from driftgate.records import Floats, Integers
+from driftgate.records import ABSENT, Floats, Integers
 from driftgate.store import memory, versions
 from driftgate.store.database import Transaction
 from driftgate.store.memory import Memory
@@ -33,7 +33,10 @@ class StreamModel:
 
     def predict(self, features: Floats) -> Scores:
         """features: [rows, the stream's features]"""
-        scores = self.predictor.predict(features[:, self.columns])
+        own = features[:, self.columns]
+        if not isinstance(self.columns, slice):
+            own[:, self.columns == ABSENT] = self.profile.absent
+        scores = self.predictor.predict(own)
         probabilities = np.zeros((len(features), len(self.profile.classes)), np.float32)
         probabilities[:, self.classes] = scores.probabilities
         return Scores(probabilities, self.classes[scores.predictions], scores.unfamiliarity)
@@ -67,11 +70,14 @@ def for_versions(tx: Snapshot, *numbers: int | None) -> Snapshot:
 
 
 def columns_of(features: tuple[str, ...], profile: Profile) -> Integers | slice:
-    """Where these features are among the stream's. A slice where possible, which copies nothing."""
+    """Where these features are among the stream's. A slice where possible, which copies nothing.
+
+    One that went with a withdrawn import is `ABSENT`.
+    """
     if list(features) == profile.features[: len(features)]:
         return slice(len(features))
     places = {name: place for place, name in enumerate(profile.features)}
-    return np.array([places[name] for name in features])
+    return np.array([places.get(name, ABSENT) for name in features])
 
 
 @dataclass(frozen=True)
