@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import pickle
+import sys
 import tarfile
 import zipfile
 
@@ -19,8 +20,10 @@ from weeks import with_settings
 from driftgate.daemon.inbox_import import import_inbox
 from driftgate.errors import InputError
 from driftgate.records import Label
+from driftgate.tables import limits
 from driftgate.tables.choices import Choices
 from driftgate.tables.labels import read_labels
+from driftgate.workflows.intake.ingest import ingest
 from driftgate.workflows.status import status
 
 SHA, MD5 = ([hashlib.new(kind, b"%d" % n).hexdigest() for n in range(200)] for kind in ("sha256", "md5"))
@@ -313,3 +316,26 @@ def test_the_inbox_takes_reports_folders_archives_and_label_feeds(stream):
     import_inbox(prompt)
     assert (status(stream).samples, status(stream).labeled) == (3, 2)
     assert len(list((inbox / "_done" / "default").iterdir())) == 5
+
+
+def test_a_real_ember_record_is_read_whole_and_a_file_without_headers_may_follow(stream, data_dir):
+    record = json.loads((data_dir / "feeds" / "ember_record.jsonl").read_text())
+    layout = ingest(stream, data_dir / "feeds" / "ember_record.jsonl").layout
+    assert (layout.metadata, layout.ignored, status(stream).clean_class) == ((), (), "0")
+    assert len(layout.features) > 256 + 256 + 96 and "header.coff.machine" in layout.string_columns
+    assert ingest(stream, [record | {"sha256": SHA[0], "header": {}, "section": {}, "imports": {}}]).new == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The caps hold on Linux.")
+def test_arrays_and_archives_that_expand_are_refused(read, monkeypatch):
+    zeros = np.zeros((2**15, 2**10))
+    bombs = (
+        npz(X=zeros),
+        written(
+            lambda file: feather.write_feather(pa.table({"x": zeros.ravel()}), file, "zstd", chunksize=2**25)
+        ),
+    )
+    monkeypatch.setattr(limits.Allowance, "memory", 200 * 2**20)
+    for bomb in bombs:
+        with pytest.raises(InputError, match="over 200 MB of memory"):
+            read(bomb)

@@ -88,8 +88,15 @@ class Grid(ABC):
             usual.pop("family_column", None)
         usual["minus_one"] = given.minus_one or self.usual.minus_one
         ignored = (name for name in self.usual.ignore if name not in features)
-        sets = (name for name in self.usual.tokens if not features and name not in given.ignore)
-        lists = {"ignore": (*given.ignore, *ignored), "tokens": (*given.tokens, *sets)}
+        chosen = (*given.ignore, *given.tokens, *given.category)
+        lists = {"ignore": (*given.ignore, *ignored)}
+        for kind in ("tokens", "category"):
+            own = (
+                name
+                for name in getattr(self.usual, kind)
+                if not f"{name}.".startswith(tuple(f"{each}." for each in chosen))
+            )
+            lists[kind] = (*getattr(given, kind), *(() if features else own))
         return given.model_copy(update=usual | lists)
 
     @cached_property

@@ -111,6 +111,7 @@ class _Request:
     skip_extra: bool
     with_labels: bool
     date_in_name: datetime | None
+    omits_empty_sets: bool = False
 
     @property
     def is_first(self) -> bool:
@@ -209,6 +210,7 @@ def _parse_samples(opened: Opened, allowance: Allowance, request: _Request) -> I
         request,
         choices=stored.completed(request.choices, {*request.known_features, *known}),
         absent_is_zero=request.absent_is_zero or (request.is_first and stored.absent_is_zero),
+        omits_empty_sets=stored.absent_is_zero and stored.format != "libsvm",
     )
     choices = request.choices.model_copy(update={"tokens": (*request.choices.tokens, *known)})
     grid = unnested(stored, choices, {*request.known_features, *known}, takes_new=request.takes_nested)
@@ -275,7 +277,9 @@ def _absent(grid: Grid, request: _Request, excused: set[str]) -> list[str]:
     needed = [] if request.absent_is_zero or grid.format == "libsvm" else list(request.known_features)
     # Where a set has been spread over columns of its own, its strings would be lost in silence.
     needed += [
-        n for n, each in request.known_strings.items() if not each.optional or find_within(n, grid.columns)
+        n
+        for n, each in request.known_strings.items()
+        if not (each.optional or request.omits_empty_sets) or find_within(n, grid.columns)
     ]
     ignored = set(request.choices.ignore)
     return [name for name in needed if name not in excused and ignored.isdisjoint(parents([name]))]

@@ -22,10 +22,10 @@ from driftgate.store import codec, memory, samples, strings, versions
 from driftgate.tables.choices import Choices
 from driftgate.tables.columns import read_numbers, read_text
 from driftgate.tables.layout import Layout
-from driftgate.tables.names import MALICIOUS_NAMES, class_key, find_column, is_placeholder
+from driftgate.tables.names import CLEAN_NAMES, MALICIOUS_NAMES, class_key, find_column, is_placeholder
 from driftgate.tables.source import Source, repeatable, source_name
 from driftgate.tables.writing import table_output, write_table
-from driftgate.workflows.home import CLEAN_NAMES, Snapshot, Stream
+from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake.ingest import choices_of
 from driftgate.workflows.registry.catalogue import ModelName, ancestors, resolve
 from driftgate.workflows.snapshot.incumbent import PROBABILITY_THRESHOLD

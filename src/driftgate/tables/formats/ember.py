@@ -6,6 +6,13 @@ from driftgate.tables.grid import Grid
 from driftgate.tables.nesting import usual_length
 
 _TIMES = ("appeared", "first_submission_date")
+_CATEGORIES = (
+    "header.coff.machine",
+    "header.optional.subsystem",
+    "header.optional.magic",
+    "section.entry",
+    "file_type",
+)
 # Scanners' verdicts, the tags that were made of them, and what only the data set's makers could add.
 _AFTER_LABELING = (
     *("detection_ratio", "last_analysis_date", "week_id", "family_confidence"),
@@ -34,5 +41,6 @@ def recognised(grid: Grid) -> Grid:
             ignore=_AFTER_LABELING,
             # A list of numbers of any length, which in a small file could pass for one of a fixed length.
             tokens=("richheader",) if "richheader" in grid.positions else (),
+            category=tuple(name for name in _CATEGORIES if name in grid.positions),
         )
     return grid

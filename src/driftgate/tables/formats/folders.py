@@ -49,7 +49,7 @@ class Member:
             None,
         )
         label = next((part for part in parts[1:] if part in (*CLEAN_NAMES, *MALICIOUS_NAMES)), None)
-        return {"seen_at": date and date.isoformat(), "label": label}
+        return {"seen_at": date.isoformat() if date else None, "label": label}
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -68,7 +68,7 @@ def members_of(content: Content) -> list[Member]:
     found: dict[str, Callable[[], IO[bytes]]]
     if content.is_folder:
         found = {
-            path.relative_to(content.path).as_posix(): partial(Path.open, path, "rb")
+            path.relative_to(content.path).as_posix(): partial(_open_file, path)
             for path in files_in(content.path)
         }
     else:
@@ -80,6 +80,10 @@ def members_of(content: Content) -> list[Member]:
         for path, opener in paths.items()
         if not any(part.startswith((".", "__MACOSX")) for part in path.parts)
     ]
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def as_table(records: Iterable[dict[str, Any]], fields: dict[str, pa.DataType]) -> pa.Table:

@@ -133,7 +133,7 @@ class SampleWriter:
     ) -> tuple[Integers, dict[str, int]]:
         """With the last row of each id that came with other features."""
         seen = dict(zip(known, samples.exact_digests(tx, list(known.values())), strict=True))
-        new, rescanned = [], {}
+        new, rescanned = [], dict[str, int]()
         for row, (name, digest) in enumerate(zip(ids, digests, strict=True)):
             if name not in seen:
                 seen[name] = digest
