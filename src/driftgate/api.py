@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from driftgate.errors import ConflictError, DriftgateError, InputError, NotFoundError, VerificationError
 from driftgate.periods import PeriodUnit
@@ -50,7 +50,7 @@ __all__ = [
     "init",
 ]
 
-Table: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
+Table: TypeAlias = "str | Path | pd.DataFrame | pa.Table | list[dict[str, Any]]"
 Channel = Literal["stable", "canary"]
 WAIT_SECONDS = 3600
 
@@ -336,5 +336,5 @@ class Quarantine:
         return quarantine.list_quarantined(self._stream)
 
 
-def _source(table: Table) -> "Path | pd.DataFrame | pa.Table":
+def _source(table: Table) -> "Path | pd.DataFrame | pa.Table | list[dict[str, Any]]":
     return Path(table) if isinstance(table, str | os.PathLike) else table

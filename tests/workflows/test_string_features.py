@@ -168,6 +168,17 @@ def test_a_new_packer_is_named_and_the_flag_is_remembered(stream, cli, tmp_path)
     assert "green" in cli("drift", "show", "--by", "packer", "--json").out
 
 
+def test_text_that_is_no_feature_is_watched_too(stream):
+    for number, packers in enumerate((["red", "blue"], ["red", "blue", "green"])):
+        rows = week(0, 120).assign(id=lambda rows, n=number: rows.id + f"-{n}", batch=f"batch {number}")
+        rows = rows.assign(seen_at=week(number, 1).seen_at[0], f0=rows.f0 + number / 1000)
+        ingest(stream, rows.assign(packer=packers * (120 // len(packers))))
+    observe(stream)
+    view = view_report(stream)
+    assert [each.name for each in view.report.traffic.since_previous.risen] == ["packer=green"]
+    assert "'packer=green' rose from 0% to 33%" in view.report.verdict and not view.report.alarms
+
+
 @pytest.mark.parametrize(("change", "symptom"), [(lambda name: None, "blank"), (str.upper, "other strings")])
 def test_a_week_whose_strings_are_gone_or_all_renamed_is_quarantined(stream, change, symptom):
     ingest(stream, apps(0))

@@ -12,7 +12,7 @@ from driftgate.drift.report import FEWEST_ROWS, Columns, Group, Predictions, Rep
 from driftgate.drift.sampling import one_copy_each, row_limit, some_of
 from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
-from driftgate.drift.strings import ROWS_COUNTED, notable_strings, risen_strings
+from driftgate.drift.strings import ROWS_COUNTED, notable_strings, risen_strings, steepest
 from driftgate.errors import VerificationError
 from driftgate.gate.evidence import Evidence
 from driftgate.records import ABSENT, SERVED, Integers, Matrix
@@ -26,6 +26,7 @@ from driftgate.workflows.reporting.rows import (
     sample_ids,
     traffic_blocks,
 )
+from driftgate.workflows.reporting.text import risen_in_metadata
 from driftgate.workflows.snapshot.evidence import period_evidence
 from driftgate.workflows.snapshot.models import load_model, vocabulary_of
 
@@ -73,7 +74,9 @@ def describe_traffic(
             pair, names = Pair.of(before, after), [tx.calendar.name(each) for each in periods]
             shift = describe_shift(pair, tx.profile.features, names, model)
             risen = risen_strings(pair, tx.profile.vocabulary, set(shift.drifted), used)
-            shifts[periods] = replace(shift, risen=risen)
+            if periods == tuple(previous):
+                risen += risen_in_metadata(tx, key_sets[1], keys)
+            shifts[periods] = replace(shift, risen=steepest(risen))
             if periods == tuple(learned or previous):
                 groups = _groups(tx, pair, keys, matrices[0], evidence)
     return Traffic(
