@@ -194,3 +194,24 @@ def test_any_column_slices_a_table_that_comes_through_a_pipe(trained, tmp_path):
 def test_what_cannot_be_evaluated_is_refused(trained, change, options, message):
     with pytest.raises(InputError, match=message):
         evaluate(trained, change(week(1)), EvaluateOptions(**options))
+
+
+def test_a_stream_of_strings_is_evaluated_and_sliced_by_a_category(stream):
+    def apps(number):
+        rng, table = np.random.default_rng(number), week(number)[["id", "seen_at", "label"]]
+        imports = [
+            [f"lib{n}" for n in rng.choice(60, 8)]
+            + [f"evil{n}" for n in rng.choice(4, 2)] * (label == "malware")
+            for label in table.label
+        ]
+        return table.assign(imports=imports, kind=rng.choice(["exe", "dll"], len(table)))
+
+    with api.connect(stream.home.path) as gate:
+        gate.ingest(apps(0), Choices(category=("kind",)))
+        gate.update()
+        found = gate.evaluate(pd.concat([apps(0)[:50], apps(1)]).drop(columns="id"), by="kind")
+        assert (found.learned, {each.value for each in found.slices}) == (50, {"exe", "dll"})
+        assert found.without_learned.f1 > 0.8
+        gate.ingest(apps(1))
+        gate.write_reports()
+        assert {each.value for each in gate.report(by="kind").sliced.slices} == {"exe", "dll"}
