@@ -198,6 +198,13 @@ def test_cost_follows_the_strings_that_are_present(read, monkeypatch, form):
     assert time.process_time() - started < 20
 
 
+def test_lists_past_the_limits_are_refused(read):
+    with pytest.raises(InputError, match=r"1,001 columns of lists.*--tokens"):
+        read(lines({f"lib{n}": ["f"] for n in range(1001)}))
+    with pytest.raises(InputError, match="row 2, column 's', a string is over the limit of 1 MB"):
+        read([{"s": ["a"]}, {"s": ["a" * (2**20 + 1)]}])
+
+
 @pytest.mark.parametrize("form", ["jsonl", "parquet"])
 def test_chunks_of_strings_are_bounded_and_in_order(read, monkeypatch, form):
     monkeypatch.setattr(limits, "CHUNK_STRINGS", 100)

@@ -19,9 +19,11 @@ from driftgate.reports.report_page import report_html
 from driftgate.store import blocks, features, quarantines, schema, strings, versions
 from driftgate.tables.choices import Choices
 from driftgate.web.app import create_app
+from driftgate.workflows.admin.backup import back_up, restore
 from driftgate.workflows.admin.checkup import check
 from driftgate.workflows.admin.retention import drop_old_samples
 from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.home import Home
 from driftgate.workflows.intake.imports import withdraw
 from driftgate.workflows.intake.ingest import IngestOptions, ingest
 from driftgate.workflows.intake.queue import offer
@@ -241,6 +243,35 @@ def test_strings_are_stored_exactly_thinned_with_their_rows_and_checked(stream):
 def test_withdrawing_the_first_file_forgets_its_columns(stream):
     withdraw(stream, ingest(stream, apps(0, 5)).import_id)
     assert ingest(stream, week(0, 5)).new == 5 and status(stream).features == 12
+
+
+def test_a_column_that_the_live_version_uses_can_be_withdrawn(trained):
+    packed = week(1).assign(packer=["upx", "none"] * 100)
+    added = ingest(trained, packed, IngestOptions(Choices(category=["packer"])))
+    assert run_cycle(trained).decision == "promoted"
+    withdraw(trained, added.import_id)
+    ingest(trained, week(2))
+    assert len(offer(trained, 5)) == 0 and run_cycle(trained).decision == "promoted"
+    assert load_scorer(trained).manifest.format == 1 and diff(trained, 2, 3).features_dropped
+
+
+def test_rows_that_list_only_what_they_have_make_a_good_model(stream):
+    def keyed(number):
+        return [dict.fromkeys(each.pop("imports"), 1) | each for each in apps(number)]
+
+    for number in range(2):
+        ingest(stream, keyed(number))
+        assert run_cycle(stream).decision == "promoted"
+    said = load_scorer(stream).score_frame(keyed(2), stream.now()).prediction
+    assert (said == [each["label"] for each in apps(2)]).mean() > 0.95
+
+
+def test_a_restored_backup_has_the_strings(learned, tmp_path):
+    restore(back_up(learned.home, tmp_path / "backup"), tmp_path / "restored")
+    restored = Home.open(tmp_path / "restored")
+    assert not check(restored).problems
+    assert explain(restored.stream(), "w0-1") == explain(learned, "w0-1")
+    restored.database.close()
 
 
 def test_a_replay_takes_strings(stream):

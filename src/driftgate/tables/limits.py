@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from driftgate.errors import InputError
 
 COLUMNS = 100_000
+LIST_COLUMNS = 1000
 NAME_CHARACTERS = 512
 """Of an id, a label or a column's name."""
 CELL_BYTES = 2**20

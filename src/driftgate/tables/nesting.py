@@ -4,7 +4,7 @@ Any other list stays one column, and so does an object whose keys are data. `str
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic_core import from_json
 
+from driftgate.errors import InputError
 from driftgate.tables import limits
 from driftgate.tables.cells import Column, as_text, from_objects, is_list
 from driftgate.tables.choices import Choices
@@ -151,6 +152,11 @@ def unnested(grid: Grid, choices: Choices, known: Collection[str], *, takes_new:
     chosen = set(map(column_key, (*choices.tokens, *choices.category, *choices.ignore)))
 
     def to_open(*kinds: Nested) -> list[str]:
+        if takes_new and len(grid.nested()) > limits.LIST_COLUMNS:
+            raise InputError(
+                f"It has {len(grid.nested()):,} columns of lists or objects, and the limit is {limits.LIST_COLUMNS:,}. "
+                "If their names are data, put them in one object, and name that with --tokens."
+            )
         return [
             name
             for name, kind in grid.nested().items()
@@ -309,7 +315,10 @@ class _Opened(Grid):
 
     def _batch(self, found: dict[str, Column], names: Sequence[str], absent: int | None) -> pa.RecordBatch:
         cells = {name: column.cells for name, column in found.items()}
-        for source, opener in self._openers.items():
-            if wanted := [name for name in names if self._source.get(name) == source]:
-                cells.update(zip(wanted, opener(found[source], wanted, absent), strict=True))
+        wanted = defaultdict[str, list[str]](list)
+        for name in names:
+            if name in self._source:
+                wanted[self._source[name]].append(name)
+        for source, own in wanted.items():
+            cells.update(zip(own, self._openers[source](found[source], own, absent), strict=True))
         return pa.record_batch([cells[name] for name in names], names=list(names))

@@ -94,7 +94,7 @@ class ParquetGrid(Grid):
         wanted = [names[self.positions[column]] for column in columns]
         stored = [name for name in wanted if name not in self._index]
         start, rows = 0, limits.chunk_rows(len(columns))
-        if not self.nested().keys().isdisjoint(columns):
+        if any(self._schema.field(name).type.num_fields for name in stored):
             rows = min(rows, self._nested_rows)
         for batch in self._file.iter_batches(rows, columns=stored or names[:1]):
             for name, numbers in self._index.items():
