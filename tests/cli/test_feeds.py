@@ -16,8 +16,10 @@ from driftgate.workflows.admin.checkup import check
 from driftgate.workflows.cycle.run import run_cycle
 from driftgate.workflows.intake.imports import withdraw
 from driftgate.workflows.intake.ingest import IngestOptions, ingest
+from driftgate.workflows.intake.labels import set_label
 from driftgate.workflows.intake.predictions import record_predictions
 from driftgate.workflows.reporting.explain import explain
+from driftgate.workflows.reporting.views import list_reports
 from driftgate.workflows.scoring import load_scorer
 from driftgate.workflows.snapshot.evidence import period_evidence
 
@@ -125,11 +127,15 @@ def test_a_withdrawal_takes_back_features_and_flags_even_after_a_version_learned
     before, wrong = profile_of(trained), week(1).assign(row=range(200), note="a", junk=1)
     choices = Choices(ignore=("junk",), category=("note",), unlabeled=("todo",))
     done = ingest(trained, wrong, IngestOptions(choices, add_features=True, rescan="keep-first"))
+    set_label(
+        trained, "w0-0", "", family="zbot"
+    )  # The first week's report is written again, with the new feature.
     assert run_cycle(trained).decision == "promoted"
     withdraw(trained, done.import_id)
     assert profile_of(trained) == before
     ingest(trained, week(1))
     assert run_cycle(trained).decision == "promoted"
+    assert len(list_reports(trained)) == 2
     assert load_scorer(trained).manifest.features == tuple(before.features)
     assert explain(trained, "w1-0").verdict.version == 2 and check(trained.home).problems == []
 

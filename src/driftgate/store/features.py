@@ -14,7 +14,7 @@ from driftgate.store.blocks import Block
 from driftgate.store.database import Transaction, insert_many
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.samples import digests
-from driftgate.store.schema import block_contents, blocks, remembered_features, samples
+from driftgate.store.schema import block_contents, blocks, remembered_features, reports, samples
 from driftgate.store.streams import Profile, StreamTransaction
 from driftgate.string_sets import StringSets
 
@@ -156,6 +156,12 @@ def remember(tx: StreamTransaction, keys: Integers, features: Matrix) -> None:
 def forget(tx: Transaction) -> None:
     """Drops the copy that `remember` made, once it differs from the blocks."""
     tx.connection.execute(remembered_features.delete().where(tx.owns(remembered_features)))
+
+
+def forget_places(tx: Transaction) -> None:
+    """Once features are gone: the copy, and the online learner that each report hands to the next."""
+    forget(tx)
+    tx.connection.execute(reports.update().where(tx.owns(reports)).values(state=None))
 
 
 def _remembered(tx: Transaction, column: str) -> tuple[Integers, bytes | None] | None:

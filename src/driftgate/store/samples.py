@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Column, bindparam, select
+from sqlalchemy import Column, bindparam, exists, select
 
 from driftgate.records import is_digest
 from driftgate.store.database import Transaction, batches, insert_many
@@ -53,7 +53,8 @@ def by_id(tx: Transaction, ids: Sequence[str], *, staged_too: bool = False) -> d
 
     found = lookup(samples.c.id, ids)
     digests = {each: each.lower() for each in ids if each not in found and is_digest(each)}
-    others = lookup(aliases.c.alias, list(digests.values()))
+    has_aliases = digests and tx.connection.scalar(select(exists().where(tx.owns(aliases))))
+    others = lookup(aliases.c.alias, list(digests.values())) if has_aliases else {}
     others |= lookup(samples.c.id, [lower for each, lower in digests.items() if lower != each])
     return found | {each: others[lower] for each, lower in digests.items() if lower in others}
 

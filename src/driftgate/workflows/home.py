@@ -14,8 +14,8 @@ from typing import Self
 from driftgate.config import Settings, load_settings
 from driftgate.errors import InputError, NotFoundError
 from driftgate.periods import Calendar, PeriodUnit
-from driftgate.phrases import listed
 from driftgate.records import Classes
+from driftgate.reports.wording import MOST_NAMES, some_names
 from driftgate.store import migrate, streams
 from driftgate.store.database import Database
 from driftgate.tables.names import CLEAN_NAMES, class_key
@@ -84,8 +84,8 @@ class Home:
         found = {stream.name: stream for stream in self.streams()}
         if name not in found:
             raise NotFoundError(
-                f"There is no stream {name!r}, only {listed(list(found))}. Pick one with --stream, "
-                f"or make it with `driftgate init --stream {name}`."
+                f"There is no stream {name!r}, only {some_names(list(found), MOST_NAMES)}. "
+                f"Pick one with --stream, or make it with `driftgate init --stream {name}`."
             )
         return found[name]
 

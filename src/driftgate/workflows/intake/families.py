@@ -54,6 +54,9 @@ class FamilyWriter:
         self, tx: Snapshot, given: Sequence[Label], earlier: Histories, *, by_hand: bool
     ) -> tuple[list[Label], set[str]]:
         """Stores the families that say something new. -> the verdicts, and the ids of the samples that were named"""
+        names = {class_key(name) for name in {each.name for each in given}}
+        if not any(each.family for each in given) and (not self.malware or names <= self.verdicts):
+            return list(given), set()
         if not by_hand:
             self.notice(tx, given, earlier)
         is_family = [self._is_family(tx, each, earlier) for each in given]

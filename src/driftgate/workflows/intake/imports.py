@@ -4,12 +4,10 @@ from driftgate.errors import ConflictError, NotFoundError
 from driftgate.store import (
     blocks,
     classes,
-    features,
     history,
     imports,
     labels,
     reports,
-    rescans,
     schema,
     streams,
     versions,
@@ -32,6 +30,8 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
 
     The features and the flags that it brought go too, unless a later import of samples was read with them.
     """
+    from driftgate.store import rescans  # Listing imports loads no numerical library.
+
     reason = reason_or_by_hand(reason)
     with lease(stream, "ingest", WAIT_SECONDS) as held, held.write() as tx:
         found = next((each for each in imports.finished(tx) if each.id == import_id), None)
@@ -61,6 +61,8 @@ def withdraw(stream: Stream, import_id: int, reason: str | None = None) -> Impor
 
 
 def _restore_profile(tx: Snapshot) -> None:
+    from driftgate.store import features
+
     found, before, width = imports.finished(tx), imports.profiles_before(tx), len(tx.profile.features)
     for each in reversed(found):
         if each.state == "visible" and (each.samples or "features" in before[each.id]):
@@ -79,4 +81,4 @@ def _restore_profile(tx: Snapshot) -> None:
         if not (has_labels or versions.newest_number(tx)):  # Versions know classes by their places.
             streams.change(tx, classes=[])
     if len(tx.profile.features) < width:
-        features.forget(tx)
+        features.forget_places(tx)

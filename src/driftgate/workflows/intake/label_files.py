@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from pathlib import Path
 
 from driftgate.errors import InputError
 from driftgate.phrases import counted, quoted
 from driftgate.records import Label, id_key
-from driftgate.store import families, features, imports, labels, picks, samples, schema
+from driftgate.store import blocks, families, imports, labels, picks, samples, schema
 from driftgate.store.picks import Offer
 from driftgate.tables.cells import Column, parse_metadata
 from driftgate.tables.choices import Choices
@@ -43,13 +44,14 @@ def _details(tx: Snapshot, ids: list[str]) -> dict[str, dict[str, str]]:
     """Each sample's metadata, under names that will not be read as a label's when the file comes back."""
     chosen = (name for role, name in tx.profile.choices.items() if role.endswith("_column"))
     taken = {*STORED_COLUMNS, "reason", *map(column_key, chosen)}
+    found, of_block = samples.by_id(tx, ids), lru_cache(1)(partial(blocks.metadata, tx))
     return {
         sample_id: {
             f"sample.{name}" if column_key(name) in taken else name: cell[:LONGEST_DETAIL].strip()
-            for name, cell in features.metadata(tx, sample.key).items()
-            if cell
+            for name, cells in of_block(sample.key // imports.BLOCK_SPAN).items()
+            if (cell := cells[sample.key % imports.BLOCK_SPAN])
         }
-        for sample_id, sample in samples.by_id(tx, ids).items()
+        for sample_id, sample in sorted(found.items(), key=lambda each: each[1].key)
     }
 
 

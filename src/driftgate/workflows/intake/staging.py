@@ -9,7 +9,7 @@ from typing import Any
 
 from driftgate.errors import ConflictError, DriftgateError, InputError
 from driftgate.records import Label
-from driftgate.store import classes, imports, labels, reports, rescans, streams
+from driftgate.store import classes, imports, labels, reports, streams
 from driftgate.store.database import Transaction
 from driftgate.store.labels import StoredLabel
 from driftgate.store.samples import Sample
@@ -176,6 +176,8 @@ def _finish(tx: Transaction, staged: Staging) -> None:
     before = streams.replaced_by(staged.profile, staged.profile_changes)
     imports.change(tx, staged.import_id, state="visible", profile_before=before, **counts)
     if staged.rescanned:
+        from driftgate.store import rescans  # It loads numpy, which labels alone do not need.
+
         rescans.swap(tx, staged.import_id, 0 if staged.profile_changes["absent_is_zero"] else math.nan)
     _settle_classes(tx, staged)
     labeled = staged.profile.labeled + staged.newly_labeled
