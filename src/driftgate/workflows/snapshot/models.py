@@ -29,7 +29,10 @@ class StreamModel:
 
     @cached_property
     def columns(self) -> Integers | slice:
-        return columns_of(self.predictor.manifest.features, self.profile)
+        manifest, profile = self.predictor.manifest, self.profile
+        unread = set(manifest.vocabulary).difference(profile.features)
+        assert not any(name.startswith(f"{column}=") for name in unread for column in profile.string_columns)
+        return columns_of(manifest.features, profile)
 
     def predict(self, features: Floats) -> Scores:
         """features: [rows, the stream's features]"""
