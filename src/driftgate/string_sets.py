@@ -1,22 +1,24 @@
 """The strings that each sample has, held sparsely, and the one way from them to a model's matrix.
 
 A string is named with its column, as in `imports=wininet.dll`. A vocabulary is a list of such names.
+Arrow is loaded only when it is used, since a server that scores numbers can do without it.
 """
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftgate.records import Floats, Integers, Mask, Matrix
 
-TEXT = pa.large_string()
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+TEXT = "large_string"
 LONGEST_NAME = 512
 _UNFIT = re.compile(r"[\x00-\x1f]|^(?:[^,[{]*[,[{]){17}")
 
@@ -29,16 +31,21 @@ class StringSets:
     """[rows + 1]"""
     codes: NDArray[np.int32]
     """[values]"""
-    names: pa.Array
+    names: "pa.Array"
     """[distinct strings]"""
 
     @classmethod
     def empty(cls, rows: int) -> Self:
+        import pyarrow as pa
+
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), pa.nulls(0, TEXT))
 
     @classmethod
-    def of(cls, rows: int, columns: Iterable[tuple[str, Integers, pa.Array]]) -> Self:
+    def of(cls, rows: int, columns: Iterable[tuple[str, Integers, "pa.Array"]]) -> Self:
         """Each column is its name, the row of each of its strings, and those strings."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
         pairs, names = [np.zeros(0, np.int64)], [pa.nulls(0, TEXT)]
         for column, owners, strings in columns:
             encoded = strings.dictionary_encode()
@@ -52,6 +59,8 @@ class StringSets:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        import pyarrow as pa
+
         if len(parts) < 2:
             return parts[0] if parts else cls.empty(0)
         encoded = pa.concat_arrays([part.names for part in parts]).dictionary_encode()
@@ -93,10 +102,12 @@ class StringSets:
 
     def are_among(self, names: Collection[str]) -> Mask:
         """[distinct strings]"""
-        return np.asarray(pc.is_in(self.names, pa.array(names, TEXT)))
+        return self._places(list(names)) >= 0
 
     def are_of(self, column: str) -> Mask:
         """[distinct strings]"""
+        import pyarrow.compute as pc
+
         return np.asarray(pc.starts_with(self.names, f"{column}="))
 
     def filled(self, column: str) -> Mask:
@@ -115,7 +126,7 @@ class StringSets:
 
     def cells(self, vocabulary: Sequence[str]) -> tuple[Integers, Integers]:
         """The row and the place in the vocabulary of each 1 in the matrix. Other strings count for nothing."""
-        places = pc.index_in(self.names, pa.array(vocabulary, TEXT)).fill_null(-1).to_numpy()[self.codes]
+        places = self._places(vocabulary)[self.codes]
         return self.owners[places >= 0], places[places >= 0]
 
     def matrix(self, numbers: Floats, vocabulary: Sequence[str]) -> Matrix:
@@ -124,6 +135,13 @@ class StringSets:
         matrix[:, : numbers.shape[1]] = numbers
         matrix[:, numbers.shape[1] :][self.cells(vocabulary)] = 1
         return matrix
+
+    def _places(self, names: Sequence[str]) -> Integers:
+        """[distinct strings], where each is among these, or -1"""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        return np.asarray(pc.index_in(self.names, pa.array(names, TEXT)).fill_null(-1))
 
     def _compacted(self, starts: Integers, codes: NDArray[np.int32]) -> Self:
         is_used = np.zeros(len(self.names), bool)

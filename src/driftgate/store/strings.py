@@ -1,12 +1,11 @@
 """Sets of strings as bytes, and their part in a sample's digest."""
 
 import numpy as np
-import pyarrow as pa
 import xxhash
 
 from driftgate.records import Integers
 from driftgate.store import codec
-from driftgate.string_sets import TEXT, StringSets
+from driftgate.string_sets import StringSets
 
 FEWEST_ROWS = 100
 FEWEST_SHARED = 3
@@ -26,10 +25,12 @@ def pack(strings: StringSets) -> bytes:
 
 
 def unpack(packed: bytes) -> StringSets:
+    import pyarrow as pa
+
     arrays = codec.unpack_arrays(packed)
     starts, ends = (np.append(0, np.cumsum(arrays[name], dtype=np.int64)) for name in ("sizes", "lengths"))
     names = pa.Array.from_buffers(
-        TEXT, len(ends) - 1, [None, pa.py_buffer(ends), pa.py_buffer(arrays["text"])]
+        pa.large_string(), len(ends) - 1, [None, pa.py_buffer(ends), pa.py_buffer(arrays["text"])]
     )
     names.validate()
     return StringSets(starts, arrays["codes"].astype(np.int32, copy=False), names)
@@ -43,7 +44,7 @@ def digests(of_numbers: Integers, strings: StringSets) -> tuple[Integers, Intege
     """
     if not len(strings.codes):
         return of_numbers, of_numbers
-    names = strings.names.cast(pa.large_binary()).to_pylist()
+    names = strings.names.cast("large_binary").to_pylist()
     hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, names), np.uint64, len(names)).view(np.int64)
     hashes, is_shared = hashes[strings.codes], (strings.counts() > 1)[strings.codes]
 

@@ -27,7 +27,7 @@ def parse_strings(columns: Mapping[str, Column], kinds: Mapping[str, StringColum
 def _strings(column: Column, kind: StringKind) -> tuple[Integers, pa.Array]:
     """The row of each string, and the strings."""
     cells = decoded(column.cells)
-    if is_list(cells.type) and (flat := decoded(cells.flatten())).type in (pa.string(), TEXT):
+    if is_list(cells.type) and (flat := decoded(cells.flatten())).type in (pa.string(), pa.large_string()):
         found = [(_owners(cells), flat)]
     elif pa.types.is_nested(cells.type):
         found = [_of_objects(range(len(cells)), cells.to_pylist())]
