@@ -1,5 +1,6 @@
 """Chooses the strings that a version takes as features: a bounded number of the telling and the common ones."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ FEWEST_ROWS = 2
 NEWEST_LABELS = 500
 HEAD_START = 1.5
 """A string that the parent has counts as this many times nearer the top, so that few come and go by chance."""
+MOST_REPLACED = 0.25
+"""Of a full vocabulary, in one cycle. The gate holds the strings of the old and the new version at once."""
 TURNS = (1, 1, 1, 2)
 """Being merely common counts half."""
 
@@ -49,7 +52,9 @@ def choose_vocabulary(
         [turn * _ranks(score, is_eligible) for turn, score in zip(TURNS, scores, strict=True)], axis=0
     )
     order = np.argsort(ranks / np.where(is_inherited, HEAD_START, 1), kind="stable")
-    chosen = strings.named(order[is_eligible[order]], size, ignored)
+    room = max(math.ceil(MOST_REPLACED * size), size - int(is_inherited.sum()))
+    entering = strings.named(order[(is_eligible & ~is_inherited)[order]], room, ignored)
+    chosen = strings.named(order[(is_inherited | strings.are_among(entering))[order]], size, ignored)
     staying = set(chosen).intersection(inherited)
     return list(dict.fromkeys([*(name for name in inherited if name in staying), *chosen]))
 

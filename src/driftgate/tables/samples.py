@@ -1,6 +1,6 @@
 """Reads a table of samples, a chunk at a time."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -243,7 +243,7 @@ def _lay_out(grid: Grid, request: _Request) -> _Plan:
     extra = [] if may_add or request.skip_extra else contents.numeric
     excused = {*column_of, *strings, *choices.ignore, *roles.named, *roles.ignored}
     problem = _problem(
-        _absent(grid, request, excused), extra, bool(columns or kinds) or grid.format == "libsvm", grid
+        _absent(grid, request, excused), extra, bool(columns or kinds) or grid.format == "libsvm", grid, kinds
     )
     if problem and _has_rows(grid):
         raise InputError(problem)
@@ -361,13 +361,15 @@ def _with_little_text(piece: Chunk) -> Iterator[Chunk]:
             yield from _with_little_text(half)
 
 
-def _problem(absent: Sequence[str], new: Sequence[str], has_features: bool, grid: Grid) -> str | None:
+def _problem(
+    absent: Sequence[str], new: Sequence[str], has_features: bool, grid: Grid, strings: Collection[str]
+) -> str | None:
     if absent:
         instead = f" It has {listed(new)}, which the stream does not know." if new else ""
-        return (
-            f"It lacks the stream's feature{'s' * (len(absent) > 1)} {listed(absent)}.{instead} "
-            "Restore what is missing, or pass --absent-is-zero if an absent column means a count of 0."
-        )
+        fix = "Restore what is missing, or pass --absent-is-zero if an absent column means a count of 0."
+        if absent[-1] in strings:
+            fix = "Give a list or an object as one column, which may be empty."
+        return f"It lacks the stream's feature{'s' * (len(absent) > 1)} {listed(absent)}.{instead} {fix}"
     if new:
         return (
             f"The stream has no feature {listed(new)}. "
