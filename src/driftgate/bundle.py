@@ -22,7 +22,8 @@ onnxruntime.disable_telemetry_events()  # For a program that loaded it before it
 
 INPUT = "features"
 OUTPUTS = ("probabilities", "prediction", "unfamiliarity")
-CELLS_PER_RUN = 1_000_000
+CELLS_PER_RUN = 120_000
+"""So that each step's output stays in the processor's cache."""
 ROWS_PER_RUN = 4096
 """A run holds every layer's output for all of its rows, however few features they have."""
 MAX_UNPACKED_BYTES = 2**31
@@ -153,7 +154,7 @@ class Predictor:
 
     def predict(self, features: Floats) -> Scores:
         """features: [rows, features], raw, in the manifest's order, with NaN for a missing value."""
-        step = min(ROWS_PER_RUN, max(1, CELLS_PER_RUN // features.shape[1]))
+        step = min(ROWS_PER_RUN, max(16, CELLS_PER_RUN // features.shape[1]))
         runs = [
             self._session.run(
                 OUTPUTS, {INPUT: np.ascontiguousarray(features[start : start + step], np.float32)}
@@ -164,7 +165,7 @@ class Predictor:
 
 
 def decide(probabilities: Floats, classes: Classes, threshold: float) -> Integers:
-    """The likeliest class, but a malicious one only when their summed probability passes the threshold.
+    """The likeliest malicious class if their summed probability passes the threshold, or else the likeliest other.
 
     probabilities: [rows, classes] -> [rows]. The exported graph holds the same rule.
     """
@@ -172,7 +173,7 @@ def decide(probabilities: Floats, classes: Classes, threshold: float) -> Integer
         return np.asarray(probabilities.argmax(axis=1), np.int64)
     malicious = np.isin(np.arange(len(classes.names)), classes.malicious_indices)
     below = probabilities[:, malicious].sum(axis=1, keepdims=True) <= threshold
-    return np.asarray(np.where(below & malicious, -1, probabilities).argmax(axis=1), np.int64)
+    return np.asarray(np.where(below == malicious, -1, probabilities).argmax(axis=1), np.int64)
 
 
 def sha256(content: bytes) -> str:

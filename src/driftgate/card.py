@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from driftgate.records import Comparison
 
 CARD_FORMAT = 2
+DEFAULT_FALSE_ALARM_LIMIT = 0.01
 Result = Literal["passed", "needs labels", "needs a person", "failed"]
 
 
@@ -35,10 +36,12 @@ class FalseAlarms:
     clean_rows: int
     certified: float | None
     """The rate on those rows is at most this, with 95% confidence."""
-    more_needed: int | None
-    """Further clean labels, at the rate seen, that would certify the limit. None if no number would."""
     over_limit: float | None = None
     """The rate on fairly sampled clean rows, if it is clearly above the limit."""
+    expected: float | None = None
+    """The rate that this threshold would have given in recent periods, by their estimates."""
+    cost: float | None = None
+    """The detection that it gives up beside a threshold of a half. Negative if it gains some."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,13 @@ class Evasion:
 class Policy:
     """The settings that shape a version's verdicts or its checks, but not its training."""
 
-    false_alarm_limit: float = 0.01
+    false_alarm_limit: float = DEFAULT_FALSE_ALARM_LIMIT
     protected_limit: float = 0
     newly_missed_limit: float = 0.05
     evasion_limit: float | None = None
     clean_label: str | None = None
     grey_classes: tuple[str, ...] = ()
+    threshold: float | None = None
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class ModelCard(BaseModel):
     """For each kind of error, how far it has risen on the reference over this version and those before it."""
     quarantined: list[int] = []
     change: Change | None = None
+    chosen_settings: list[str] = []
+    """Those of `settings` that a person had set."""
 
     @model_validator(mode="before")
     @classmethod
@@ -114,6 +120,26 @@ class ModelCard(BaseModel):
     @property
     def objections(self) -> list[Check]:
         return [check for check in self.checks if check.result != "passed"]
+
+    @property
+    def threshold_in_words(self) -> str | None:
+        if not (found := self.false_alarms):
+            return None
+        limit = f"{100 * self.policy.false_alarm_limit:g}%"
+        said = f"It flags a sample whose probability of malice is above {found.threshold:.3g}"
+        said += (
+            ", as the setting `threshold` says."
+            if self.policy.threshold
+            else f", for a false-alarm limit of {limit}."
+        )
+        if found.cost is not None and abs(found.cost) >= 0.0005:
+            verb = "costs" if found.cost > 0 else "gains"
+            said += f" Beside 0.5, that {verb} about {100 * abs(found.cost):.1f} points of detection."
+        rate = max(found.over_limit or 0, found.expected or 0)
+        if rate > self.policy.false_alarm_limit:
+            said += f" Recent samples suggest {rate:.2%} false alarms, which is above the limit"
+            said += "." if self.policy.threshold else ", but a higher threshold would miss too much malware."
+        return said
 
     @property
     def needs_labels(self) -> bool:

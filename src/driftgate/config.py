@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from driftgate.card import Policy
+from driftgate.card import DEFAULT_FALSE_ALARM_LIMIT, Policy
 from driftgate.errors import InputError
 from driftgate.recipe import ARMS as KNOWN_ARMS
 from driftgate.recipe import DEFAULT_ARM, PRESETS, Recipe
@@ -96,7 +96,12 @@ class Settings(BaseSettings):
     )
     evidence_periods: PositiveInt = Field(12, description="How many recent periods make up an arm's record.")
     false_alarm_limit: Annotated[float, Field(gt=0, le=1)] = Field(
-        0.01, description="The threshold rises if fairly sampled clean rows are flagged more often than this."
+        DEFAULT_FALSE_ALARM_LIMIT,
+        description="Share of clean samples that may be flagged. The threshold follows it.",
+    )
+    threshold: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None,
+        description="A fixed probability of malice above which a sample is flagged. Unset: the limit sets it.",
     )
     protected_limit: Share = Field(0, description="Share of the protected set that a version may newly flag.")
     newly_missed_limit: Share = Field(
@@ -106,7 +111,7 @@ class Settings(BaseSettings):
 
     evasion_limit: Share | None = Field(
         None,
-        description="Share of caught malware that may escape when clean content is added. Unset: no veto.",
+        description="Share of caught malware that may escape with clean content added. Unset: a rise is vetoed.",
     )
 
     canary_for: Duration | None = Field(
@@ -170,7 +175,7 @@ class Settings(BaseSettings):
 
     def policy(self, clean_label: str | None) -> Policy:
         limits = self.false_alarm_limit, self.protected_limit, self.newly_missed_limit, self.evasion_limit
-        return Policy(*limits, clean_label, tuple(sorted(self.grey_classes)))
+        return Policy(*limits, clean_label, tuple(sorted(self.grey_classes)), self.threshold)
 
     def trust(self, source: str) -> float:
         listed = {"analyst": 1.0} | {name.casefold(): trust for name, trust in self.sources.items()}

@@ -55,6 +55,11 @@ def verdicts(predicted: Integers, classes: Classes) -> Integers:
     return np.isin(predicted, classes.malicious_indices).astype(np.int64) if classes.malicious else predicted
 
 
+def malice(probabilities: Floats, classes: Classes) -> Floats:
+    """A row's score, which is the summed probability of the malicious classes: [rows, classes] -> [rows]"""
+    return np.asarray(probabilities[:, classes.malicious_indices].sum(axis=1))
+
+
 def true_verdicts(truth: Integers, classes: Classes) -> Integers:
     """As `verdicts`, but GREY for a grey class."""
     if not classes.malicious:

@@ -13,6 +13,8 @@ SHORTLIST = 1000
 MOST_LABELED = 3000
 NOVELTY_WEIGHT = 0.05
 BANDWIDTH = 0.1
+WIDESPREAD_DOUBT = (0.15, 0.35)
+"""Between these mean uncertainties, picks go from the most doubtful rows to a cover of all the doubtful ones."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,15 @@ def _deliberate(candidates: Candidates, count: int, rng: np.random.Generator) ->
     if not len(rows) or not count:
         return []
     uncertainty = _uncertainty(candidates.probabilities[rows])
+    spread = float(np.interp(uncertainty.mean(), WIDESPREAD_DOUBT, (0, 1)))
     priority = copies * (uncertainty + NOVELTY_WEIGHT * rng.random(len(rows)))
     short = np.argsort(-priority, kind="stable")[: max(SHORTLIST, count)]
     rows, copies, uncertainty = rows[short], copies[short], uncertainty[short]
 
-    similarity, novelty = _similarity(candidates.features[rows], candidates.labeled_features, rng)
+    reach = int(uncertainty.sum() / count)
+    similarity, novelty = _similarity(
+        candidates.features[rows], candidates.labeled_features, reach, spread, rng
+    )
     uncovered = (copies * (uncertainty + NOVELTY_WEIGHT * novelty) + 1e-9).astype(np.float32)
     picks: list[Pick] = []
     taken = np.zeros(len(rows), bool)
@@ -87,12 +93,19 @@ def _uncertainty(probabilities: Floats) -> Floats:
     return np.asarray(1 - ordered[:, -1] + ordered[:, -2])
 
 
-def _similarity(features: Matrix, labeled: Matrix, rng: np.random.Generator) -> tuple[Matrix, Floats]:
-    """How alike the rows are, [rows, rows], and how unlike every labeled row each is, [rows]. Both 0 to 1."""
+def _similarity(
+    features: Matrix, labeled: Matrix, reach: int, spread: float, rng: np.random.Generator
+) -> tuple[Matrix, Floats]:
+    """How alike the rows are, [rows, rows], and how unlike every labeled row each is, [rows]. Both 0 to 1.
+
+    reach: how many neighbours each pick must stand for, to cover them all; spread: from 0 to 1, how far to aim at that
+    """
     labeled = labeled[rng.permutation(len(labeled))[:MOST_LABELED]]
     among, to_labeled = squared_distances(features, labeled, rng)
     nearest = to_labeled.min(axis=1, initial=among.max())
-    bandwidth = BANDWIDTH * np.median(nearest) + 1e-6
+    reach = min(reach, len(among) - 1)
+    to_reach = np.partition(among[:: max(1, len(among) // 200)], reach, axis=1)[:, reach]
+    bandwidth = max(BANDWIDTH * np.median(nearest), spread * np.median(to_reach)) + 1e-6
     similarity = np.exp(-np.minimum(among / bandwidth, 30))
     np.fill_diagonal(similarity, 1)
     return similarity, nearest / (nearest + np.median(nearest) + 1e-6)

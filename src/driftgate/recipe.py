@@ -34,7 +34,7 @@ class Recipe(BaseModel):
     )
     components: PositiveInt | None = Field(None, description="Principal components kept. Unset: no PCA.")
 
-    members: PositiveInt = Field(3, description="Networks in the ensemble, trained as one batch.")
+    members: PositiveInt = Field(1, description="Networks in the ensemble, trained as one batch.")
     hidden: tuple[PositiveInt, ...] = Field(
         (128, 64), min_length=1, description="Widths of the hidden layers."
     )
@@ -47,15 +47,20 @@ class Recipe(BaseModel):
         0.1, description="Rows are mixed in pairs, in shares drawn from Beta(a, a). 0: off."
     )
 
+    hardening: Share = Field(
+        0.1,
+        description="Share of a batch that is padded with clean features, if those are flags or counts. 0: off.",
+    )
+
     batch_size: PositiveInt = Field(128, description="Rows in a step, for each network.")
     learning_rate: PositiveFloat = Field(0.005, description="Adam's highest rate.")
     beta1: Share = Field(0.9, description="Adam's β1.")
-    weight_decay: Amount = Field(0.3, description="AdamW's weight decay.")
+    weight_decay: Amount = Field(0.1, description="AdamW's weight decay.")
     first_steps: PositiveInt = Field(
         1000, description="Steps that train the trunk at a cold start, or on a new class."
     )
-    trunk_steps: PositiveInt = Field(150, description="Steps that update the trunk when labels came.")
-    arm_steps: PositiveInt = Field(100, description="Steps that finish each arm from the trunk.")
+    trunk_steps: PositiveInt = Field(250, description="Steps that update the trunk when labels came.")
+    arm_steps: PositiveInt = Field(150, description="Steps that finish each arm from the trunk.")
     recent_share: Share = Field(0.6, description="Share of a batch drawn from labels after the first cycle.")
     half_life: PositiveFloat = Field(
         8, description="Periods after which such a label is drawn half as often."
@@ -87,9 +92,9 @@ class Recipe(BaseModel):
     monotone: bool = Field(
         False, description="Boosted trees in which no larger value makes a row look cleaner."
     )
-    tree_rounds: PositiveInt = Field(100, description="Boosting rounds, or trees in the forest.")
+    tree_rounds: PositiveInt = Field(60, description="Boosting rounds, or trees in the forest.")
     tree_rows: PositiveInt = Field(
-        5000, description="Most labels, and most pseudo-labels, that trees are fitted on."
+        8000, description="Most labels, and most pseudo-labels, that trees are fitted on."
     )
     tree_weight: float = Field(
         0.35,
@@ -110,6 +115,7 @@ PRESETS: dict[str, Recipe] = {
         input_dropout=0,
         noise=0.2,
         mixup=0,
+        hardening=0,
         batch_size=100,
         learning_rate=0.001,
         beta1=0.99,

@@ -122,7 +122,7 @@ class Override:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Accuracy of one model minus that of another, as a share of all rows, with its 95% interval."""
+    """One model's detection rate minus another's, with its 95% interval. With no clean class, its accuracy."""
 
     model: str
     against: str
@@ -133,3 +133,18 @@ class Comparison:
     labels: int
     disagreements: int
     """How many of the labels are on rows where the two differ. Only those tell them apart."""
+    false_alarms: float | None = None
+    """The difference in the false-alarm rate. None if `difference` is of accuracy."""
+
+    @property
+    def in_points(self) -> str:
+        if self.low == self.high == 0:
+            return "the same verdicts"
+        measure = "accuracy" if self.false_alarms is None else "detection"
+        bounds = f"95% interval {100 * self.low:+.1f} to {100 * self.high:+.1f}"
+        said = f"{100 * self.difference:+.1f} points of {measure} ({bounds})"
+        return (
+            said
+            if self.false_alarms is None
+            else f"{said}, with {100 * self.false_alarms:+.2f} of false alarms"
+        )

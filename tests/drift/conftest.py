@@ -54,7 +54,7 @@ def fresh_weeks(stream):
 def trained_home(tmp_path_factory):
     path = tmp_path_factory.mktemp("trained")
     init(path).home.database.close()
-    (path / SETTINGS_FILE).write_text(QUICK_TRAINING)
+    (path / SETTINGS_FILE).write_text(f"{QUICK_TRAINING}threshold = 0.5\nfalse_alarm_limit = 1\n")
     weeks = Weeks(Home.open(path).stream(), seed=0)
     ingest(weeks.stream, weeks.draw(2, rows=1000, labeled=True))
     assert run_cycle(weeks.stream).decision == "promoted"

@@ -111,9 +111,9 @@ def test_noisy_labels_ring_once_and_then_count_as_usual(weeks):
             {"clean": "malware", "malware": "clean"}
         )
         reports.append(weeks.report(table))
-    assert [signals(report) for report in reports] == [["errors"], [], [], ["errors"]]
+    assert [signals(report) for report in reports] == [["errors"], [], [], ["fall", "errors"]]
     assert reports[2].signals["errors"] == 0
-    assert "errs more than it expects" in reports[2].verdict
+    assert "wrong more often than its confidence suggests" in reports[2].verdict
 
 
 def test_late_labels_that_show_the_live_model_worse_than_the_baseline_ring(weeks):
@@ -129,21 +129,23 @@ def test_late_labels_that_show_the_live_model_worse_than_the_baseline_ring(weeks
         predictions.add(tx, block.id, predictions.BlockPredictions(1, by_model, chances, np.zeros(500)))
     label(weeks, table, weeks.truth(table))
     view = view_report(weeks.stream)
-    assert (view.comparison.outcome, view.comparison.difference) == ("worse", pytest.approx(-0.08))
+    assert view.comparison.outcome == "worse"
+    missed = (weeks.truth(table)[:40] == "malware").sum() / (weeks.truth(table) == "malware").sum()
+    assert view.comparison.difference == pytest.approx(-missed, abs=0.01)
     assert rung(weeks) == [("2026-W03", "worse")]
     (contrast,) = view.report.performance.contrasts
     assert contrast.newly_missed.count == (weeks.truth(table)[:40] == "malware").sum()
     assert contrast.newly_missed.count + contrast.newly_flagged.count == 40
 
 
-def test_the_queues_hard_cases_are_no_alarm_and_no_estimate(weeks):
+def test_the_queues_hard_cases_are_no_alarm(weeks):
     weeks.report(weeks.draw(3, labeled=True))
     table = weeks.draw(4, rows=5000)
     weeks.report(table)
     picked = table[table.id.isin([each.id for each in offer(weeks.stream, 60)])]
     label(weeks, picked, weeks.truth(picked))
     report = view_report(weeks.stream).report
-    assert report.performance.errors >= 8
+    assert report.performance.errors >= 3
     assert not report.performance.is_estimate
     assert not report.alarms
 

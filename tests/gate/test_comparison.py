@@ -6,6 +6,7 @@ from driftgate.gate.evidence import Evidence, sampling_weights
 from driftgate.records import ABSENT, Classes, Sampling
 
 CLASSES = Classes(("clean", "malware", "adware"), "clean")
+NO_CLEAN = Classes(("a", "b"))
 
 
 def evidence(predictions, truth, labeled, chances):
@@ -43,7 +44,7 @@ def test_intervals_cover_the_true_difference(labels, periods, win_rate):
     rng, covered = np.random.default_rng(0), []
     for _ in range(150):
         found, truths = zip(*(queued_period(rng, labels, win_rate) for _ in range(periods)), strict=True)
-        result = compare(found, "arm", "supervised", CLASSES)
+        result = compare(found, "arm", "supervised", NO_CLEAN)
         covered.append(result.low <= np.mean(truths) <= result.high)
     assert np.mean(covered) >= 0.95
 
@@ -70,3 +71,22 @@ def test_an_incumbent_is_judged_on_flagging_and_only_where_it_spoke():
     found = evidence({"served": truth, "incumbent": verdicts}, truth, np.arange(100), np.full(100, np.nan))
     result = compare([found], "served", "incumbent", CLASSES)
     assert (result.outcome, result.difference, result.labels) == ("unclear", 0, 60)
+
+
+def test_with_a_clean_class_detection_decides_unless_false_alarms_differ_by_much():
+    truth = np.repeat([0, 1, 2], [9000, 500, 500])
+    baseline = np.where(np.arange(10_000) >= 9900, 0, truth)
+
+    def outcome(arm, limit=0.01):
+        found = evidence(
+            {"arm": arm, "supervised": baseline}, truth, np.arange(10_000), np.full(10_000, np.nan)
+        )
+        return compare([found], "arm", "supervised", CLASSES, limit)
+
+    confused = outcome(np.where(baseline > 0, 3 - baseline, 0))
+    assert (confused.outcome, confused.in_points) == ("unclear", "the same verdicts")
+    keener = np.where(np.arange(10_000) < 200, 1, truth)
+    assert outcome(keener, limit=0.05).outcome == "better"
+    assert outcome(keener).outcome == "worse"
+    assert outcome(keener).false_alarms == pytest.approx(200 / 9000, rel=0.02)
+    assert outcome(keener).difference == pytest.approx(0.1, rel=0.06)

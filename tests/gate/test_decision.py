@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from driftgate.card import Check
 from driftgate.gate import vetoes
 from driftgate.gate.decision import Record, rule, with_holds
-from driftgate.gate.false_alarms import CleanScores, rows_to_certify, set_threshold
+from driftgate.gate.false_alarms import THRESHOLDS, Scores, describe_threshold, set_threshold
 from driftgate.gate.label_leaks import leaking_features
 from driftgate.records import Classes, Comparison
 
@@ -12,8 +13,13 @@ CLASSES = Classes(("clean", "malware"), "clean")
 ARMS = ("supervised", "pseudo-label", "pi-model")
 
 
-def record(baseline="unclear", live="unclear", incumbent="unclear"):
-    outcomes = {"supervised": baseline, "served": live, "incumbent": incumbent}
+def record(baseline="unclear", live="unclear", incumbent="unclear", default=None):
+    outcomes = {
+        "supervised": baseline,
+        "served": live,
+        "incumbent": incumbent,
+        "default": default or baseline,
+    }
     return Record(*(Comparison("arm", name, outcome, 0, 0, 0, 9, 3) for name, outcome in outcomes.items()))
 
 
@@ -37,6 +43,7 @@ def ruling(records=(), holds=(), **results):
         ({}, ("pseudo-label", "promoted")),
         ({"records": {"pi-model": record("better")}}, ("pi-model", "promoted")),
         ({"records": {"pi-model": record("better")}, "failed": ["pi-model"]}, ("pseudo-label", "promoted")),
+        ({"records": {"pi-model": record("better", default="unclear")}}, ("pseudo-label", "promoted")),
         ({"records": {"pseudo-label": record("worse")}}, ("supervised", "promoted")),
         ({"failed": ["pseudo-label"]}, ("supervised", "promoted")),
         ({"doubted": ["pseudo-label"]}, ("supervised", "promoted")),
@@ -57,20 +64,30 @@ def test_the_ruling(situation, expected):
     assert ruling(**situation) == expected
 
 
-def threshold_for(clean, malicious, learned=(), **more):
-    return set_threshold(CleanScores(clean, np.ones(len(clean)), np.array(learned)), malicious, 0.01, **more)
+def threshold_for(clean, malicious, learned=(), limit=0.01, traffic=None, **more):
+    scores = Scores(clean, np.ones(len(clean)), np.array(learned), malicious, traffic)
+    return describe_threshold(scores, set_threshold(scores, limit, **more), limit)
 
 
-def test_rows_needed_to_certify_a_rate():
-    assert (rows_to_certify(0.01), rows_to_certify(0.001)) == (299, 2995)
+@pytest.mark.parametrize("limit", [0.001, 0.003, 0.03])
+def test_the_threshold_follows_the_estimates_both_ways_and_states_its_cost(limit):
+    rng = np.random.default_rng(0)
+    clean, malicious = expit(rng.normal(-4, 1.7, 100_000)), expit(rng.normal(3, 1.7, 10_000))
+    traffic = np.array([(rows > THRESHOLDS[:, None]).sum(axis=1) for rows in (clean, malicious)])
+    found = threshold_for(np.zeros(0), malicious[:0], limit=limit, traffic=traffic)
+    assert (clean > found.threshold).mean() == pytest.approx(limit, rel=0.15)
+    assert (found.threshold < 0.5) == (limit > 0.01)
+    assert found.cost == pytest.approx(
+        (malicious > 0.5).mean() - (malicious > found.threshold).mean(), abs=0.005
+    )
 
 
-def test_the_threshold_rises_to_meet_the_limit_and_never_falls():
+def test_the_threshold_rises_to_meet_the_default_limit_and_stays_at_a_half_below_it():
     scores = np.linspace(0, 0.8, 1000)
     raised = threshold_for(scores, np.linspace(0.6, 1, 99))
     assert (scores > raised.threshold).mean() == pytest.approx(0.01, abs=0.001)
     calm = threshold_for(scores / 10, scores)
-    assert (calm.threshold, calm.more_needed) == (0.5, 0)
+    assert calm.threshold == 0.5
     assert calm.certified == pytest.approx(0.003, abs=1e-4)
 
 
@@ -79,12 +96,11 @@ def test_malware_that_is_labeled_clean_does_not_blind_the_model():
     malicious, mislabeled = rng.beta(20, 1, 500), rng.beta(20, 1, 50)
     found = threshold_for(np.append(rng.beta(1, 20, 950), mislabeled), malicious)
     assert (malicious > found.threshold).mean() > 0.9
-    assert (found.certified > 0.01, found.more_needed) == (True, None)
+    assert found.over_limit > 0.01
 
 
 def test_one_false_alarm_among_a_few_rows_moves_nothing():
     assert threshold_for(np.append(np.zeros(30), 0.9), np.ones(9)).threshold == 0.5
-    assert threshold_for(np.zeros(100), np.ones(9)).more_needed == 199
     assert threshold_for(np.zeros(0), np.ones(9)).certified is None
 
 

@@ -49,6 +49,7 @@ class Synthetic:
             is_initial=np.zeros(count, bool),
             digests=np.arange(count),
             is_reported=np.zeros(count, bool),
+            errors=np.full(count, 0.5),
         )
         return TrainingSet(
             tuple(f"f{index}" for index in range(features.shape[1])),

@@ -9,7 +9,9 @@ def test_a_rare_class_and_old_rows_outlast_years_of_new_labels():
     for period in range(1, 200):
         classes, periods = np.append(classes, rng.random(100) < 0.1), np.append(periods, [period] * 100)
         digests = np.append(digests, rng.integers(2**62, size=100))
-        kept = choose_memory(classes, period - periods, digests, np.ones(len(classes)), 1000)
+        kept = choose_memory(
+            classes, period - periods, digests, np.ones(len(classes)), np.zeros(len(classes)), 1000
+        )
         classes, periods, digests = classes[kept], periods[kept], digests[kept]
     assert len(classes) == 1000
     assert (classes == 2).sum() == 5
@@ -23,7 +25,7 @@ def test_needless_copies_go_first_then_the_least_trusted():
     trust = np.array([1, 1, 1, 1, 1, 0.4, 1])
 
     def kept(limit):
-        return digests[choose_memory(classes, np.zeros(7, int), digests, trust, limit)].tolist()
+        return digests[choose_memory(classes, np.zeros(7, int), digests, trust, np.zeros(7), limit)].tolist()
 
     assert kept(7) == digests.tolist()
     assert kept(5) == [1, 2, 2, 3, 4]

@@ -118,7 +118,6 @@ def test_only_bulk_labels_are_held_out_and_for_good(trained):
     held_out = set(second.keys[second.is_held_out])
     assert 70 < len(held_out) < 130
     assert held_out == set(third.keys[third.is_held_out])
-    assert "more clean labels" in status(trained).false_alarms
 
 
 def test_the_memory_of_labels_is_bounded(trained):

@@ -10,6 +10,7 @@ import typer
 from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command, group
 from driftgate.cli.output import note, show_table
 from driftgate.cli.terminal import show_page
+from driftgate.estimate import Estimate
 from driftgate.phrases import counted
 from driftgate.reports.wording import UNDEFINED, number, percent, some_names
 
@@ -29,14 +30,15 @@ def list_reports(call: Call) -> None:
 
     found = list_reports(call.stream())
     listed = [{"alarm": bool(summary.alarms), **vars(summary)} for summary in found]
-    headers = ("period", "rows", "labels", "version", "errors", "flagged", "moved", "alarm")
+    quality = "F1" if any(each.estimate and each.estimate.has_clean for each in found) else "accuracy"
+    headers = ("period", "rows", "labels", "version", quality, "flagged", "moved", "alarm")
     rows = (
         (
             each.period,
             f"{each.rows:,}",
             f"{each.labels:,}",
             each.version or UNDEFINED,
-            number(each.errors),
+            _headline(each.estimate),
             percent(each.flagged),
             number(each.moved),
             ", ".join(each.alarms),
@@ -45,6 +47,12 @@ def list_reports(call: Call) -> None:
     )
     call.answer(listed, lambda: show_table(headers, rows, NO_REPORT, numbers=True))
     _note_if_behind(call)
+
+
+def _headline(estimate: Estimate | None) -> str:
+    if not (estimate and (found := estimate.headline)):
+        return UNDEFINED
+    return percent(found.value) + found.bounds() + (", provisional" if estimate.is_provisional else "")
 
 
 @dataclass(frozen=True)

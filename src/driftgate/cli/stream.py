@@ -10,6 +10,7 @@ from driftgate.cli.output import plain, say, show_fields
 from driftgate.cli.terminal import show_blocks
 from driftgate.periods import PeriodUnit
 from driftgate.phrases import counted
+from driftgate.records import BASELINE, FROZEN
 from driftgate.reports.wording import MOST_NAMES, some_names
 
 if TYPE_CHECKING:
@@ -88,6 +89,27 @@ def _cycle_in_words(result: "CycleResult", trial: "Rollout | None") -> str:
     return "\n  ".join([heading, *result.reasons])
 
 
+def _quality(found: "Status") -> str | None:
+    if not (estimate := found.estimate):
+        return (
+            "There is no estimate until a period that a version has scored gets labels."
+            if found.stable
+            else None
+        )
+    from driftgate.reports.wording import model_name
+
+    others = [
+        f"the {model_name(model)} was {rates.headline.value:.1%}"
+        for model in (BASELINE, FROZEN)
+        if (rates := estimate.others.get(model)) and rates.headline
+    ]
+    if not (estimate.headline and others):
+        return estimate.in_words
+    name = "F1" if estimate.has_clean else "accuracy"
+    beside = ", and that of ".join(others)
+    return f"{estimate.in_words}\nIts {name} was {estimate.headline.in_words(1)}. That of {beside}."
+
+
 def _show_status(found: "Status") -> None:
     span = f", {found.first_period} to {found.last_period}" if found.periods else ""
     names = [f"{name} (clean)" if name == found.clean_class != "clean" else name for name in found.classes]
@@ -100,6 +122,7 @@ def _show_status(found: "Status") -> None:
     ]
     show_fields(
         {
+            "Quality": _quality(found),
             "Stream": f"{found.stream}: {counted(found.periods, found.period_unit)}{span}",
             "Samples": f"{found.samples:,}, of which {found.labeled:,} labeled; {counted(found.features, 'feature')}",
             "Protected": f"{found.protected:,} clean samples" if found.protected else None,
@@ -107,7 +130,7 @@ def _show_status(found: "Status") -> None:
             "Live": f"version {found.stable} ({found.stable_arm})" if found.stable else "no version yet",
             "Canary": found.canary and f"version {found.canary}. {canary_outlook(found.canary_due_at)}",
             "Queued": found.queued and f"version {found.queued}, next on canary",
-            "False alarms": found.false_alarms,
+            "Threshold": found.false_alarms,
             "Paused": found.paused
             and f"by {found.paused.actor}: {found.paused.reason}. Nothing is promoted until `driftgate models resume`.",
             "Silent": f"No samples have come since {plain(found.last_samples_at)}."

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from driftgate.drift.report import FEWEST_ROWS, Group, Performance, Signal, Summary, Traffic
+from driftgate.estimate import Estimate
 from driftgate.records import BASELINE, SERVED, Comparison
 
 FLOORS: dict[Signal, float] = {
+    "fall": 0.035,
+    "false alarms": 0.0001,
     "errors": 0.03,
     "worse": 0.001,
     "outbreak": 0.005,
@@ -16,6 +19,7 @@ FLOORS: dict[Signal, float] = {
     "features": 0.3,
 }
 MEMORY = 12
+FALL_PERIODS = 3
 USUAL = 0.75
 """The quantile of the last MEMORY periods that counts as usual. A few odd ones do not raise it."""
 UNUSUAL = 2
@@ -35,7 +39,7 @@ def measure(
         usual = [past.overconfidence for past in earlier if past.overconfidence is not None][-MEMORY:]
         signals["errors"] = max(0.0, performance.excess_errors - max(0.0, float(np.median(usual or [0]))))
         baseline = against_baseline(performance)
-        signals["worse"] = -baseline.difference if baseline and baseline.outcome == "worse" else 0.0
+        signals["worse"] = _deficit(baseline) if baseline and baseline.outcome == "worse" else 0.0
     if shift := traffic.since_previous or traffic.since_learned:
         signals["features"] = shift.strength
     if shift or flood(traffic):
@@ -44,6 +48,41 @@ def measure(
         signals["mix"] = predictions.mix_shift
         signals["confidence"] = predictions.confidence_drop
     return signals
+
+
+def measure_estimate(
+    estimate: Estimate | None, earlier: Sequence[Summary], limit: float
+) -> dict[Signal, float]:
+    signals: dict[Signal, float] = {}
+    if not (estimate and estimate.labels and estimate.rows >= FEWEST_ROWS):
+        return signals
+    if (now := estimate.headline) and (usual := usual_quality(earlier)):
+        # A small period's figure swings by chance, even where it is counted exactly.
+        rows = estimate.rows * (1 if estimate.malicious is None else estimate.malicious)
+        noise = np.hypot(now.high - now.value, 2 * np.sqrt(usual * (1 - usual) / max(rows, 1)))
+        is_clear = usual - now.value > noise * (
+            1.5 if estimate.is_provisional else 0.6 + 0.4 * estimate.labels / estimate.rows
+        )
+        signals["fall"] = usual - now.value if is_clear else 0.0
+    if estimate.false_alarms:
+        least = estimate.false_alarms.low - 2 * np.sqrt(limit / estimate.rows)
+        signals["false alarms"] = max(0.0, float(least) - limit)
+    return signals
+
+
+def usual_quality(earlier: Sequence[Summary]) -> float | None:
+    """The mean F1, or accuracy, of the last periods that had labels."""
+    known = [
+        each.estimate.headline
+        for each in earlier
+        if each.estimate and each.estimate.labels and each.rows >= FEWEST_ROWS
+    ]
+    values = [each.value for each in known if each][-FALL_PERIODS:]
+    return float(np.mean(values)) if values else None
+
+
+def _deficit(comparison: Comparison) -> float:
+    return max(-comparison.difference, comparison.false_alarms or 0)
 
 
 def against_baseline(performance: Performance) -> Comparison | None:
@@ -70,7 +109,10 @@ def ringing(now: Mapping[Signal, float], earlier: Sequence[Mapping[Signal, float
         signal
         for signal, floor in FLOORS.items()
         if signal in now
-        and _is_news(now[signal], [past[signal] for past in earlier if signal in past], floor)
+        # A fall is measured against the last periods already, so each one is news.
+        and _is_news(
+            now[signal], [past[signal] for past in earlier if signal in past and signal != "fall"], floor
+        )
     ]
 
 

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from driftgate.estimate import Estimate
 from driftgate.metrics import Quality
 from driftgate.phrases import quoted
 from driftgate.records import Comparison, Integers
 
 Kind = Literal["binary", "count", "continuous"]
-Signal = Literal["extractor", "errors", "worse", "outbreak", "mix", "confidence", "features"]
+Signal = Literal[
+    "extractor", "fall", "false alarms", "errors", "worse", "outbreak", "mix", "confidence", "features"
+]
 Ids = Callable[[Integers], tuple[str, ...]]
 """Looks up the ids of a few rows, by position."""
 
@@ -291,6 +294,9 @@ class Report:
     action: str
     worse_slices: tuple[WorseSlice, ...] = ()
     families: Families = Families()
+    estimate: Estimate | None = None
+    over_limit: str | None = None
+    """That false alarms are above the limit, and why."""
 
     @property
     def drifted_features(self) -> tuple[str, ...]:
@@ -319,6 +325,7 @@ class Report:
             alarms=tuple(finding.signal for finding in self.alarms),
             verdict=self.verdict,
             overconfidence=performance.overconfidence if performance else None,
+            estimate=self.estimate,
         )
 
 
@@ -342,3 +349,4 @@ class Summary:
     alarms: tuple[Signal, ...]
     verdict: str
     overconfidence: float | None = None
+    estimate: Estimate | None = None

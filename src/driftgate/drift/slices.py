@@ -12,6 +12,7 @@ from scipy.stats import false_discovery_control, hypergeom
 from driftgate.drift.evaluation import Figures, error_kinds
 from driftgate.drift.report import Families, WorseSlice
 from driftgate.errors import InputError
+from driftgate.estimate import Rates
 from driftgate.phrases import listed, quoted
 from driftgate.records import Integers, Mask
 
@@ -65,6 +66,8 @@ class PeriodSlice:
     unfamiliar: float
     on_labels: Figures
     """Of its labeled rows alone, however they were chosen."""
+    estimate: Rates | None = None
+    """Of all its rows, for the largest slices of a period that has an estimate."""
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,76 @@
 """The first two lines of a report: how things stand, and what to do next."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from driftgate.card import FalseAlarms
 from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
 from driftgate.drift.report import FEWEST_ROWS, Finding, Performance, RisenString, Signal, Traffic
+from driftgate.estimate import Estimate
 from driftgate.phrases import counted, quoted
 
 QUEUE = "`driftgate labels queue`"
+CLEARLY_OVER = 1.5
 
 
-def explain_alarm(signal: Signal, traffic: Traffic, performance: Performance | None) -> Finding:
-    if performance and signal in ("errors", "worse"):
-        return _errors(performance) if signal == "errors" else _worse(performance)
+@dataclass(frozen=True)
+class Observed:
+    traffic: Traffic
+    performance: Performance | None = None
+    estimate: Estimate | None = None
+    usual: float | None = None
+    """The F1, or accuracy, of the periods before."""
+    over_limit: Finding | None = None
+
+
+def explain_alarm(signal: Signal, seen: Observed) -> Finding:
+    if signal == "false alarms" and seen.over_limit:
+        return seen.over_limit
+    if signal == "fall":
+        return _fall(seen)
+    if seen.performance and signal in ("errors", "worse"):
+        return _errors(seen.performance) if signal == "errors" else _worse(seen.performance)
     return {"outbreak": _outbreak, "mix": _mix, "confidence": _confidence, "features": _features}[signal](
-        traffic
+        seen.traffic
     )
 
 
-def conclude(traffic: Traffic, performance: Performance | None, alarms: Sequence[Finding]) -> tuple[str, str]:
+def over_limit(
+    estimate: Estimate | None, limit: float, set_by: FalseAlarms | None, is_fixed: bool
+) -> Finding | None:
+    """set_by: how the version that served the period got its threshold"""
+    rate = estimate and estimate.false_alarms
+    if not (estimate and estimate.labels and rate and set_by) or estimate.rows < FEWEST_ROWS:
+        return None
+    if rate.low <= limit and (rate.value <= CLEARLY_OVER * limit or rate.value * estimate.rows < 2):
+        return None
+    what = f"False alarms are {'' if rate.low > limit else 'probably '}above the limit of {100 * limit:g}%"
+    action = f"Label more samples from {QUEUE}, which teaches the model the clean samples that it flags."
+    if is_fixed:
+        why, action = (
+            "the setting `threshold` fixes the threshold",
+            "Raise `threshold`, or remove the setting.",
+        )
+    elif set_by.over_limit or (set_by.expected or 0) > limit:
+        why = f"a threshold above {set_by.threshold:.3g} would have missed too much malware"
+    else:
+        why = f"the threshold of {set_by.threshold:.3g} was set on earlier samples, which gave fewer"
+        action += " The next thresholds take this period into account."
+    return Finding("false alarms", f"{what}, because {why}.", action)
+
+
+def conclude(seen: Observed, alarms: Sequence[Finding]) -> tuple[str, str]:
     """-> the verdict and the next action"""
-    verdict, action = (alarms[0].what, alarms[0].action) if alarms else _without_alarm(traffic, performance)
-    if (new := _new_strings(traffic)) and new[0].in_words not in verdict:
+    findings = [
+        *alarms[:1],
+        *([seen.over_limit] if seen.over_limit and seen.over_limit not in alarms[:1] else []),
+    ]
+    verdict, action = (
+        (" ".join(each.what for each in findings), findings[0].action) if findings else _calm(seen)
+    )
+    if seen.estimate and seen.traffic.rows >= FEWEST_ROWS:
+        verdict = f"{seen.estimate.in_words} {verdict}"
+    if (new := _new_strings(seen.traffic)) and new[0].in_words not in verdict:
         verdict += _naming(new)
         if action.startswith("Nothing needs attention"):
             action = f"Check what brought {quoted(new[0].name)}, and label a few of the samples that have it."
@@ -36,7 +86,8 @@ def _naming(new: Sequence[RisenString]) -> str:
     return f" The string {', and '.join(each.in_words for each in new)} of the distinct rows." if new else ""
 
 
-def _without_alarm(traffic: Traffic, performance: Performance | None) -> tuple[str, str]:
+def _calm(seen: Observed) -> tuple[str, str]:
+    traffic, performance = seen.traffic, seen.performance
     if traffic.rows < FEWEST_ROWS:
         return (
             f"Too little data to judge: {counted(traffic.rows, 'row')}.",
@@ -46,15 +97,19 @@ def _without_alarm(traffic: Traffic, performance: Performance | None) -> tuple[s
     if not traffic.predictions:
         return f"No model was live when these rows came. {change}", "Nothing to do for this period."
     if not performance:
-        return f"No labels yet, so the live model is unchecked. {change}", f"Label some rows from {QUEUE}."
-    record = f"wrong on {performance.errors:,} of {counted(performance.labels, 'label')}"
+        unchecked = "" if seen.estimate else "No labels yet, so the live model is unchecked. "
+        return f"{unchecked}{change}", f"Label some rows from {QUEUE}."
     if performance.excess_errors >= FLOORS["errors"]:
-        verdict = f"As lately, the live model errs more than it expects: {record}. {change}"
+        verdict = f"As in the last periods, it is wrong more often than its confidence suggests. {change}"
         return verdict, f"Give it more labels from {QUEUE}, and check their source for mistakes."
     if (comparison := against_baseline(performance)) and comparison.outcome == "worse":
         return f"{_worse(performance).what} {change}", _worse(performance).action
-    expected = f"{performance.expected_errors:,.0f} would be expected from its confidence"
-    verdict = f"No sign that the live model has got worse: it was {record}, and {expected}. {change}"
+    if not seen.estimate:
+        return (
+            f"There are too few labels to estimate how good the model was. {change}",
+            f"Label more rows from {QUEUE}.",
+        )
+    verdict = change
     if traffic.groups:
         return verdict, "When there is time, label an example from each group of unfamiliar samples."
     return verdict, "Nothing needs attention. Keep labelling from the queue."
@@ -73,6 +128,16 @@ def _change(traffic: Traffic) -> str:
     return f"{moved} slightly {since}." if is_slight else f"{moved} {since}, which lately is nothing new."
 
 
+def _fall(seen: Observed) -> Finding:
+    assert seen.estimate and seen.estimate.headline and seen.usual
+    name, now = "F1" if seen.estimate.has_clean else "accuracy", seen.estimate.headline
+    return Finding(
+        "fall",
+        f"The live model's {name} fell to {now.about()}, from {seen.usual:.0%} in the periods before.",
+        f"Check that the period's labels are right. If they are, label more from {QUEUE} and run `driftgate update`.",
+    )
+
+
 def _errors(performance: Performance) -> Finding:
     return Finding(
         "errors",
@@ -87,8 +152,8 @@ def _worse(performance: Performance) -> Finding:
     assert comparison
     return Finding(
         "worse",
-        f"The live model is {-comparison.difference * 100:.1f} points less accurate than the supervised "
-        f"baseline, on {counted(comparison.labels, 'label')}.",
+        f"The live model did worse than the supervised baseline on {counted(comparison.labels, 'label')}: "
+        f"{comparison.in_points}.",
         "Run `driftgate update`, which turns to the better arm.",
     )
 

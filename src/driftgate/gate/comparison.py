@@ -9,44 +9,64 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from driftgate.card import DEFAULT_FALSE_ALARM_LIMIT
 from driftgate.gate.evidence import Evidence
 from driftgate.gate.intervals import mean_bounds
-from driftgate.metrics import verdicts
-from driftgate.records import ABSENT, INCUMBENT, Classes, Comparison, Floats, Integers, Outcome
+from driftgate.metrics import GREY, true_verdicts, verdicts
+from driftgate.records import ABSENT, Classes, Comparison, Floats, Outcome
 
 TAIL = 0.025
 
 
-def compare(periods: Sequence[Evidence], model: str, against: str, classes: Classes) -> Comparison:
-    rows = labels = disagreements = 0
-    gains, weights, is_deliberate = [np.zeros(0)], [np.zeros(0)], [np.zeros(0, bool)]
+def compare(
+    periods: Sequence[Evidence],
+    model: str,
+    against: str,
+    classes: Classes,
+    limit: float = DEFAULT_FALSE_ALARM_LIMIT,
+) -> Comparison:
+    """With a clean class it compares detection, each model at the threshold that it got for the false-alarm limit.
+
+    If their false alarms differ by over half the limit all the same, the one with fewer errors in all is better.
+    """
+    rows = labels = only_ours = only_theirs = both_flag = disagreements = 0
+    gains, weights, is_fair = [np.zeros(0)], [np.zeros(0)], [np.zeros(0, bool)]
     for evidence in periods:
         if not (len(evidence.truth) and model in evidence.predictions and against in evidence.predictions):
             continue
-        ours, theirs, truth = evidence.predictions[model], evidence.predictions[against], evidence.truth
-        both = (ours != ABSENT) & (theirs != ABSENT)
-        if INCUMBENT in (model, against):
-            # An existing product may name families differently or not at all, so only flagging is compared.
-            ours, theirs, truth = (verdicts(each, classes) for each in (ours, theirs, truth))
-        differ = both & (ours != theirs)
+        both = (evidence.predictions[model] != ABSENT) & (evidence.predictions[against] != ABSENT)
+        ours, theirs = (verdicts(evidence.predictions[each], classes) for each in (model, against))
+        truth, differ = true_verdicts(evidence.truth, classes), both & (ours != theirs)
+        differ[evidence.labeled[truth == GREY]] = False
         rows, labels = rows + int(both.sum()), labels + int(both[evidence.labeled].sum())
         disagreements += int(differ.sum())
+        only_ours, only_theirs = (
+            only_ours + int((differ & (ours == 1)).sum()),
+            only_theirs + int((differ & (theirs == 1)).sum()),
+        )
+        both_flag += int((both & (ours == 1) & (theirs == 1)).sum())
         telling = differ[evidence.labeled]
-        gains.append(_gains(ours[evidence.labeled], theirs[evidence.labeled], truth)[telling])
+        gains.append(((ours[evidence.labeled] == truth) * 1.0 - (theirs[evidence.labeled] == truth))[telling])
         weights.append(evidence.weights[telling])
-        is_deliberate.append(~evidence.is_fair[telling])
-    gain, weight, deliberate = np.concatenate(gains), np.concatenate(weights), np.concatenate(is_deliberate)
+        is_fair.append(evidence.is_fair[telling])
     if not labels:
         return Comparison(model, against, "unclear", 0, -1, 1, 0, 0)
-    picked = _total_gain(gain[deliberate], weight[deliberate], int(deliberate.sum()))
-    rest = _total_gain(gain[~deliberate], weight[~deliberate], disagreements - int(deliberate.sum()))
-    difference, low, high = ((picked + rest) / rows).tolist()
-    outcome: Outcome = "better" if low > 0 else "worse" if high < 0 else "unclear"
-    return Comparison(model, against, outcome, difference, low, high, labels, len(gain))
+    gain, weight, fair = np.concatenate(gains), np.concatenate(weights), np.concatenate(is_fair)
+    named = int((~fair).sum())
+    right = _total_gain(gain[~fair], weight[~fair], named) + _total_gain(
+        gain[fair], weight[fair], disagreements - named
+    )
+    if not classes.malicious:
+        difference, low, high = (right / rows).tolist()
+        return Comparison(model, against, _outcome(right), difference, low, high, labels, len(gain))
 
-
-def _gains(ours: Integers, theirs: Integers, truth: Integers) -> Floats:
-    return np.asarray((ours == truth).astype(np.float64) - (theirs == truth))
+    # Each further flag is a catch or a false alarm, so the gain in right verdicts settles both.
+    more_flagged = only_ours - only_theirs
+    catches, malware = (right + more_flagged) / 2, both_flag + disagreements / 2
+    false_alarms = float(more_flagged - catches[0]) / max(rows - malware, 1)
+    outcome = _outcome(catches if abs(false_alarms) <= limit / 2 else right)
+    difference, low, high = (catches / max(malware, 1)).clip(-1, 1).tolist()
+    return Comparison(model, against, outcome, difference, low, high, labels, len(gain), false_alarms)
 
 
 def _total_gain(gains: Floats, weights: Floats, rows: int) -> Floats:
@@ -54,3 +74,7 @@ def _total_gain(gains: Floats, weights: Floats, rows: int) -> Floats:
     low, high = mean_bounds((gains + 1) / 2, weights, TAIL)
     mean = np.average(gains, weights=weights) if len(gains) else 0
     return np.array([rows * share for share in (mean, 2 * low - 1, 2 * high - 1)])
+
+
+def _outcome(gain: Floats) -> Outcome:
+    return "better" if gain[1] > 0 else "worse" if gain[2] < 0 else "unclear"

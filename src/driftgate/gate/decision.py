@@ -16,6 +16,7 @@ class Record:
     against_live: Comparison
     """Only from periods in which the arm was newer than the version that is live now."""
     against_incumbent: Comparison
+    against_default: Comparison
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,18 @@ def rule(
     *,
     has_new_labels: bool = False,
 ) -> Ruling:
-    """An arm shown to be better goes first, then the default arm, then the baseline.
+    """An arm shown to beat both the baseline and the default arm goes first, then that one, then the baseline.
 
     The first that passes every check is promoted. Failing that, the first that fails none is held. Only arms in
     `records` compete, and each is examined only when its turn comes.
     """
-    better = [arm for arm, record in records.items() if record.against_baseline.outcome == "better"]
-    better.sort(key=lambda arm: -records[arm].against_baseline.low)
+    better = [
+        arm
+        for arm, record in records.items()
+        if record.against_baseline.outcome == "better"
+        and (arm == default_arm or record.against_default.outcome == "better")
+    ]
+    better.sort(key=lambda arm: (arm == default_arm, -records[arm].against_baseline.low))
     rulings: list[Ruling] = []
     for arm in (arm for arm in dict.fromkeys([*better, default_arm, BASELINE]) if arm in records):
         checks = [*examine(arm), *_check_record(records[arm])]
@@ -78,10 +84,7 @@ def with_holds(ruling: Ruling, holds: Sequence[str]) -> Ruling:
 def in_words(comparison: Comparison) -> str:
     relation = {"better": "better than", "worse": "worse than", "unclear": "not clearly different from"}
     other = "the baseline" if comparison.against == BASELINE else f"the {comparison.against} model"
-    return (
-        f"{relation[comparison.outcome]} that of {other}: {100 * comparison.difference:+.2f} points of accuracy "
-        f"(95% interval {100 * comparison.low:+.2f} to {100 * comparison.high:+.2f}, {comparison.labels:,} labels)"
-    )
+    return f"{relation[comparison.outcome]} that of {other} on {comparison.labels:,} labels: {comparison.in_points}"
 
 
 def _check_record(record: Record) -> list[Check]:

@@ -11,14 +11,10 @@ from driftgate.records import Mask, Matrix
 
 SAMPLES = 60
 TRIES = 3
+DEFAULT_LIMIT, MOST_RISE = 0.3, 0.2
 
 Disguise = Callable[[Matrix, Matrix], Matrix]
 """Malicious rows, and a clean row for each -> the rows in disguise. All are [rows, features]."""
-
-
-def with_clean_features(rows: Matrix, clean: Matrix) -> Matrix:
-    """For features that are 0 or 1, the union of the two rows."""
-    return np.fmax(rows, clean)
 
 
 def measure_evasion(
@@ -37,12 +33,18 @@ def measure_evasion(
     ]
 
 
-def check_evasion(found: Evasion, live: Evasion | None, limit: float) -> Check:
-    """Fails only where the share that escapes is shown to be above the limit."""
-    text = (
-        f"{found.escaped} of {found.caught} malicious samples that it catches escape with {found.disguise} "
-        f"(`evasion_limit` is {limit:g})."
-    )
-    fails = share_bounds(found.escaped, found.caught)[0] > limit
+def check_evasion(found: Evasion, live: Evasion | None, limit: float | None) -> Check:
+    """Fails only where the share that escapes is shown to be above the limit.
+
+    With no limit set, it must also be well above the live version's, or a stream that cannot be hardened would
+    never get an update.
+    """
     share, live_share = found.escaped / found.caught, live.escaped / live.caught if live else None
+    text = f"{found.escaped} of {found.caught} malicious samples that it catches escape with {found.disguise}"
+    if limit is None:
+        limit = 1 if live_share is None else max(DEFAULT_LIMIT, live_share + MOST_RISE)
+        text += f", and {live.escaped} of {live.caught} escape the live version." if live else "."
+    else:
+        text += f" (`evasion_limit` is {limit:g})."
+    fails = share_bounds(found.escaped, found.caught)[0] > limit
     return veto(f"escapes with {found.disguise}", fails, share, live_share, text)

@@ -82,6 +82,8 @@ class Evidence:
     """[labels], how each was chosen"""
     weights: Floats
     """[labels], how many of the period's rows each label stands for"""
+    is_set_aside: "Mask | None" = None
+    """[labels], whether the gate found it to be wrong"""
 
     @property
     def is_fair(self) -> Mask:

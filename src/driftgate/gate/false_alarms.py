@@ -1,96 +1,129 @@
-"""The false-alarm limit. It only ever raises the threshold: lowering one to spend the limit overshoots later."""
+"""The threshold that keeps the false-alarm limit, and what it costs."""
 
-import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from driftgate.card import FalseAlarms
+from driftgate.card import DEFAULT_FALSE_ALARM_LIMIT, FalseAlarms
 from driftgate.gate.intervals import mean_bounds, share_bounds
 from driftgate.metrics import effective_count
 from driftgate.records import Floats, Mask
 
-LOWEST_THRESHOLD = 0.5
-HIGHEST_THRESHOLD = 0.999
+EVEN_THRESHOLD = 0.5
+LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.1, 0.999
+THRESHOLDS = np.append(-1, expit(np.arange(-2.25, 7, 0.25)))
+"""Where a period's estimate counts the rows above a score. The first counts them all."""
 FEWEST_FALSE_ALARMS = 3
 WORTHWHILE = 2
 HARMLESS = 0.9
 LEARNED_SHARE = 0.7
 """On rows that it has learned, a model must keep to this share of the limit."""
-MOST_SHED = 0.025
-MOST_NEW_SHED = 0.2
+MOST_SHED, MOST_SHED_WHEN_STRICT = 0.025, 0.05
+MOST_REPORTS_SHED = 0.2
 
 
 @dataclass(frozen=True)
-class CleanScores:
-    """Fairly sampled clean rows. A score is the summed probability of the malicious classes."""
+class Scores:
+    """A score is the summed probability of the malicious classes."""
 
     unseen: Floats
-    """[rows] that the model that scored them had not learned: held-out labels, and random picks when they came"""
+    """[fair clean rows] that the model that scored them had not learned: held-out labels, and random picks"""
     weights: Floats
     """[unseen rows]"""
     learned: Floats
-    """[rows] that this model has learned, which flatter it"""
+    """[fair clean rows] that this model has learned, which flatter it"""
+    malicious: Floats
+    """[fair malicious rows]"""
+    traffic: "Floats | None" = None
+    """[2, THRESHOLDS]: the clean and the malicious rows of recent periods that, in hindsight, scored above each"""
 
 
-def set_threshold(
-    clean: CleanScores, malicious: Floats, limit: float, ceiling: float = HIGHEST_THRESHOLD
-) -> FalseAlarms:
-    """The lowest threshold that keeps the limit, or as near to it as the ceiling allows. malicious: [rows]"""
-    scores, weights, each = clean.unseen, clean.weights, np.ones(len(clean.learned))
-    threshold = max(
-        _lowest_within(limit, scores, weights, malicious, ceiling),
-        _lowest_within(LEARNED_SHARE * limit, clean.learned, each, malicious, ceiling),
+def set_threshold(scores: Scores, limit: float, ceiling: float = HIGHEST_THRESHOLD) -> float:
+    """The lowest that keeps the limit by every measure, or as near to it as the ceiling allows.
+
+    Under the default limit, or a stricter one, it is never below a half. A looser limit says that false alarms are
+    cheaper, so it may then fall in proportion, once there is an estimate to show that the limit is kept.
+    """
+    floor, by_traffic = EVEN_THRESHOLD, []
+    if scores.traffic is not None:
+        floor = float(np.clip(EVEN_THRESHOLD * DEFAULT_FALSE_ALARM_LIMIT / limit, LOWEST_THRESHOLD, floor))
+        by_traffic = [_lowest_in_hindsight(limit, scores.traffic, floor, ceiling)]
+    each = np.ones(len(scores.learned))
+    return max(
+        _lowest_on_labels(limit, scores.unseen, scores.weights, scores.malicious, floor, ceiling),
+        _lowest_on_labels(LEARNED_SHARE * limit, scores.learned, each, scores.malicious, floor, ceiling),
+        *by_traffic,
     )
-    flagged, count = scores > threshold, effective_count(weights)
-    needed = rows_to_certify(limit, float(np.average(flagged, weights=weights)) if count else 0)
+
+
+def describe_threshold(scores: Scores, threshold: float, limit: float) -> FalseAlarms:
+    samples = (scores.unseen, scores.weights), (scores.learned, np.ones(len(scores.learned)))
     over_limit = [
-        float(np.average(rows > threshold, weights=weight))
-        for rows, weight in ((scores, weights), (clean.learned, each))
-        if _is_clearly_above(limit, rows > threshold, weight)
+        float(np.average(rows > threshold, weights=weights))
+        for rows, weights in samples
+        if _is_clearly_above(limit, rows > threshold, weights)
     ]
+    expected = cost = None
+    if scores.traffic is not None:
+        false_alarms, catches = _shares(scores.traffic, np.array([threshold, EVEN_THRESHOLD])).tolist()
+        expected, cost = false_alarms[0], catches[1] - catches[0]
+    elif len(scores.malicious):
+        cost = float((scores.malicious > EVEN_THRESHOLD).mean() - (scores.malicious > threshold).mean())
     return FalseAlarms(
         threshold=threshold,
-        clean_rows=len(scores),
-        certified=mean_bounds(flagged, weights)[1] if count else None,
-        more_needed=None if math.isinf(needed) else max(0, math.ceil(needed - count)),
+        clean_rows=len(scores.unseen),
+        certified=mean_bounds(scores.unseen > threshold, scores.weights)[1] if len(scores.unseen) else None,
         over_limit=max(over_limit, default=None),
+        expected=expected,
+        cost=cost,
     )
 
 
-def threshold_ceiling(trusted: Floats, live_misses: int, slide: float, new: Floats) -> float:
-    """How far a threshold may rise before it, rather than the model, loses too much malware.
+def threshold_ceiling(
+    trusted: Floats, live_misses: int, slide: float, reported: Floats, limit: float
+) -> float:
+    """How far a threshold may rise in one version before it, rather than the model, loses too much malware.
 
-    trusted: [malware of the reference]; new: [malware that this cycle learned]. Both are scores.
+    trusted: [malware of the reference]; reported: [malware of new reports]. Both are scores.
     """
-    caught = new[new > LOWEST_THRESHOLD]
-    misses = live_misses + int(max(0.0, MOST_SHED - slide) * len(trusted))
-    first_kept = [*np.sort(trusted)[misses:][:1], *np.sort(caught)[int(MOST_NEW_SHED * len(caught)) :][:1]]
+    shed = MOST_SHED_WHEN_STRICT if limit < DEFAULT_FALSE_ALARM_LIMIT else max(0.0, MOST_SHED - slide)
+    caught = np.sort(reported[reported > EVEN_THRESHOLD])
+    first_kept = [
+        *np.sort(trusted)[live_misses + int(shed * len(trusted)) :][:1],
+        *caught[int(MOST_REPORTS_SHED * len(caught)) :][:1],
+    ]
     return float(min(HIGHEST_THRESHOLD, *first_kept, 1))
 
 
-def rows_to_certify(limit: float, rate: float = 0) -> float:
-    """The fewest clean rows whose upper bound is within the limit, if this share of them is flagged."""
-    counts = range(1, 10**8)
-    place = bisect_left(counts, True, key=lambda count: share_bounds(rate * count, count)[1] <= limit)
-    return counts[place] if place < len(counts) else math.inf
+def _shares(traffic: Floats, thresholds: Floats) -> Floats:
+    """-> [2, thresholds], the false-alarm rate and the detection rate"""
+    return np.array([np.interp(thresholds, THRESHOLDS[1:], rows[1:]) / max(rows[0], 1) for rows in traffic])
 
 
-def _lowest_within(limit: float, clean: Floats, weights: Floats, malicious: Floats, ceiling: float) -> float:
-    scores = np.minimum(np.unique(clean[clean > LOWEST_THRESHOLD]), HIGHEST_THRESHOLD).tolist()
-    steps = [
-        LOWEST_THRESHOLD,
-        *(score for score in scores if score < ceiling or ceiling == HIGHEST_THRESHOLD),
-    ]
-    is_plenty = effective_count(weights) >= rows_to_certify(limit)
+def _lowest_in_hindsight(limit: float, traffic: Floats, floor: float, ceiling: float) -> float:
+    steps = expit(np.arange(-2.2, 7, 0.05))
+    steps = np.append(floor, steps[(steps > floor) & (steps < ceiling)])
+    false_alarms, catches = _shares(traffic, steps)
+    count = int((false_alarms > limit).sum()) + 1
+    return _worthwhile(steps[:count], false_alarms[:count], catches[:count])
+
+
+def _lowest_on_labels(
+    limit: float, clean: Floats, weights: Floats, malicious: Floats, floor: float, ceiling: float
+) -> float:
+    scores = np.minimum(np.unique(clean[clean > floor]), HIGHEST_THRESHOLD)
+    steps = np.append(floor, scores[(scores < ceiling) | (ceiling == HIGHEST_THRESHOLD)])
+    could_certify = len(clean) and share_bounds(0, effective_count(weights))[1] <= limit
 
     def is_within_limit(threshold: float) -> bool:
-        if is_plenty:
+        if could_certify:
             return bool(np.average(clean > threshold, weights=weights) <= limit)
         return not _is_clearly_above(limit, clean > threshold, weights)
 
-    return _worthwhile(steps[: bisect_left(steps, True, key=is_within_limit) + 1], clean, weights, malicious)
+    steps = steps[: bisect_left(steps.tolist(), True, key=is_within_limit) + 1]
+    return _worthwhile(steps, (clean > steps[:, None]) @ weights, (malicious > steps[:, None]).sum(axis=1))
 
 
 def _is_clearly_above(limit: float, flagged: Mask, weights: Floats) -> bool:
@@ -98,17 +131,14 @@ def _is_clearly_above(limit: float, flagged: Mask, weights: Floats) -> bool:
     return bool(flagged.sum() >= FEWEST_FALSE_ALARMS and mean_bounds(flagged, weights)[0] > limit)
 
 
-def _worthwhile(steps: list[float], clean: Floats, weights: Floats, malicious: Floats) -> float:
-    """The last step, unless it sheds catches about as fast as false alarms.
+def _worthwhile(steps: Floats, false_alarms: Floats, catches: Floats) -> float:
+    """The last step, unless it sheds catches about as fast as false alarms. All are [steps].
 
     Then the false alarms are most likely malware with a wrong label, and chasing them would blind the model.
     """
-    caught = malicious[malicious > LOWEST_THRESHOLD]
-    if len(steps) == 1 or not len(caught):
-        return steps[-1]
-    false_alarms = np.array([weights[clean > step].sum() for step in steps])
-    alarms_kept = false_alarms / false_alarms[0]
-    catches_kept = np.array([(caught > step).mean() for step in steps])
+    if len(steps) == 1 or not catches[0]:
+        return float(steps[-1])
+    alarms_kept, catches_kept = false_alarms / false_alarms[0], catches / catches[0]
     if catches_kept[-1] > min(HARMLESS, WORTHWHILE * alarms_kept[-1]):
-        return steps[-1]
-    return steps[int(np.argmax(WORTHWHILE * catches_kept - alarms_kept))]
+        return float(steps[-1])
+    return float(steps[int(np.argmax(WORTHWHILE * catches_kept - alarms_kept))])

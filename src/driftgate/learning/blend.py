@@ -22,11 +22,13 @@ class Blend:
     tree_weight: float
     inverse_temperature: float
     """Calibrates the result"""
+    offsets: "Floats | float" = 0.0
+    """[classes], added to the log-probabilities"""
 
     def apply(self, networks: Floats, trees: "Floats | None") -> Floats:
         """Both [rows, classes] -> [rows, classes]"""
         mixed = networks if trees is None else (1 - self.tree_weight) * networks + self.tree_weight * trees
-        return np.asarray(softmax(self.inverse_temperature * np.log(mixed + FLOOR), axis=1))
+        return np.asarray(softmax(self.inverse_temperature * np.log(mixed + FLOOR) + self.offsets, axis=1))
 
 
 def no_losses() -> Floats:

@@ -44,7 +44,7 @@ class Model:
             parts = graph.add("Mul", mixed, 1 - blend.tree_weight), graph.add("Mul", voted, blend.tree_weight)
             mixed = graph.add("Add", *parts)
         logits = graph.add("Mul", graph.add("Log", graph.add("Add", mixed, FLOOR)), blend.inverse_temperature)
-        probabilities = graph.add("Softmax", logits, output=OUTPUTS[0])
+        probabilities = graph.add("Softmax", graph.add("Add", logits, blend.offsets), output=OUTPUTS[0])
         eligible = _eligible(graph, probabilities, self.classes, threshold)
         graph.add("ArgMax", eligible, output=OUTPUTS[1], axis=1, keepdims=0)
         offsets = graph.add("Sub", scaled, trunk.familiarity.mean)
@@ -133,12 +133,12 @@ def _networks(graph: _Graph, scaled: str, network: Network) -> str:
 
 
 def _eligible(graph: _Graph, probabilities: str, classes: Classes, threshold: float) -> str:
-    """The rule of `bundle.decide`: below the threshold, no malicious class can win."""
+    """The rule of `bundle.decide`: only a malicious class can win above the threshold, and none below it."""
     if not classes.malicious:
         return probabilities
     malicious = np.isin(np.arange(len(classes.names)), classes.malicious_indices)
     total = graph.add("MatMul", probabilities, malicious[:, None].astype(np.float32))
-    barred = graph.add("And", graph.add("LessOrEqual", total, float(threshold)), malicious)
+    barred = graph.add("Xor", graph.add("Greater", total, float(threshold)), malicious)
     return graph.add("Where", barred, -1.0, probabilities)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from driftgate.learning import blend
-from driftgate.learning.network.loop import Method, fit, fit_from_scratch
+from driftgate.learning.network.loop import Method, TrainingRows, fit, fit_from_scratch
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.network.steps import sampled, step_count
 from driftgate.learning.scaled_set import ScaledSet
-from driftgate.learning.teacher import Teacher
+from driftgate.learning.teacher import Teacher, reliability
 from driftgate.learning.trunk import Trunk
 from driftgate.recipe import Recipe
 from driftgate.records import Floats
@@ -32,7 +32,7 @@ class IncrementalSchedule:
         count = step_count(
             len(rows.examples.rows), recipe.trunk_steps if knows_classes else recipe.first_steps
         )
-        return fit(start, rows.data, sampled(count, rows.examples.chances, 0, recipe, rng), None, recipe, rng)
+        return fit(start, rows.data, sampled(count, rows.chances, 0, recipe, rng), None, recipe, rng)
 
     def blend_losses(self, rng: Generator) -> Floats:
         """Scores the parent's networks and trees on the labels that they have not seen."""
@@ -52,17 +52,24 @@ class IncrementalSchedule:
     def teacher(self, trunk: Trunk) -> Teacher:
         rows = self.rows
         predict = partial(rows.teacher_probabilities, trunk.network)
-        return Teacher(
-            predict, trunk.class_prior, rows.examples.classes, rows.training_set.classes.clean_index
-        )
+        classes, clean = rows.examples.classes, rows.training_set.classes.clean_index
+        some = rows.unlabeled[:: max(1, len(rows.unlabeled) // MOST_ROWS_SCORED)]
+        networks, trees = trunk.probabilities(rows.training_set.unlabeled.features[some])
+        disagreement = 0 if trees is None else float((networks.argmax(axis=1) != trees.argmax(axis=1)).mean())
+        return Teacher(predict, trunk.class_prior, classes, clean, reliability(disagreement, classes, clean))
 
     def train_arm(
-        self, trunk: Trunk, method: Method | None, rows_rng: Generator, noise_rng: Generator
+        self,
+        trunk: Trunk,
+        data: TrainingRows,
+        method: Method | None,
+        rows_rng: Generator,
+        noise_rng: Generator,
     ) -> Network:
         rows, recipe = self.rows, self.recipe
-        count = step_count(rows.data.inputs.rows, recipe.arm_steps)
-        steps = sampled(count, rows.examples.chances, len(rows.unlabeled) if method else 0, recipe, rows_rng)
-        return fit(trunk.network, rows.data, steps, method, recipe, noise_rng)
+        count = step_count(len(rows.examples.rows) + len(rows.unlabeled), recipe.arm_steps)
+        steps = sampled(count, rows.chances, len(rows.unlabeled) if method else 0, recipe, rows_rng)
+        return fit(trunk.network, data, steps, method, recipe, noise_rng)
 
 
 @dataclass(frozen=True)
@@ -82,14 +89,20 @@ class PaperSchedule:
         return None
 
     def train_arm(
-        self, trunk: Trunk, method: Method | None, rows_rng: Generator, noise_rng: Generator
+        self,
+        trunk: Trunk,
+        data: TrainingRows,
+        method: Method | None,
+        rows_rng: Generator,
+        noise_rng: Generator,
     ) -> Network:
         rows, recipe = self.rows, self.recipe
         # The baseline's batches hold unlabeled rows too, at no weight, so that its steps are the same.
-        trust = np.tile(np.pad(rows.examples.weights, (0, len(rows.unlabeled))), (recipe.members, 1))
-        return fit_from_scratch(
-            rows.data, np.indices(trust.shape)[1], trust, method, recipe, rows_rng, noise_rng
+        trust = np.tile(
+            np.pad(rows.examples.weights, (0, data.inputs.rows - len(rows.examples.rows))),
+            (recipe.members, 1),
         )
+        return fit_from_scratch(data, np.indices(trust.shape)[1], trust, method, recipe, rows_rng, noise_rng)
 
 
 Schedule = IncrementalSchedule | PaperSchedule

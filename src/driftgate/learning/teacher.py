@@ -8,6 +8,8 @@ import numpy as np
 from driftgate.records import Floats, Integers
 
 SMOOTHING = 0.01
+HARMLESS_DISAGREEMENT, USELESS_DISAGREEMENT = 0.1, 0.3
+ENOUGH_CLEAN = 1000
 LABELS_TO_HALVE = 50
 LEAST_PRIOR = 1e-9
 """Of a class that the trunk has learned. A prior of 0 marks one that it has not."""
@@ -23,6 +25,18 @@ class Teacher:
     """[examples], the classes of those that it learned from"""
     clean: int | None
     """The clean class, if there is one"""
+    reliability: float = 1
+    """From 0 to 1. It scales the weight of the unlabeled rows."""
+
+
+def reliability(disagreement: float, labels: Integers, clean: int | None) -> float:
+    """disagreement: the share of unlabeled rows on which the trunk's networks and trees differ; labels: [examples]
+
+    That share is about the teacher's error rate, and a teacher that often errs would only set its errors fast.
+    So would one that has seen few clean samples, since clean software is so varied.
+    """
+    by_errors = np.interp(disagreement, (HARMLESS_DISAGREEMENT, USELESS_DISAGREEMENT), (1, 0))
+    return float(by_errors * (1 if clean is None else min(1, (labels == clean).sum() / ENOUGH_CLEAN)))
 
 
 def refreshed(teacher: Floats, before: Floats, after: Floats) -> Floats:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from driftgate.learning.blend import chosen_blend
+from driftgate.learning.hardening import Grafts
 from driftgate.learning.methods import METHODS
 from driftgate.learning.model import Model, tree_node
 from driftgate.learning.network.batches import training_device
@@ -16,13 +17,16 @@ from driftgate.learning.schedules import Schedule, schedule_for
 from driftgate.learning.teacher import LEAST_PRIOR, updated_prior
 from driftgate.learning.training_set import TrainingSet
 from driftgate.learning.trees.ensemble import Trees
-from driftgate.learning.trees.fitting import fit_trees, sample_labels, sample_pseudo_labels
+from driftgate.learning.trees.fitting import TreeSample, fit_trees, sample_labels, sample_pseudo_labels
 from driftgate.learning.trunk import Familiarity, Trunk, blank_weights
 from driftgate.recipe import Recipe
 from driftgate.records import BASELINE, Floats, Matrix
 from driftgate.workers import Workers
 
 IN_THIS_PROCESS = Workers()
+UNSUPERVISED_WEIGHTS = ("pseudo_label_weight", "consistency_weight")
+GRAFTS_A_LABEL, GRAFT_WEIGHT = 0.6, 1.5
+"""For the trees. The weight is a multiple of `hardening`."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +46,11 @@ def train(
     workers: Workers = IN_THIS_PROCESS,
 ) -> Trained:
     """`trunk` is the parent version's, or None for a cold start. With no new label it comes back as it is."""
-    sizes = len(training_set.feature_names), len(training_set.classes.names)
-    parent = Trunk.unpack(trunk, recipe, training_device()) if trunk else None
-    before, now = training_set.parent_features, training_set.feature_names
-    if parent and now[: len(before)] != before:
-        places = {name: place for place, name in enumerate(before)}
-        sources = np.array([places.get(name, len(before)) for name in now])
-        parent = parent.grown(len(before) + 1, sizes[1]).rearranged(sources)
+    parent = _inherited(Trunk.unpack(trunk, recipe, training_device()), training_set) if trunk else None
+    before = training_set.parent_features
+    if parent and training_set.feature_names[: len(before)] != before:
         trunk = parent.pack()
-    parent = parent.grown(*sizes) if parent else None
-    rows = ScaledSet(training_set, parent, recipe)
+    rows = ScaledSet(training_set, parent, recipe, seed)
     schedule = schedule_for(rows, recipe)
     if trunk and parent and not training_set.labeled.is_new.any():
         current = parent
@@ -60,6 +59,9 @@ def train(
         trunk = current.pack()
 
     blend = chosen_blend(current.blend_losses, recipe)
+    if rows.hardening:  # Half of the grafts are malicious, which would otherwise show as false alarms.
+        is_clean = np.arange(len(training_set.classes.names)) == training_set.classes.clean_index
+        blend = replace(blend, offsets=is_clean * GRAFT_WEIGHT * rows.hardening)
     blanks = blank_weights(training_set.labeled.features)
     shared = tree_node(current.trees) if current.trees else None
     finished = workers.run([partial(_finish_arm, schedule, current, arm, seed) for arm in arms])
@@ -77,10 +79,26 @@ def train(
         "cold_start": parent is None,
         "tree_weight": round(blend.tree_weight, 3) if current.trees else 0,
         "temperature": round(1 / blend.inverse_temperature, 3),
+        "hardening": round(rows.hardening, 3),
         "distinct_labeled_rows": len(rows.examples.rows),
         "distinct_unlabeled_rows": len(rows.unlabeled),
     }
     return Trained(trunk, models, details)
+
+
+def _inherited(parent: Trunk, training_set: TrainingSet) -> Trunk:
+    """With the training set's features and classes."""
+    before, now, classes = (
+        training_set.parent_features,
+        training_set.feature_names,
+        len(training_set.classes.names),
+    )
+    if now[: len(before)] == before:
+        return parent.grown(len(now), classes)
+    places = {name: place for place, name in enumerate(before)}
+    return parent.grown(len(before) + 1, classes).rearranged(
+        np.array([places.get(name, len(before)) for name in now])
+    )
 
 
 def _next_trunk(schedule: Schedule, seed: int) -> Trunk:
@@ -90,8 +108,8 @@ def _next_trunk(schedule: Schedule, seed: int) -> Trunk:
     return Trunk(
         rows.scaler,
         network,
-        _trees(rows, None, recipe, rng),
-        Familiarity.fit(rows.scaled[: len(rows.examples.rows)]),
+        _trees(rows, rows.grafts, None, recipe, rng),
+        Familiarity.fit(rows.scaled),
         schedule.blend_losses(rng),
         _class_prior(rows, network),
     )
@@ -104,20 +122,33 @@ def _finish_arm(schedule: Schedule, trunk: Trunk, arm: str, seed: int) -> tuple[
     """
     rows, recipe = schedule.rows, schedule.recipe
     rows_rng, noise_rng, trees_rng = np.random.default_rng([seed, 1]).spawn(3)
-    method = METHODS[arm](rows.data, recipe) if arm != BASELINE and len(rows.unlabeled) else None
-    teacher = schedule.teacher(trunk)
-    pseudo_labels = method.prepare(teacher) if method and teacher else None
-    trees = None if pseudo_labels is None else _trees(rows, pseudo_labels, recipe, trees_rng)
-    return schedule.train_arm(trunk, method, rows_rng, noise_rng), trees
+    method, data, trees = None, rows.data, None
+    if arm != BASELINE and len(rows.unlabeled):
+        teacher = schedule.teacher(trunk)
+        if teacher is None:
+            method = METHODS[arm](data, recipe)
+        elif teacher.reliability:
+            weights = {name: getattr(recipe, name) * teacher.reliability for name in UNSUPERVISED_WEIGHTS}
+            method = METHODS[arm](data, recipe.model_copy(update=weights))
+            if (pseudo_labels := method.prepare(teacher)) is not None:
+                grafts, data = (
+                    rows.with_grafts(pseudo_labels, trees_rng) if rows.hardening else (rows.grafts, data)
+                )
+                trees = _trees(rows, grafts, pseudo_labels, method.recipe, trees_rng)
+    return schedule.train_arm(trunk, data, method, rows_rng, noise_rng), trees
 
 
 def _trees(
-    rows: ScaledSet, pseudo_labels: "Matrix | None", recipe: Recipe, rng: np.random.Generator
+    rows: ScaledSet, grafts: Grafts, pseudo_labels: "Matrix | None", recipe: Recipe, rng: np.random.Generator
 ) -> Trees | None:
     if recipe.trees == "none":
         return None
     labeled, unlabeled = rows.training_set.labeled, rows.training_set.unlabeled
     sample = sample_labels(labeled.features, rows.examples, recipe, rng)
+    count = min(len(grafts.classes), int(GRAFTS_A_LABEL * len(sample.classes)))
+    sample += TreeSample(
+        (grafts.features[:count],), grafts.classes[:count], np.full(count, GRAFT_WEIGHT * rows.hardening)
+    )
     if pseudo_labels is not None:
         sample += sample_pseudo_labels(unlabeled.features, rows.unlabeled, pseudo_labels, recipe, rng)
     return fit_trees(sample, rows.training_set.classes, recipe, rng)

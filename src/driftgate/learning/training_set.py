@@ -13,6 +13,10 @@ HALF_SHARE_AT = 80
 RARE_BELOW = 100
 SURPLUS_LABELS = 8
 MOST_IMBALANCE = 2
+EASY_LABELS = 80
+SURE_WEIGHT = 10
+HARD_KEPT = 10
+KEPT_ERROR, HARD_ERROR, SURE_ERROR = 0.05, 0.2, 0.9
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Labeled:
     """[rows], equal for rows with equal features"""
     is_reported: Mask
     """[rows], whether the label came after the first cycle, unasked, and is no fair sample of the traffic"""
+    errors: Floats
+    """[rows], the probability that the version then live gave to the other classes"""
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,7 @@ class Examples:
 
         ages = labeled.ages[rows] - labeled.ages.min()
         later = weights * ~labeled.is_initial[rows] * 0.5 ** (ages / recipe.half_life)
+        later *= _by_difficulty(ages, labeled.errors[rows], labeled.is_initial[rows])
         classes, is_reported = labeled.classes[rows], labeled.is_reported[rows]
         sides = classes if clean is None else (classes != clean).astype(np.int64)
         counts = np.bincount(sides, ~is_reported) + 1
@@ -99,6 +106,19 @@ class Examples:
         return cls(rows, classes, weights, chances / chances.sum())
 
 
+def _by_difficulty(ages: Integers, errors: Floats, is_initial: Mask) -> Floats:
+    """[examples] -> [examples], factors
+
+    Where a period brings many labels, the easy ones would drown the few that teach something, so together they count
+    as a few dozen. A label against a sure verdict may be wrong, so it counts for less than a near miss.
+    """
+    easy = np.minimum(1, EASY_LABELS / np.maximum(1, np.bincount(ages, ~is_initial)))[ages]
+    hard = np.where(
+        errors > SURE_ERROR, np.minimum(1, SURE_WEIGHT * easy), np.minimum(1, errors / HARD_ERROR)
+    )
+    return np.asarray(np.maximum(easy, hard))
+
+
 def _discounts(sides: Integers, weights: Floats, most_odds: Floats) -> Floats:
     """sides, weights: [examples]; most_odds: [sides] -> [examples], factors
 
@@ -111,22 +131,24 @@ def _discounts(sides: Integers, weights: Floats, most_odds: Floats) -> Floats:
 
 
 def choose_memory(
-    classes: Integers, ages: Integers, digests: Integers, trust: Floats, limit: int
+    classes: Integers, ages: Integers, digests: Integers, trust: Floats, errors: Floats, limit: int
 ) -> Integers:
     """Sorted indices of at most `limit` rows. All arguments are [rows].
 
     Needless copies go first. Then the largest group of one class and one age loses rows, so a rare class or
     an old family outlasts any flood of newer labels. Ages are grouped by their order of magnitude.
+    A group keeps its hard cases longest, and they count for a tenth of a row each.
     """
     if len(classes) <= limit:
         return np.arange(len(classes))
     # Ordered by digest, a group loses the same rows in every cycle, and not a fresh random share each time.
-    order = np.lexsort((ages, digests, -trust))
+    is_hard = errors > KEPT_ERROR
+    order = np.lexsort((ages, digests, ~is_hard, -trust))
     classes, ages, digests = classes[order], ages[order], digests[order]
     is_copy = (places_in_groups(digests) > 0) & ~_is_disputed(digests, classes)
     era = np.log2(1 + np.maximum(ages, 0)).astype(np.int64)
     place = places_in_groups((classes * 64 + era) * 2 + is_copy)
-    return np.sort(order[np.lexsort((ages, place, is_copy))[:limit]])
+    return np.sort(order[np.lexsort((ages, place / np.where(is_hard[order], HARD_KEPT, 1), is_copy))[:limit]])
 
 
 def _is_disputed(digests: Integers, classes: Integers) -> Mask:

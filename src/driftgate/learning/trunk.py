@@ -119,8 +119,9 @@ class Trunk:
         for key, array in safetensors.numpy.load(packed).items():
             group, name = key.split(".")
             groups.setdefault(group, {})[name] = array
+        members = np.arange(recipe.members) % len(groups["weights"]["0"])  # A release may change the default.
         weights, biases = (
-            tuple(torch.tensor(layers[str(layer)], device=device) for layer in range(len(layers)))
+            tuple(torch.tensor(layers[str(layer)][members], device=device) for layer in range(len(layers)))
             for layers in (groups["weights"], groups["biases"])
         )
         return cls(

@@ -82,6 +82,7 @@ class Timeline:
     series: Mapping[str, Sequence[float | None]]
     alarms: Sequence[str] = ()
     promotions: Sequence[str] = ()
+    band: Sequence[tuple[float, float] | None] = ()
 
 
 @dataclass(frozen=True)

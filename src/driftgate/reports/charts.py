@@ -61,8 +61,12 @@ def timeline(
     *,
     alarms: Sequence[str] = (),
     promotions: Sequence[str] = (),
+    band: Sequence[tuple[float, float] | None] = (),
 ) -> Chart:
-    """A line for each series of shares, the first on top. `alarms` and `promotions` name periods."""
+    """A line for each series of shares, the first on top. `alarms` and `promotions` name periods.
+
+    band: the interval of the first series
+    """
     legend = [(f"series-{index % SERIES}", name) for index, name in enumerate(series)]
     with drawing(5.6, 2.3, left=0.09) as axes:
         for index, values in enumerate(series.values()):
@@ -77,6 +81,8 @@ def timeline(
                 zorder=9 - index / 10,
                 clip_on=False,
             )
+        if bounds := [(at, *each) for at, each in enumerate(band) if each]:
+            axes.fill_between(*np.transpose(bounds), color=COLOURS["series-0"], alpha=0.15, linewidth=0)
         for name, marked, marker, colour, height in (
             ("alarm", set(alarms), "v", "bad", 1.06),
             ("promotion", set(promotions), "|", "good", 0.02),

@@ -35,10 +35,11 @@ from driftgate.reports.blocks import (
     sample_links,
     sentence,
 )
+from driftgate.reports.estimate_page import estimate_card, estimate_tiles
 from driftgate.reports.slices_page import slices_section
 from driftgate.reports.trend import trend_charts
 from driftgate.reports.view import ReportView
-from driftgate.reports.wording import figures, interval, model_name, number, percent, points, some_names
+from driftgate.reports.wording import figures, model_name, number, percent, some_names
 
 PLOTTED_FEATURES = 6
 CONFUSED_CLASSES = 12
@@ -74,7 +75,7 @@ def report_page(view: ReportView) -> Page:
 
 def _banner(view: ReportView) -> Banner:
     report = view.report
-    blocks: list[Block] = [Bullets([finding.what for finding in report.alarms[1:]])]
+    blocks: list[Block] = [Bullets([each.what for each in report.alarms if each.what not in report.verdict])]
     if view.decisions:
         last = view.decisions[-1]
         made = f"The cycle after this {report.unit} made version {last.version}, which was {last.decision}."
@@ -83,11 +84,9 @@ def _banner(view: ReportView) -> Banner:
 
 
 def _headline_figures(view: ReportView) -> Iterator[Tile]:
-    traffic, performance = view.report.traffic, view.report.performance
-    if performance:
-        yield _quality_tile(performance)
-    if found := view.comparison:
-        yield Tile("Against the baseline", found.outcome, f"{interval(found)} points", found.outcome)
+    traffic = view.report.traffic
+    if view.report.estimate:
+        yield from estimate_tiles(view.report.estimate)
     if traffic.predictions and traffic.predictions.now.flagged is not None:
         now, before = traffic.predictions.now, traffic.predictions.before
         yield Tile(
@@ -101,21 +100,14 @@ def _headline_figures(view: ReportView) -> Iterator[Tile]:
     yield Tile("Rows", f"{traffic.rows:,}", f"{view.report.labels.count:,} labeled")
 
 
-def _quality_tile(performance: Performance) -> Tile:
-    if not performance.is_estimate:
-        errors = f"{performance.errors:,} of {performance.labels:,}"
-        return Tile("Errors on hard cases", errors, f"{performance.expected_errors:.0f} expected")
-    served = performance.quality[SERVED]
-    name, share = ("Accuracy", served.accuracy) if served.f1 is None else ("F1", served.f1)
-    return Tile(name, percent(share), _basis(performance).lower())
-
-
 def _basis(performance: Performance) -> str:
     labels = counted(performance.labels, "label")
     return f"Estimated from {labels}" if performance.is_estimate else f"On {labels}, picked as hard cases"
 
 
 def _model_section(report: Report) -> Iterator[Block]:
+    if report.estimate:
+        yield estimate_card(report.estimate)
     if not report.traffic.predictions:
         yield empty("No model was live when these rows came, so there are no predictions to judge.")
     elif not (performance := report.performance):
@@ -124,10 +116,9 @@ def _model_section(report: Report) -> Iterator[Block]:
             "and this report is revised when they come."
         )
     else:
-        yield Card(
-            "Differences in accuracy over all rows, in points", list(_differences(performance.contrasts))
-        )
-        yield Grid([_each_model(performance), _errors(performance)])
+        paired = Card("Which model is better, by the labels alone", list(_differences(performance.contrasts)))
+        on_labels: list[Block] = [paired, Grid([_each_model(performance), _errors(performance)])]
+        yield Details(f"Details: the {counted(performance.labels, 'labeled sample')}", on_labels)
 
 
 def _differences(contrasts: Sequence[Contrast]) -> Iterator[Block]:
@@ -138,13 +129,13 @@ def _differences(contrasts: Sequence[Contrast]) -> Iterator[Block]:
         model, other = model_name(found.model), model_name(found.against)
         differing = f"{found.disagreements:,} of {found.labels:,}"
         models = (model, muted(f" against {other}"))
-        rows.append([models, badge(found.outcome), points(found.difference), interval(found), differing])
+        rows.append([models, badge(found.outcome), found.in_points, differing])
         for verb, samples in (("missed", contrast.newly_missed), ("wrongly flagged", contrast.newly_flagged)):
             if samples.count:
                 lead = f"The {model} {verb} {samples.count:,} that the {other} did not: "
                 new_errors.append(Paragraph((lead, sample_links(samples.examples, samples.count))))
-    headings = ("Models", "Outcome", "Difference", "95% interval", "Labels where they differ")
-    yield Table("Differences in accuracy", headings, rows)
+    headings = ("Models", "Outcome", "Difference", "Labels where they differ")
+    yield Table("Differences", headings, rows, numbers=False)
     if new_errors:
         yield Details("Samples newly missed and newly flagged", new_errors)
 
@@ -163,10 +154,7 @@ def _each_model(performance: Performance) -> Card:
         "A dash means that the labels leave a figure undefined."
     )
     if not performance.is_estimate:
-        remark = (
-            "Too few labels are random picks to estimate these for all rows, "
-            f"on which the models usually do far better. {remark}"
-        )
+        remark = f"These are mostly hard cases. On all rows, the models usually do far better. {remark}"
     return Card(_basis(performance), [Table("Each model", ("Model", *fields), rows), note(remark)])
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from driftgate.drift.report import Family, Report
 from driftgate.reports.blocks import Block, Bullets, Card, Details, Heading, Line, Table, badge, note
+from driftgate.reports.estimate_page import rate_cells
 from driftgate.reports.wording import UNDEFINED, percent, some_names, with_interval
 
 if TYPE_CHECKING:
@@ -68,6 +69,14 @@ def _by_value(sliced: "Slices") -> Iterator[Block]:
         for each in sliced.slices[:SHOWN_SLICES]
     ]
     yield Table(f"By {sliced.by}", (sliced.by, *list(rows[0])[1:]), [list(row.values()) for row in rows])
+    estimated = [(each.value or BLANK, rate_cells(each.estimate)) for each in sliced.slices if each.estimate]
+    if estimated and not sliced.is_whole:
+        cells = [[value, *found.values()] for value, found in estimated]
+        yield Table(
+            "Estimated for all rows",
+            (f"{sliced.by}, estimated for all rows (90% intervals)", *estimated[0][1]),
+            cells,
+        )
     yield note(
         "The period is labeled whole. The intervals are at 95%."
         if sliced.is_whole

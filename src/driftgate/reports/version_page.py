@@ -30,7 +30,7 @@ from driftgate.reports.blocks import (
     sentence,
     version_link,
 )
-from driftgate.reports.wording import MOST_NAMES, figures, interval, model_name, percent, some_names
+from driftgate.reports.wording import MOST_NAMES, figures, model_name, percent, some_names
 
 if TYPE_CHECKING:
     from driftgate.workflows.registry.catalogue import VersionInfo
@@ -84,11 +84,13 @@ def checks_table(checks: Sequence[Check]) -> Table:
 def _headline_figures(version: "VersionInfo", card: ModelCard) -> Iterator[Tile]:
     if quality := version.quality:
         if quality.is_estimate:
-            basis = f"while live, from {counted(quality.labels, 'label')}"
+            basis = f"on all rows while live, estimated from {counted(quality.labels, 'label')}"
         else:
             basis = f"while live, on {counted(quality.labels, 'hard case')}"
         for name, field in figures(quality).items():
-            yield Tile(name, percent(getattr(quality, field)), basis)
+            bounds = quality.intervals.get(field)
+            within = f"{100 * bounds[0]:.1f} to {100 * bounds[1]:.1f}, " if bounds else ""
+            yield Tile(name, percent(getattr(quality, field)), within + basis)
     yield Tile("Labels learned", f"{sum(card.labels.values()):,}", f"{card.new_labels:,} of them new")
     yield Tile("Unlabeled rows", f"{card.unlabeled:,}", "offered to the arms")
 
@@ -104,7 +106,7 @@ def _model_card(version: "VersionInfo", card: ModelCard, lineage: Sequence[int])
             "Cold start": card.cold_start_because or "",
             "Data window": f"{card.window.first} to {card.window.last}, {counted(card.features, 'feature')}",
             "Labels": f"{labels}; {card.held_out:,} held out",
-            "Threshold": f"{card.false_alarms.threshold:.3g}" if card.false_alarms else "",
+            "Threshold": card.threshold_in_words or "",
             "Evasion": "; ".join(
                 f"{each.escaped} of {each.caught} escape with {each.disguise}" for each in card.evasion
             ),
@@ -124,7 +126,7 @@ def _comparisons(card: ModelCard) -> Iterator[Paragraph]:
         yield Paragraph(
             (f"{model_name(each.model)} against the {model_name(each.against)}: ", badge(each.outcome))
         )
-        yield note(f"{interval(each)} points of accuracy, on {counted(each.labels, 'label')}")
+        yield note(f"On {counted(each.labels, 'label')}: {each.in_points}.")
 
 
 def diff_page(diff: "Diff") -> Page:

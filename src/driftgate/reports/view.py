@@ -48,6 +48,7 @@ class ReportView:
         return {
             "period": self.report.period,
             "alarm": bool(self.report.alarms),
+            "estimate": self.report.estimate,
             "drifted_features": self.report.drifted_features,
             "comparison": self.comparison,
             **vars(self.report),
@@ -72,6 +73,8 @@ class ReportView:
             return "alarm", "bad"
         if self.decisions and self.decisions[-1].decision != "promoted":
             return f"version {self.decisions[-1].decision}", "warn"
+        if self.report.over_limit:
+            return "over the limit", "warn"
         if self.report.worse_slices or self.report.families.missed:
             return "weak spot", "warn"
         if self.report.traffic.rows < FEWEST_ROWS:

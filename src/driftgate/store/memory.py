@@ -25,11 +25,23 @@ class Memory:
     seen_by: Integers
     """the first version whose cycle had both the sample and this label"""
     is_held_out: Mask
+    errors: Floats
+    """the probability that the version then live gave to the other classes; 0 if none was live"""
 
     @classmethod
     def empty(cls) -> Self:
         none = np.zeros(0, np.int64)
-        return cls(none, none, none, none, np.zeros(0, np.float32), none, none, np.zeros(0, bool))
+        return cls(
+            none,
+            none,
+            none,
+            none,
+            np.zeros(0, np.float32),
+            none,
+            none,
+            np.zeros(0, bool),
+            np.zeros(0, np.float32),
+        )
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -68,4 +80,5 @@ def of_version(tx: Transaction, version: versions.Version) -> Memory:
         # Release 0.1.0 did not record how a label was chosen.
         arrays["sampling"] = np.where(is_initial | arrays["is_held_out"], Sampling.WHOLE, Sampling.DELIBERATE)
         arrays["seen_by"] = np.where(is_initial, 1, version.number)
+        arrays["errors"] = np.where(is_initial, 0, 0.5).astype(np.float32)
     return Memory(**arrays)

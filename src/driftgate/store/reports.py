@@ -76,6 +76,11 @@ def summaries(tx: Transaction, since: int = 0) -> list[ReportSummary]:
     return [ReportSummary(*row) for row in tx.connection.execute(query.order_by(reports.c.period))]
 
 
+def states(tx: Transaction, periods: Sequence[int]) -> list[bytes]:
+    query = select(reports.c.state).where(tx.owns(reports), reports.c.period.in_(periods))
+    return list(tx.connection.scalars(query.where(reports.c.state.is_not(None)).order_by(reports.c.period)))
+
+
 def drop(tx: Transaction, period: int) -> None:
     tx.connection.execute(reports.delete().where(tx.owns(reports), reports.c.period == period))
 

@@ -133,9 +133,12 @@ def annotate(tx: Transaction, number: int, annotation: Annotation) -> None:
     tx.replace(annotations, {"version": number}, **vars(annotation))
 
 
-def periods_served(tx: Transaction, number: int | None = None) -> list[int]:
-    """Periods with rows that this version scored while it was live; with None, that any did."""
-    query = select(blocks.c.period).join(predictions).where(tx.owns(blocks)).distinct()
-    if number:
-        query = query.where(predictions.c.version == number)
-    return sorted(tx.connection.scalars(query))
+def periods_by_version(tx: Transaction) -> dict[int, list[int]]:
+    """For each version, the periods with rows that it scored while it was live."""
+    query = (
+        select(predictions.c.version, blocks.c.period).join_from(blocks, predictions).where(tx.owns(blocks))
+    )
+    found: dict[int, list[int]] = {}
+    for version, period in tx.connection.execute(query.distinct()):
+        found.setdefault(version, []).append(period)
+    return found

@@ -121,6 +121,7 @@ def _cold_starts(
             is_initial=known[known],
             digests=sample.digests[kept],
             is_reported=~known[known],
+            errors=np.zeros(len(kept)),
         )
         unlabeled = Unlabeled(sample.features[rest], sample.digests[rest], np.zeros_like(rest))
         training_set = TrainingSet(names, classes, labeled, unlabeled)

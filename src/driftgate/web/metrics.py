@@ -8,7 +8,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from driftgate.records import CANARY, STABLE
+from driftgate.records import CANARY, SERVED, STABLE
 from driftgate.store.database import DatabaseError
 from driftgate.workflows.home import Home, Stream
 from driftgate.workflows.status import held_version, monitored, status
@@ -18,6 +18,10 @@ STREAM_METRICS = {
     "samples": ("Samples stored.", []),
     "labeled_samples": ("Samples that have a label.", []),
     "live_version": ("The version that a channel points to, or 0.", ["channel"]),
+    "estimate": ("A rate on all traffic of the last period that was judged.", ["model", "figure", "bound"]),
+    "estimate_version": ("The version that served that period.", []),
+    "threshold": ("The probability of malice above which the live version flags a sample.", []),
+    "false_alarm_limit": ("The setting of that name.", []),
     "version_held": ("1 while the newest version waits for a person.", []),
     "promotion_paused": ("1 while automatic promotion is paused.", []),
     "stream_silent": ("1 if no samples came for more than `silent_after` periods.", []),
@@ -102,6 +106,15 @@ def _readings(stream: Stream) -> Iterator[Reading]:
     yield "labeled_samples", [], now.labeled
     yield "live_version", [STABLE], now.stable or 0
     yield "live_version", [CANARY], now.canary or 0
+    if now.estimate:
+        yield "estimate_version", [], now.estimate.version
+        for model, rates in {SERVED: now.estimate, **now.estimate.others}.items():
+            for figure in ("f1", "missed", "false_alarms", "accuracy"):
+                for bound, value in vars(found).items() if (found := getattr(rates, figure)) else ():
+                    yield "estimate", [model, figure, bound], value
+    if now.threshold:
+        yield "threshold", [], now.threshold
+        yield "false_alarm_limit", [], stream.settings.false_alarm_limit
     yield "version_held", [], held_version(stream) is not None
     yield "promotion_paused", [], now.paused is not None
     yield "stream_silent", [], now.is_silent

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from driftgate.card import FalseAlarms
+from driftgate.estimate import Estimate
 from driftgate.publishing.availability import why_unavailable
 from driftgate.records import STABLE
 from driftgate.store import alarms, blocks, history, imports, jobs, quarantines, reports, versions
@@ -12,6 +12,7 @@ from driftgate.workflows.cycle.stall import stall, why_stopped
 from driftgate.workflows.home import Snapshot, Stream, real_time
 from driftgate.workflows.leases import is_held
 from driftgate.workflows.release import rollout
+from driftgate.workflows.snapshot.estimates import last_judged
 from driftgate.workflows.snapshot.pending import find_pending, waiting_versions, what_is_missing
 from driftgate.workflows.snapshot.periods import begun_periods
 
@@ -46,7 +47,11 @@ class Status:
     newest: int | None
     newest_decision: str | None
     paused: history.Event | None
+    estimate: Estimate | None
+    """Of the last period that was judged. Its version need not be live any more."""
+    threshold: float | None
     false_alarms: str | None
+    """How the live version's threshold was set, and what it costs."""
     quarantined: list[str]
     samples_dated_ahead: int
     """They wait until their periods begin."""
@@ -91,9 +96,9 @@ def status(stream: Stream) -> Status:
             newest=newest.number if newest else None,
             newest_decision=newest.decision if newest else None,
             paused=history.pause(tx),
-            false_alarms=_certified(stable.card.false_alarms, stream.settings.false_alarm_limit)
-            if stable
-            else None,
+            estimate=last_judged(tx),
+            threshold=stable.card.false_alarms.threshold if stable and stable.card.false_alarms else None,
+            false_alarms=stable.card.threshold_in_words if stable else None,
             quarantined=[stream.calendar.name(period) for period in quarantines.in_force(tx)],
             samples_dated_ahead=sum(rows.values()) - sum(begun.values()),
             stalled=stalled[1] if stalled else None,
@@ -136,22 +141,6 @@ def _next(tx: Snapshot) -> str:
     if waiting := waiting_versions(tx):
         return why_stopped(tx, waiting[-1])
     return "The last cycle saw everything. Ingest more samples, or label those from `driftgate labels queue`."
-
-
-def _certified(found: FalseAlarms | None, limit: float) -> str | None:
-    if found is None:
-        return None
-    rate = "No rate is certified yet"
-    if found.certified is not None:
-        rate = f"At most {found.certified:.2%} on {found.clean_rows:,} clean samples (95% confidence)"
-    if found.over_limit:
-        return f"Above {100 * limit:g}%: {found.over_limit:.1%} of a fair sample of clean rows was flagged."
-    if found.more_needed is None:
-        return f"{rate}. The rate seen is too high for more labels to certify {100 * limit:g}%."
-    if found.more_needed:
-        needed = f"about {found.more_needed:,} more clean labels picked at random"
-        return f"{rate}. Certifying {100 * limit:g}% needs {needed}."
-    return f"{rate}."
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,8 @@ MOST_TREES = 1500
 FEWEST_ROUNDS = 15
 FEATURES_A_SPLIT = 170
 TOTAL_RATE = 12.0
+ROWS_A_LEAF, LEAVES = 100, (8, 63)
 PARAMETERS: dict[str, object] = {
-    "num_leaves": 31,
-    "extra_trees": True,
     "lambda_l2": 1.0,
     "max_bin": 63,
     "min_data_in_bin": 1,
@@ -41,7 +40,12 @@ LEAST_VARIANCE = 0.1
 
 
 def fit_booster(
-    raw: Matrix, classes: Integers, weights: Floats, rounds: int, seed: int, decreasing: bool = False
+    raw: "Matrix | sparse.csr_matrix",
+    classes: Integers,
+    weights: Floats,
+    rounds: int,
+    seed: int,
+    decreasing: bool = False,
 ) -> lightgbm.Booster:
     """raw: [rows, features]; classes: [rows], numbered from 0 without gaps; weights: [rows]
 
@@ -51,16 +55,15 @@ def fit_booster(
     rounds = min(rounds, max(MOST_TREES // count, FEWEST_ROUNDS))
     parameters = PARAMETERS | {
         "learning_rate": min(TOTAL_RATE / rounds, 0.3),
-        "min_data_in_leaf": int(np.clip(len(raw) // 50, 1, 5)),
+        "min_data_in_leaf": int(np.clip(len(classes) // 50, 1, 5)),
         "feature_fraction_bynode": float(np.clip(FEATURES_A_SPLIT / raw.shape[1], 0.1, 0.5)),
         "seed": seed,
+        "num_leaves": int(np.clip(len(classes) // (ROWS_A_LEAF * (count - 1 or 1)), *LEAVES)),
     }
     parameters |= {"objective": "binary"} if count <= 2 else {"objective": "multiclass", "num_class": count}
     if decreasing:
         parameters["monotone_constraints"] = [-1] * raw.shape[1]
-    is_sparse = (raw[:: max(1, len(raw) // 200)] != 0).mean() < SPARSE_BELOW
-    rows = sparse.csr_matrix(off_centre(raw, 0)) if is_sparse else raw
-    return lightgbm.train(parameters, lightgbm.Dataset(rows, classes, weight=weights), rounds)
+    return lightgbm.train(parameters, lightgbm.Dataset(raw, classes, weight=weights), rounds)
 
 
 def read_booster(booster: lightgbm.Booster, present: Integers, classes: int) -> Trees:
@@ -149,13 +152,20 @@ def read_forest(forest: RandomForestClassifier, features: Integers, classes: int
 
 @dataclass(frozen=True)
 class TreeSample:
-    raw: Matrix
-    """[rows, features]"""
+    parts: tuple[Matrix, ...]
+    """Each [rows, features], raw. They are joined only at the end, and sparsely if that is cheaper."""
     classes: Integers
     weights: Floats
 
     def __add__(self, other: Self) -> "TreeSample":
-        return TreeSample(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        classes, weights = np.append(self.classes, other.classes), np.append(self.weights, other.weights)
+        return TreeSample(self.parts + other.parts, classes, weights)
+
+    def joined(self) -> "Matrix | sparse.csr_matrix":
+        first = self.parts[0]
+        if (first[:: max(1, len(first) // 200)] != 0).mean() >= SPARSE_BELOW:
+            return np.concatenate(self.parts)
+        return sparse.csr_matrix(sparse.vstack([off_centre(part, 0) for part in self.parts if len(part)]))
 
 
 def sample_labels(raw: Matrix, examples: Examples, recipe: Recipe, rng: np.random.Generator) -> TreeSample:
@@ -167,7 +177,7 @@ def sample_labels(raw: Matrix, examples: Examples, recipe: Recipe, rng: np.rando
     cut = keys[order[recipe.tree_rows]] if len(order) > recipe.tree_rows else 0
     # Trees fit few heavy rows too eagerly, so the differences are softened.
     weights = np.sqrt(examples.chances[chosen] * np.maximum(1, cut / priority[chosen]))
-    return TreeSample(raw[examples.rows[chosen]], examples.classes[chosen], weights / weights.mean())
+    return TreeSample((raw[examples.rows[chosen]],), examples.classes[chosen], weights / weights.mean())
 
 
 def sample_pseudo_labels(
@@ -176,13 +186,16 @@ def sample_pseudo_labels(
     """rows: [unlabeled rows], indices into raw; pseudo_labels: [unlabeled rows, classes], one-hot or all zero"""
     chosen = rng.permutation(np.flatnonzero(pseudo_labels.any(axis=1)))[: recipe.tree_rows]
     weight = recipe.pseudo_label_weight * unlabeled_weight(len(rows))
-    return TreeSample(raw[rows[chosen]], pseudo_labels[chosen].argmax(axis=1), np.full(len(chosen), weight))
+    return TreeSample(
+        (raw[rows[chosen]],), pseudo_labels[chosen].argmax(axis=1), np.full(len(chosen), weight)
+    )
 
 
 def fit_trees(sample: TreeSample, roles: Classes, recipe: Recipe, rng: np.random.Generator) -> Trees:
-    raw, classes, weights = sample.raw, sample.classes, sample.weights
+    classes, weights = sample.classes, sample.weights
     count, seed = len(roles.names), int(rng.integers(2**31))
     if recipe.trees == "forest":
+        raw = np.concatenate(sample.parts)
         features = varied_features(raw)
         forest = fit_forest(raw[:, features], classes, weights, recipe.tree_rounds, seed)
         return read_forest(forest, features, count)
@@ -192,10 +205,12 @@ def fit_trees(sample: TreeSample, roles: Classes, recipe: Recipe, rng: np.random
         # Only the clean class gets trees. The others share the rest as they do in the labels.
         is_clean = classes == clean
         booster = fit_booster(
-            raw, is_clean.astype(np.int64), weights, recipe.tree_rounds, seed, decreasing=True
+            sample.joined(), is_clean.astype(np.int64), weights, recipe.tree_rounds, seed, decreasing=True
         )
         trees = read_booster(booster, np.array([clean]), count)
         others = np.bincount(classes, weights * ~is_clean, count)
         trees.base[others > 0] = np.log(others[others > 0] / others.sum())
         return trees
-    return read_booster(fit_booster(raw, numbered, weights, recipe.tree_rounds, seed), present, count)
+    return read_booster(
+        fit_booster(sample.joined(), numbered, weights, recipe.tree_rounds, seed), present, count
+    )

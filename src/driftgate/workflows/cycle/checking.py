@@ -1,15 +1,16 @@
 """The last check: runs the gate on the very bytes that would be published, beside the live version."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from driftgate.card import Check, Evasion
 from driftgate.gate import vetoes
-from driftgate.gate.evasion import check_evasion, measure_evasion, with_clean_features
+from driftgate.gate.evasion import check_evasion, measure_evasion
 from driftgate.gate.label_leaks import check_label_leaks, leaking_features
 from driftgate.gate.vetoes import check_distance
+from driftgate.grafts import additive_features, grafted
 from driftgate.records import Integers, Mask
 from driftgate.workflows.cycle.executables import features_of_the_file, file_disguises
 from driftgate.workflows.cycle.inputs import CycleInputs
@@ -50,7 +51,7 @@ class Examination:
         checks = [self._export(arm), vetoes.check_collapse(on_known, live_on_known, self.classes)]
         checks.append(check_label_leaks(self.giveaways))
         evasion, limit = self._evasion(arm.model, on_known), inputs.settings.evasion_limit
-        if limit is not None:
+        if limit is not None or self.attempt.trained.details["hardening"]:
             before = self._evasion(live, live_on_known) if live and live_on_known is not None else []
             of_live = {each.disguise: each for each in before}
             checks += [check_evasion(each, of_live.get(each.disguise), limit) for each in evasion]
@@ -85,6 +86,12 @@ class Examination:
         return [name for name in names if name not in sound]
 
     @cached_property
+    def _is_additive(self) -> Mask:
+        """Where no feature can be added to, the check assumes the worst: that all can."""
+        found = additive_features(self.known)
+        return found if found.any() else ~found
+
+    @cached_property
     def _baseline_on_traffic(self) -> Integers:
         return self.baseline.model.predict(self.inputs.traffic.features).predictions
 
@@ -101,7 +108,10 @@ class Examination:
             lambda rows: self._flagged(model.predict(rows).predictions),
             caught=self.known[flagged & self._flagged(self.known_truth)],
             clean=self.known[~flagged & (self.known_truth == self.classes.clean_index)],
-            disguises={"clean features added": with_clean_features, **file_disguises(self.inputs.profile)},
+            disguises={
+                "clean features added": partial(grafted, is_additive=self._is_additive),
+                **file_disguises(self.inputs.profile),
+            },
             seed=self.inputs.seed,
         )
 

@@ -11,8 +11,19 @@ from driftgate.errors import VerificationError
 from driftgate.gate.evidence import Evidence
 from driftgate.gate.reference import choose_reference
 from driftgate.periods import Calendar
-from driftgate.records import STABLE, Classes, Integers, Mask, Matrix
-from driftgate.store import blocks, features, history, labels, quarantines, samples, streams, versions
+from driftgate.records import STABLE, Classes, Floats, Integers, Mask, Matrix
+from driftgate.store import (
+    blocks,
+    codec,
+    features,
+    history,
+    labels,
+    quarantines,
+    reports,
+    samples,
+    streams,
+    versions,
+)
 from driftgate.store.blocks import Block
 from driftgate.store.memory import Memory
 from driftgate.store.versions import Version
@@ -37,6 +48,7 @@ MOST_TRAFFIC_ROWS = 4000
 ENOUGH_TRAFFIC_ROWS = 1500
 TRAFFIC_PERIODS = (2, 6)
 USUAL_VERSIONS = 12
+THRESHOLD_PERIODS = 7
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,8 @@ class CycleInputs:
     """A fair sample of the recent periods, with repeats and labeled rows."""
     reference: Reference
     evidence: Sequence[Evidence]
+    rows_above: "Floats | None"
+    """[2, thresholds]: the clean and the malicious rows that scored above each, by the last periods' estimates"""
 
     @property
     def policy(self) -> Policy:
@@ -152,6 +166,7 @@ def load(tx: Snapshot, pending: Pending, *, from_scratch: bool) -> CycleInputs |
         traffic=reader.traffic(),
         reference=reader.reference(live.memory if live else Memory.empty(), standing),
         evidence=recent_evidence(tx, reader.period),
+        rows_above=reader.rows_above(),
     )
 
 
@@ -208,6 +223,12 @@ class _Reader:
         chosen = trusted[choose_reference(*columns, self.row_limit(MOST_REFERENCE_ROWS))]
         values = features.read(self.tx, chosen.keys, remembered=True)
         return Reference(chosen, values, ~chosen.is_in(standing))
+
+    def rows_above(self) -> "Floats | None":
+        periods = sorted({block.period for block in self.blocks})[-THRESHOLD_PERIODS:]
+        stored = (codec.unpack_arrays(each).get("rows_above") for each in reports.states(self.tx, periods))
+        found = [each for each in stored if each is not None]
+        return np.sum(found, axis=0) if found else None
 
     def _last_periods(self, count: int) -> list[Block]:
         first = sorted({block.period for block in self.blocks})[-count:][0]

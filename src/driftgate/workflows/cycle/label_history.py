@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftgate.records import Integers, Mask
-from driftgate.store import blocks, labels, quarantines
+from driftgate.records import Floats, Integers, Mask
+from driftgate.store import blocks, labels, predictions, quarantines
 from driftgate.store.blocks import Block
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.store.memory import Memory
@@ -111,19 +111,34 @@ class LabelHistory:
             max(t.label_consumed_by or self.number, t.block_consumed_by or self.number) for t in truths
         ]
         none = np.zeros(0, np.int64)
+        keys = np.array([truth.key for truth in truths], np.int64)
+        classes = np.concatenate([none, *(each.classes for each in found)])
         read = Memory(
-            keys=np.array([truth.key for truth in truths], np.int64),
-            classes=np.concatenate([none, *(each.classes for each in found)]),
+            keys=keys,
+            classes=classes,
             periods=np.array([truth.period for truth in truths], np.int64),
             digests=np.array([truth.digest for truth in truths], np.int64),
             trust=np.array([trust[truth.source] for truth in truths], np.float32),
             sampling=np.concatenate([none, *(each.sampling for each in found)]),
             seen_by=np.array(seen_by, np.int64),
             is_held_out=np.array([truth.role == "holdout" for truth in truths], bool),
+            errors=self._errors(keys, classes),
         )
         is_set_aside = np.array([truth.role == "set aside" for truth in truths], bool)
         # A label that came since then is a correction, and counts.
         return read[~is_set_aside | (read.seen_by == self.number)], read.keys[is_set_aside]
+
+    def _errors(self, keys: Integers, classes: Integers) -> Floats:
+        """How far off the stored prediction was for each of these labels: [labels]"""
+        found = np.zeros(len(keys), np.float32)
+        for block_id in np.unique(keys // BLOCK_SPAN).tolist():
+            if stored := predictions.of_block(self.tx, block_id):
+                own = keys // BLOCK_SPAN == block_id
+                known = np.pad(
+                    stored.probabilities, ((0, 0), (0, 1))
+                )  # the last stands for every newer class
+                found[own] = 1 - known[keys[own] % BLOCK_SPAN, np.minimum(classes[own], known.shape[1] - 1)]
+        return found
 
     def _is_usable(self, remembered: Memory) -> Mask:
         return np.isin(remembered.keys // BLOCK_SPAN, [block.id for block in self.blocks])

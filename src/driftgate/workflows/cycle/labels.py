@@ -52,7 +52,9 @@ def bounded(candidates: Memory, held_out: Integers, period: int, most: int) -> M
     candidates = replace(candidates, is_held_out=candidates.is_held_out | np.isin(candidates.keys, held_out))
     learned = candidates.learned
     kept = learned[
-        choose_memory(learned.classes, period - learned.periods, learned.digests, learned.trust, most)
+        choose_memory(
+            learned.classes, period - learned.periods, learned.digests, learned.trust, learned.errors, most
+        )
     ]
     # A held-out row whose copy was learned proves nothing, and an old one says little about today.
     is_recent = candidates.periods > period - HELD_OUT_PERIODS

@@ -16,7 +16,7 @@ from driftgate.metrics import GREY, places_in_groups, true_verdicts, verdicts
 from driftgate.records import ABSENT, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
 from driftgate.workflows.cycle.inputs import CycleInputs
-from driftgate.workflows.cycle.training import has_stricter_rule
+from driftgate.workflows.cycle.training import follows_the_limit, has_new_rule
 from driftgate.workflows.snapshot.models import LoadedVersion, StreamModel
 
 MOST_LABELS_CHECKED = 5000
@@ -51,7 +51,7 @@ class LiveComparison:
             self._live_verdicts(self._live_on_reference, threshold),
             true_verdicts(reference.labels.classes, self.classes),
         )
-        slide = {} if has_stricter_rule(inputs) else self.live.version.card.slide
+        slide = {} if has_new_rule(inputs) else self.live.version.card.slide
         stands = ~reference.is_corrected
         traffic = self._traffic(on_traffic, threshold, np.zeros(len(self.memory), bool))
         checks, slide = check_reference(
@@ -243,7 +243,7 @@ class LiveComparison:
         """What a person's new limit or classes cost is not the new model's fault, so the live one bears them too."""
         said = (
             decide(scores.probabilities, self.classes, threshold)
-            if has_stricter_rule(self.inputs)
+            if follows_the_limit(self.inputs)
             else scores.predictions
         )
         return verdicts(said, self.classes)

@@ -1,7 +1,7 @@
 """From a cycle's inputs to the version that it proposes. Nothing here reads or writes."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
 import numpy as np
@@ -149,10 +149,12 @@ def _record(inputs: CycleInputs, arm: str) -> Record:
             for each in evidence
             if each.period > inputs.waiting[0].period and (each.versions == live.version.number).all()
         ]
+    beside = partial(compare, model=arm, classes=inputs.classes, limit=inputs.settings.false_alarm_limit)
     return Record(
-        against_baseline=compare(evidence, arm, BASELINE, inputs.classes),
-        against_live=compare(since_live, arm, SERVED, inputs.classes),
-        against_incumbent=compare(evidence, arm, INCUMBENT, inputs.classes),
+        against_baseline=beside(evidence, against=BASELINE),
+        against_live=beside(since_live, against=SERVED),
+        against_incumbent=beside(evidence, against=INCUMBENT),
+        against_default=beside(evidence, against=inputs.settings.default_arm),
     )
 
 
@@ -209,7 +211,9 @@ def _card(
         inputs.calendar.name,
     )
     counts = np.bincount(training_set.labeled.classes, minlength=len(training_set.classes.names)).tolist()
-    comparisons = [each for record in records.values() for each in vars(record).values()]
+    comparisons = [
+        each for r in records.values() for each in (r.against_baseline, r.against_live, r.against_incumbent)
+    ]
     return ModelCard(
         version=inputs.number,
         parent=inputs.live.version.number if inputs.live and not labels.cold_because else None,
@@ -235,6 +239,7 @@ def _card(
         slide=findings.slide,
         quarantined=inputs.quarantined,
         change=labels.change,
+        chosen_settings=sorted(settings.training),
     )
 
 

@@ -1,6 +1,8 @@
-"""Runs a cycle: observe, load, settle a held version, propose, commit once, publish."""
+"""Runs a cycle: score, load, settle a held version, propose, commit once, publish, report."""
 
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -17,7 +19,7 @@ from driftgate.workflows.intake import quarantine
 from driftgate.workflows.leases import Lease, lease
 from driftgate.workflows.release.publish import publish
 from driftgate.workflows.release.rollout import advance
-from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.reporting.observe import score_new_rows, update_reports
 from driftgate.workflows.snapshot.models import load_version
 from driftgate.workflows.snapshot.pending import (
     Pending,
@@ -26,6 +28,8 @@ from driftgate.workflows.snapshot.pending import (
     version_in_doubt,
     what_is_missing,
 )
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,8 @@ def run_cycle(
     """`ended_only` leaves the open period for later, as a scheduled cycle does."""
     if arm and arm not in ARMS:
         raise InputError(f"There is no arm {arm!r}. Give --arm one of: {', '.join(ARMS)}.")
-    with lease(stream, CYCLE, wait_seconds) as held:
-        can_score = _observe(stream, from_scratch=from_scratch)
+    with lease(stream, CYCLE, wait_seconds) as held, _reporting(stream):
+        can_score = _score(stream, from_scratch=from_scratch)
         with stream.read() as tx:
             pending = find_pending(tx, ended_only=ended_only)
             if can_score and history.head(tx, STABLE):
@@ -63,8 +67,8 @@ def run_cycle(
         result = _no_version(why_not) if why_not else _run(held, pending, arm, from_scratch=from_scratch)
         with held.write() as tx:
             ring_if_stalled(tx)
-    advance(stream, has_new_evidence=result.version is not None)
-    publish(stream.home)
+        advance(stream, has_new_evidence=result.version is not None)
+        publish(stream.home)
     return result
 
 
@@ -101,10 +105,28 @@ def _run(held: Lease, pending: Pending, arm: str | None, *, from_scratch: bool) 
     return CycleResult(inputs.number, ruling.decision, ruling.arm, period, reasons, ruling.checks)
 
 
-def _observe(stream: Stream, *, from_scratch: bool) -> bool:
+@contextmanager
+def _reporting(stream: Stream) -> Iterator[None]:
+    """Reports come last, so that the new version can judge its periods. They come even if the cycle fails."""
+    try:
+        yield
+    except Exception:
+        _report(stream)
+        raise
+    _report(stream)
+
+
+def _report(stream: Stream) -> None:
+    try:
+        update_reports(stream)
+    except Exception:
+        log.exception("A report of %s could not be written. It is tried again later.", stream.name)
+
+
+def _score(stream: Stream, *, from_scratch: bool) -> bool:
     """False if the live version is damaged, which only a start from scratch gets past."""
     try:
-        observe(stream, must_report=False)
+        score_new_rows(stream)
     except VerificationError:
         if not from_scratch:
             raise

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftgate.bundle import Bundle, Manifest, sha256
-from driftgate.card import FalseAlarms
+from driftgate.card import DEFAULT_FALSE_ALARM_LIMIT, FalseAlarms
 from driftgate.gate.evidence import FAIR
 from driftgate.gate.false_alarms import (
-    HIGHEST_THRESHOLD,
-    LOWEST_THRESHOLD,
-    CleanScores,
+    EVEN_THRESHOLD,
+    Scores,
+    describe_threshold,
     set_threshold,
     threshold_ceiling,
 )
@@ -18,6 +18,7 @@ from driftgate.gate.reference import MISSES
 from driftgate.learning.model import Model
 from driftgate.learning.train import Trained, train
 from driftgate.learning.training_set import Labeled, TrainingSet, Unlabeled
+from driftgate.metrics import malice
 from driftgate.records import Classes, Floats, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
 from driftgate.workers import Workers
@@ -26,7 +27,7 @@ from driftgate.workflows.cycle.labels import ChosenLabels
 from driftgate.workflows.cycle.strings import digests_as_seen
 from driftgate.workflows.snapshot.models import StreamModel, columns_of, for_stream
 
-MOST_ROWS_SCORED = 4000
+MOST_ROWS_SCORED, MOST_MALWARE_SCORED = 2000, 500
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def train_arms(inputs: CycleInputs, labels: ChosenLabels, arms: list[str]) -> At
         is_initial=learned.is_initial,
         digests=digests_as_seen(known, learned.digests, inputs.profile),
         is_reported=(learned.sampling == Sampling.REPORTED) & ~learned.is_initial,
+        errors=learned.errors,
     )
     teacher = parent.model.predict(rows.features).probabilities[:, order] if parent else None
     digests = digests_as_seen(unknown, rows.digests, inputs.profile)
@@ -83,10 +85,10 @@ def train_arms(inputs: CycleInputs, labels: ChosenLabels, arms: list[str]) -> At
 
 def export(inputs: CycleInputs, attempt: Attempt, arm: str) -> Exported:
     trained, classes = attempt.trained.arms[arm], attempt.training_set.classes
-    bundle = _bundle(inputs, classes, arm, trained, LOWEST_THRESHOLD)
+    bundle = _bundle(inputs, classes, arm, trained, EVEN_THRESHOLD)
     model = for_stream(bundle, inputs.profile)
     found = _false_alarms(inputs, attempt, model) if classes.malicious else None
-    if found and found.threshold > LOWEST_THRESHOLD:
+    if found and found.threshold != EVEN_THRESHOLD:
         bundle = _bundle(inputs, classes, arm, trained, found.threshold)
         model = for_stream(bundle, inputs.profile)
     return Exported(trained, bundle, model, found)
@@ -127,9 +129,9 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
     memory, classes = attempt.labels.memory, inputs.classes
     rng = np.random.default_rng(inputs.seed)
 
-    def scores(which: Mask) -> Floats:
-        rows = np.sort(rng.permutation(np.flatnonzero(which))[:MOST_ROWS_SCORED])
-        return _malice(model.predict(attempt.features[rows]).probabilities, classes)
+    def scores(which: Mask, most: int = MOST_ROWS_SCORED) -> Floats:
+        rows = np.sort(rng.permutation(np.flatnonzero(which))[:most])
+        return malice(model.predict(attempt.features[rows]).probabilities, classes)
 
     is_fair = np.isin(memory.sampling, FAIR) | memory.is_initial
     is_clean, is_malicious = (
@@ -140,38 +142,58 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
         inputs, attempt.labels.roles.get("set aside", memory.keys[:0])
     )
     held_out, is_picked_clean = (
-        scores(is_fair & is_clean & memory.is_held_out),
+        scores(is_fair & is_clean & memory.is_held_out, len(memory)),
         picked_truth == classes.clean_index,
     )
-    clean = CleanScores(
-        unseen=np.concatenate([held_out, picked[is_picked_clean]]),
-        weights=np.concatenate([np.ones(len(held_out)), picked_weights[is_picked_clean]]),
-        learned=scores(is_fair & is_clean & ~memory.is_held_out),
+    found, limit = (
+        Scores(
+            unseen=np.concatenate([held_out, picked[is_picked_clean]]),
+            weights=np.concatenate([np.ones(len(held_out)), picked_weights[is_picked_clean]]),
+            learned=scores(is_fair & is_clean & ~memory.is_held_out),
+            malicious=scores(is_fair & is_malicious, MOST_MALWARE_SCORED),
+            traffic=inputs.rows_above,
+        ),
+        inputs.settings.false_alarm_limit,
     )
-    ceiling, live = HIGHEST_THRESHOLD, inputs.live
-    if live and not has_stricter_rule(inputs):
+    threshold = inputs.settings.threshold or set_threshold(found, limit)
+    if (
+        (live := inputs.live)
+        and threshold > EVEN_THRESHOLD
+        and not (inputs.settings.threshold or has_new_rule(inputs))
+    ):
         reference = inputs.reference
         rows = reference.features[
             np.isin(reference.labels.classes, classes.malicious_indices) & ~reference.is_corrected
         ]
         ceiling = threshold_ceiling(
-            _malice(model.predict(rows).probabilities, classes),
+            malice(model.predict(rows).probabilities, classes),
             live_misses=int(
                 np.isin(live.model.predict(rows).predictions, classes.malicious_indices, invert=True).sum()
             ),
             slide=live.version.card.slide.get(MISSES, 0),
-            new=scores(is_malicious & ~memory.is_in(live.memory)),
+            reported=scores(
+                is_malicious & (memory.sampling == Sampling.REPORTED) & ~memory.is_in(live.memory)
+            ),
+            limit=limit,
         )
-    return set_threshold(clean, scores(is_fair & is_malicious), inputs.settings.false_alarm_limit, ceiling)
+        threshold = set_threshold(found, limit, ceiling)
+    return describe_threshold(found, threshold, limit)
 
 
-def has_stricter_rule(inputs: CycleInputs) -> bool:
-    """Whether a person has lowered the false-alarm limit since the live version, or changed what counts as one."""
+def has_new_rule(inputs: CycleInputs) -> bool:
+    """Whether the threshold setting, the false-alarm limit or the classes' roles changed since the live version."""
     if inputs.live is None:
         return False
-    before, now = inputs.live.version.card.policy, inputs.policy
-    has_other_classes = (before.clean_label, before.grey_classes) != (now.clean_label, now.grey_classes)
-    return has_other_classes or now.false_alarm_limit < before.false_alarm_limit
+    before, now = (
+        (each.clean_label, each.grey_classes, each.threshold, each.false_alarm_limit)
+        for each in (inputs.live.version.card.policy, inputs.policy)
+    )
+    return before != now
+
+
+def follows_the_limit(inputs: CycleInputs) -> bool:
+    """Whether a move of the threshold is what a person asked for, and so no fault of the new version."""
+    return has_new_rule(inputs) or inputs.policy.false_alarm_limit != DEFAULT_FALSE_ALARM_LIMIT
 
 
 def _random_picks(inputs: CycleInputs, set_aside: Integers) -> tuple[Floats, Integers, Floats]:
@@ -180,12 +202,8 @@ def _random_picks(inputs: CycleInputs, set_aside: Integers) -> tuple[Floats, Int
     truth, weights = [np.zeros(0, np.int64)], scores.copy()
     for period in inputs.evidence:
         chosen = (period.sampling == Sampling.RANDOM) & ~np.isin(period.keys[period.labeled], set_aside)
-        scores.append(_malice(period.probabilities[period.labeled[chosen]], inputs.classes))
+        scores.append(malice(period.probabilities[period.labeled[chosen]], inputs.classes))
         truth.append(period.truth[chosen])
         weights.append(period.weights[chosen])
     weight = np.concatenate(weights)
     return np.concatenate(scores), np.concatenate(truth), weight / weight.mean() if len(weight) else weight
-
-
-def _malice(probabilities: Floats, classes: Classes) -> Floats:
-    return np.asarray(probabilities[:, classes.malicious_indices].sum(axis=1))

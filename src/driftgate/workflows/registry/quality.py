@@ -3,14 +3,17 @@
 import operator
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
+from statistics import fmean
 from typing import Self
 
 from driftgate.errors import InputError
+from driftgate.estimate import Estimate, Interval
 from driftgate.phrases import quoted
 from driftgate.records import SERVED, Floats, Integers
 from driftgate.store import versions
 from driftgate.workflows.home import Snapshot
+from driftgate.workflows.snapshot.estimates import estimates
 
 SHARES = ("accuracy", "macro_f1", "f1", "missed", "false_alarms")
 METRICS = (*SHARES, "labels")
@@ -29,6 +32,8 @@ class ServedQuality:
     f1: float | None
     missed: float | None
     false_alarms: float | None
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """At 90%, by figure, where the figures come from the periods' estimates."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,10 @@ class Bound:
 
 
 def measure(tx: Snapshot, number: int | None = None) -> dict[int, ServedQuality]:
-    """By version, row by row, since several may serve one period. With a number, only that one."""
+    """By version; with a number, only that one.
+
+    Where a version's labels cannot speak for its rows, it pools the estimates of the periods that it served alone.
+    """
     # Imported here, so that listing versions loads no numerical library.
     import numpy as np
 
@@ -65,21 +73,51 @@ def measure(tx: Snapshot, number: int | None = None) -> dict[int, ServedQuality]
 
     rows = Counter[int]()
     parts: dict[int, list[tuple[Integers, Integers, Floats]]] = defaultdict(list)
-    for period in versions.periods_served(tx, number):
+    served_by = versions.periods_by_version(tx)
+    counted = [version for version in served_by if number in (None, version)]
+    for period in sorted({period for version in counted for period in served_by[version]}):
         if not (evidence := period_evidence(tx, period)):
             continue
         called = evidence.predictions[SERVED][evidence.labeled]
-        for version in [number] if number else np.unique(evidence.versions).tolist():
+        for version in set(counted) & set(np.unique(evidence.versions).tolist()):
             served = evidence.versions == version
             rows[version] += int(served.sum())
             if (own := served[evidence.labeled]).any():
                 parts[version].append((evidence.truth[own], called[own], evidence.weights[own]))
-    found, classes = {}, tx.classes
+    found, classes = _estimated(served_by, estimates(tx), number), tx.classes
     for version, by_period in parts.items():
         truth, called, weights = (np.concatenate(column) for column in zip(*by_period, strict=True))
         is_estimate = speak_for_all(weights, rows[version])
+        if version in found and not is_estimate:
+            continue
         figures = quality(
             confusion(truth, called, len(classes.names), weights if is_estimate else None), classes
         )
         found[version] = ServedQuality(len(truth), is_estimate, *(getattr(figures, name) for name in SHARES))
     return found
+
+
+def _estimated(
+    served_by: dict[int, list[int]], judged: dict[int, Estimate], number: int | None
+) -> dict[int, ServedQuality]:
+    servers = Counter(period for periods in served_by.values() for period in periods)
+    usable = {period: each for period, each in judged.items() if each.labels and servers[period] == 1}
+    found = {}
+    for version in served_by.keys() & {number} if number else served_by:
+        own = [usable[period] for period in served_by[version] if period in usable]
+        if any(each.labels < each.rows for each in own):
+            rates = {name: _pooled(own, name) for name in SHARES}
+            found[version] = ServedQuality(
+                labels=sum(each.labels for each in own),
+                is_estimate=True,
+                intervals={name: (rate.low, rate.high) for name, rate in rates.items() if rate},
+                **{name: rate.value if rate else None for name, rate in rates.items()},
+            )
+    return found
+
+
+def _pooled(found: list[Estimate], figure: str) -> Interval | None:
+    """The mean over the periods, by their rows. So are the bounds, since the periods' errors may well go together."""
+    known = [(each.rows, rate) for each in found if (rate := getattr(each, figure, None))]
+    rows, parts = [rows for rows, _ in known], zip(*(astuple(rate) for _, rate in known), strict=True)
+    return Interval(*(fmean(part, rows) for part in parts)) if known else None

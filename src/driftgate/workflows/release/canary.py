@@ -27,12 +27,12 @@ def veto(tx: Snapshot, version: Version) -> str | None:
         return "It may have learned from an import that has been withdrawn."
     classes, last = tx.classes, max(blocks.rows_by_period(tx), default=0)
     periods = [each for each in recent_evidence(tx, last) if len(each.truth)]
-    against_baseline = compare(periods, version.arm, BASELINE, classes)
+    against_baseline = compare(periods, version.arm, BASELINE, classes, tx.settings.false_alarm_limit)
     if against_baseline.outcome == "worse":
         return f"The record of {version.arm} is {in_words(against_baseline)}."
     unseen = blocks.unseen_by(tx, version.number)
     periods = [_with_canary(tx, each, model, unseen) for each in periods]
-    against_live = compare(periods, CANARY, SERVED, classes)
+    against_live = compare(periods, CANARY, SERVED, classes, tx.settings.false_alarm_limit)
     if against_live.outcome == "worse":
         return f"On rows that came after it, its record is {in_words(against_live)}."
     return None

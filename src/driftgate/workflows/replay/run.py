@@ -10,6 +10,7 @@ import numpy as np
 
 from driftgate.config import Settings
 from driftgate.errors import InputError
+from driftgate.metrics import malice
 from driftgate.periods import Calendar, PeriodUnit
 from driftgate.records import ABSENT, Classes, Label
 from driftgate.store import blocks, samples
@@ -74,7 +75,8 @@ class Replayed:
         for each in self.periods:
             absent = np.full(len(each.ids), ABSENT)
             columns = {model: names[each.predictions.get(model, absent)] for model in models}
-            yield {"id": each.ids, "period": [each.period] * len(each.ids), **columns}
+            scores = [None] * len(each.ids) if each.scores is None else each.scores
+            yield {"id": each.ids, "period": [each.period] * len(each.ids), **columns, "score": scores}
 
 
 def replay(
@@ -191,7 +193,7 @@ class _Run:
 
     def _scored(self, period: int) -> ScoredPeriod | None:
         with self.stream.read() as tx:
-            profile = tx.profile
+            profile, classes = tx.profile, tx.classes
             evidence = period_evidence(tx, period)
             ids = [
                 each.id
@@ -205,4 +207,5 @@ class _Run:
         truth = np.array([places[known[name]] if name in known else ABSENT for name in ids])
         in_table = np.array([*(self.places[class_key(name)] for name in profile.classes), ABSENT])
         predictions = {model: in_table[predicted] for model, predicted in evidence.predictions.items()}
-        return ScoredPeriod(self.calendar.name(period), ids, truth, predictions)
+        scores = malice(evidence.probabilities, classes) if classes.malicious else None
+        return ScoredPeriod(self.calendar.name(period), ids, truth, predictions, scores)

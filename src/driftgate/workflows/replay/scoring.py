@@ -20,6 +20,8 @@ class ScoredPeriod:
     """[rows], indices into the table's classes, or ABSENT"""
     predictions: dict[str, Integers]
     """By model, likewise"""
+    scores: "Floats | None" = None
+    """[rows], the live version's probability of malice"""
 
     def counts(self, model: str, classes: Classes) -> Floats:
         predicted = self.predictions.get(model, np.full(len(self.truth), ABSENT))

@@ -100,7 +100,10 @@ def judge(
         confidence=evidence.probabilities[rows, evidence.predictions[SERVED][rows]],
         repeats=np.isin(digests, learned_by(tx, int(evidence.versions.min())).digests),
     )
-    comparisons = [compare([evidence], *pair, classes) for pair in _pairs(evidence, models)]
+    comparisons = [
+        compare([evidence], *pair, classes, tx.settings.false_alarm_limit)
+        for pair in _pairs(evidence, models)
+    ]
 
     errors = judged.errors[judged.distinct].astype(np.float32)
     errors = errors[some_of(len(errors), REPLAYED)]

@@ -15,16 +15,19 @@ from driftgate.gate.evidence import Evidence
 from driftgate.metrics import true_verdicts, verdicts
 from driftgate.phrases import listed, quoted
 from driftgate.records import ABSENT, SERVED, Integers, Sampling
-from driftgate.store import blocks, families, features
+from driftgate.store import blocks, codec, families, features, reports
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.tables.names import MALICIOUS_NAMES, class_key, column_key, find_column, hash_columns
 from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.reporting.estimate import Estimator
 from driftgate.workflows.reporting.rows import Rows, learned_by, traffic_blocks
+from driftgate.workflows.reporting.views import past_summaries
 from driftgate.workflows.snapshot.evidence import period_evidence
 
 FAMILY = "family"
 MOST_LABELS = 30_000
 MOST_COLUMNS = 30
+MOST_ESTIMATED = 50
 
 
 def describe_slices(tx: Snapshot, evidence: Evidence) -> tuple[tuple[WorseSlice, ...], Families]:
@@ -64,10 +67,20 @@ def view_slices(stream: Stream, period: str, column: str) -> Slices:
             )
         column, slicing = _slicing(tx, evidence, column)
         (truth, called), has_clean = _verdicts(tx, evidence), bool(tx.classes.malicious)
+        last = reports.latest(tx, evidence.period - 1)
+        record = codec.unpack_arrays(last.state).get("record") if last and last.state else None
+        # A family is known only of labeled samples, so its slices have nothing to estimate.
+        estimator = (
+            None
+            if column == FAMILY
+            else Estimator.of(tx, evidence, record, past_summaries(tx, evidence.period))
+        )
     is_whole = bool(len(evidence.sampling)) and bool((evidence.sampling == Sampling.WHOLE).all())
-    found = []
+    found: list[PeriodSlice] = []
     for value, rows in slicing.slices():
-        labeled = rows[truth[rows] != ABSENT]
+        labeled, estimate = rows[truth[rows] != ABSENT], None
+        if estimator and len(found) < MOST_ESTIMATED and estimator.counts[rows].any():
+            estimate = estimator.rates(np.bincount(rows, minlength=len(truth)) > 0)
         found.append(
             PeriodSlice(
                 value=value,
@@ -75,6 +88,7 @@ def view_slices(stream: Stream, period: str, column: str) -> Slices:
                 flagged=float(called[rows].mean()) if has_clean else None,
                 unfamiliar=float((evidence.unfamiliarity[rows] > 1).mean()),
                 on_labels=figures(truth[labeled], called[labeled], has_clean),
+                estimate=estimate,
             )
         )
     return Slices(column, is_whole, tuple(found))

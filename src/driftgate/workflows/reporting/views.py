@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
+from driftgate.drift.alarms import MEMORY
 from driftgate.drift.report import Labels, Report, Summary, Traffic
-from driftgate.drift.verdict import conclude
+from driftgate.drift.verdict import Observed, conclude
 from driftgate.errors import NotFoundError
 from driftgate.records import STABLE
 from driftgate.reports.view import Decided, ReportView, Trend
-from driftgate.store import blocks, history, reports, versions
+from driftgate.store import blocks, history, quarantines, reports, versions
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.snapshot.periods import begun_periods
 
@@ -24,6 +25,16 @@ def list_reports(stream: Stream) -> list[Summary]:
     """The oldest first."""
     with stream.read() as tx:
         return [SUMMARY.validate_python(stored.summary) for stored in reports.summaries(tx)]
+
+
+def past_summaries(tx: Snapshot, period: int) -> list[Summary]:
+    """Of the periods before it that its alarms and its estimate look back on, the oldest first."""
+    skipped = quarantines.in_force(tx)
+    earlier = [each for each in blocks.rows_by_period(tx) if each < period and each not in skipped][
+        -MEMORY - 1 :
+    ]
+    stored = reports.summaries(tx, min([period, *earlier]))
+    return [SUMMARY.validate_python(each.summary) for each in stored if each.period < period]
 
 
 def periods_behind(stream: Stream) -> list[str]:
@@ -79,5 +90,13 @@ def _empty_period(tx: Snapshot, number: int) -> Report:
         raise NotFoundError(f"There is no report of {name}. The stream runs from {first} to {last}.")
     traffic = Traffic(rows=0)
     return Report(
-        tx.stream.name, name, tx.calendar.unit, traffic, Labels(), None, {}, (), *conclude(traffic, None, ())
+        tx.stream.name,
+        name,
+        tx.calendar.unit,
+        traffic,
+        Labels(),
+        None,
+        {},
+        (),
+        *conclude(Observed(traffic), ()),
     )

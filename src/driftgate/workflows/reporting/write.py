@@ -8,23 +8,24 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from driftgate.drift.alarms import MEMORY, measure, ringing
+from driftgate.drift.alarms import MEMORY, measure, measure_estimate, ringing, usual_quality
 from driftgate.drift.online import OnlineLearner, realigned
 from driftgate.drift.report import Families, Finding, Report, Traffic
 from driftgate.drift.sampling import row_limit
 from driftgate.drift.slices import with_findings
-from driftgate.drift.verdict import conclude, explain_alarm
+from driftgate.drift.verdict import Observed, conclude, explain_alarm, over_limit
 from driftgate.gate.evidence import Evidence
-from driftgate.store import alarms, blocks, codec, quarantines, reports
+from driftgate.store import alarms, blocks, codec, quarantines, reports, versions
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.intake.quarantine import in_words
+from driftgate.workflows.reporting.estimate import Estimator
 from driftgate.workflows.reporting.labels import Labeled, describe_labels, judge
 from driftgate.workflows.reporting.rows import (
     traffic_blocks,
 )
 from driftgate.workflows.reporting.slices import describe_slices
 from driftgate.workflows.reporting.traffic import describe_traffic, watching
-from driftgate.workflows.reporting.views import REPORT, SUMMARY
+from driftgate.workflows.reporting.views import REPORT, SUMMARY, past_summaries
 from driftgate.workflows.snapshot.evidence import period_evidence
 
 BACKFILL_ROWS = 500
@@ -77,21 +78,31 @@ def _report(tx: Snapshot, period: int, is_recent: bool) -> tuple[Report, State]:
             performance, errors = judge(tx, labeled, evidence, learner, errors)
         learner.learn(labeled.features, labeled.truth[labeled.chosen])
 
-    stored = reports.summaries(tx, min([period, *earlier]))
-    past = [SUMMARY.validate_python(each.summary) for each in stored if each.period < period]
-    signals = measure(traffic, performance, past)
+    past, name = past_summaries(tx, period), stream.calendar.name(period)
+    estimator = (
+        Estimator.of(tx, evidence, carried.get("record"), past)
+        if evidence and period not in quarantined
+        else None
+    )
+    estimate = estimator.estimate(name) if estimator else None
+    allowed, breach = tx.settings.false_alarm_limit, None
+    if estimate:
+        card = versions.get(tx, estimate.version).card
+        breach = over_limit(estimate, allowed, card.false_alarms, card.policy.threshold is not None)
+    seen = Observed(traffic, performance, estimate, usual_quality(past), breach)
+    signals = measure(traffic, performance, past) | measure_estimate(estimate, past, allowed)
     rung = ringing(signals, [summary.signals for summary in past])
-    findings = tuple(explain_alarm(signal, traffic, performance) for signal in rung)
+    findings = tuple(explain_alarm(signal, seen) for signal in rung)
     if period in quarantined:
         # Whatever else looks wrong follows from this, and must not raise what counts as usual.
         signals, findings = {}, (Finding("extractor", *in_words(stream, quarantined[period])),)
     worse, families = (
         describe_slices(tx, evidence) if evidence and period not in quarantined else ((), Families())
     )
-    verdict, action = with_findings(*conclude(traffic, performance, findings), worse, families)
+    verdict, action = with_findings(*conclude(seen, findings), worse, families)
     report = Report(
         stream=stream.name,
-        period=stream.calendar.name(period),
+        period=name,
         unit=stream.calendar.unit,
         traffic=traffic,
         labels=describe_labels(tx, labeled, traffic.version),
@@ -102,8 +113,11 @@ def _report(tx: Snapshot, period: int, is_recent: bool) -> tuple[Report, State]:
         action=action,
         worse_slices=worse,
         families=families,
+        estimate=estimate,
+        over_limit=breach.what if breach else None,
     )
-    return report, {"basis": basis, "errors": errors, **aligned, **learner.state()}
+    kept = estimator.state() if estimator else {key: carried[key] for key in carried.keys() & {"record"}}
+    return report, {"basis": basis, "errors": errors, **kept, **aligned, **learner.state()}
 
 
 def _traffic(

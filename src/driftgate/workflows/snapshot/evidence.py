@@ -83,6 +83,7 @@ def period_evidence(tx: Snapshot, period: int) -> Evidence | None:
         truth=given.classes[counts],
         sampling=sampling,
         weights=sampling_weights(sampling, given.pick_probabilities[counts], len(keys)),
+        is_set_aside=is_set_aside[counts],
     )
 
 

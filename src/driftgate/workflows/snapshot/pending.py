@@ -11,6 +11,9 @@ from driftgate.store.versions import Version
 from driftgate.workflows.home import Snapshot
 from driftgate.workflows.snapshot.periods import begun_periods
 
+SHAPE_SETTINGS = ("scaling", "components", "hidden", "activation", "epochs")
+"""A trunk is of no use under other values of these, whoever changed them."""
+
 
 @dataclass(frozen=True)
 class Pending:
@@ -55,9 +58,13 @@ def outdated_by(tx: Snapshot, version: Version) -> str | None:
 
 
 def changed_training_settings(card: ModelCard, settings: Settings) -> list[str]:
-    """A setting that a release has added or dropped since the card was written is no change."""
-    now = settings.recipe.model_dump(mode="json")
-    return [name for name, value in now.items() if card.settings.get(name, value) != value]
+    """Those that a person has changed. A release that adds one, drops one or moves its default changes nothing."""
+    now, chosen = (
+        settings.recipe.model_dump(mode="json"),
+        {*settings.training, *card.chosen_settings, *SHAPE_SETTINGS},
+    )
+    changed = [name for name, value in now.items() if card.settings.get(name, value) != value]
+    return [name for name in changed if name in chosen or card.preset != settings.preset]
 
 
 def saw_withdrawn(tx: Transaction, version: int) -> bool:
