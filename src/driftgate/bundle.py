@@ -87,7 +87,7 @@ class Bundle:
         with zipfile.ZipFile(packed, "w") as archive:
             for name, content in members.items():
                 # A bare ZipInfo has a fixed date, so equal bundles have equal digests.
-                archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
+                archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=6)
         return packed.getvalue()
 
     @classmethod

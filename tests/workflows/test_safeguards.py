@@ -102,12 +102,19 @@ def test_a_week_flooded_with_one_cluster_does_no_harm(trained):
 
 
 def test_an_arm_that_collapses_is_passed_over_and_does_not_go_live_when_asked_for(trained):
-    ruinous = trained.settings.training | {"consistency_weight": 1e7, "arm_steps": 200, "trees": "none"}
-    stream = with_settings(trained, training=ruinous, arms=("mean-teacher",), default_arm="mean-teacher")
+    ruinous = trained.settings.training | {
+        "consistency_weight": 1e6,
+        "adversarial_radius": 50,
+        "arm_steps": 200,
+        "trees": "none",
+    }
+    stream = with_settings(
+        trained, training=ruinous, arms=("virtual-adversarial",), default_arm="virtual-adversarial"
+    )
     result = cycle_on(stream, week(1, labeled=0.1))
     assert (result.arm, result.decision) == ("supervised", "promoted")
-    assert "The mean-teacher model was passed over." in result.reasons[1]
-    forced = run_cycle(stream, arm="mean-teacher")
+    assert "The virtual-adversarial model was passed over." in result.reasons[1]
+    forced = run_cycle(stream, arm="virtual-adversarial")
     assert (forced.decision != "promoted", status(stream).stable) == (True, 2)
 
 

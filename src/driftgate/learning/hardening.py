@@ -53,9 +53,8 @@ class Grafts:
             ]
             return np.concatenate([rows for rows, _ in parts]), np.concatenate([own for _, own in parts])
 
-        rows, classes = map(
-            np.concatenate, zip(draw(False, count - count // 2), draw(True, count // 2), strict=True)
-        )
+        bad, good = draw(False, count - count // 2), draw(True, count // 2)
+        rows, classes = np.concatenate([bad[0], good[0]]), np.append(bad[1], good[1])
         order = rng.permutation(count)
         return cls(grafted(rows[order], draw(True, count)[0], is_additive), classes[order])
 

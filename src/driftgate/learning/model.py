@@ -8,7 +8,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from driftgate.bundle import INPUT, OUTPUTS
 from driftgate.learning.blend import FLOOR, Blend
-from driftgate.learning.network.mlp import Network
+from driftgate.learning.network.mlp import QUANTISED_FROM, Network
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees.ensemble import Trees
 from driftgate.learning.trunk import Trunk
@@ -127,7 +127,11 @@ def _networks(graph: _Graph, scaled: str, network: Network) -> str:
         units = scaled
         for layer, (weight, bias) in enumerate(zip(network.weights, network.biases, strict=True)):
             units = graph.add(network.activation.capitalize(), units) if layer else units
-            units = graph.add("Gemm", units, weight[member].cpu().numpy(), bias[member, 0].cpu().numpy())
+            matrix: Any = weight[member].cpu().numpy()
+            if not layer and matrix.size >= QUANTISED_FROM:  # onnxruntime folds this when it loads the model
+                levels, steps = (each[member].cpu().numpy() for each in network.first_layer_in_bytes())
+                matrix = graph.add("Mul", graph.add("Cast", levels, to=TensorProto.FLOAT), steps)
+            units = graph.add("Gemm", units, matrix, bias[member, 0].cpu().numpy())
         members.append(graph.add("Softmax", units))
     return graph.add("Mean", *members)
 

@@ -67,7 +67,7 @@ def train(
     finished = workers.run([partial(_finish_arm, schedule, current, arm, seed) for arm in arms])
     models = {
         arm: Model(
-            replace(current, network=network, trees=trees or current.trees),
+            replace(current, network=network.quantised(), trees=trees or current.trees),
             blend,
             training_set.classes,
             tree_node(trees) if trees else shared,

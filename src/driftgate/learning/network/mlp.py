@@ -16,6 +16,8 @@ from driftgate.records import Integers, Matrix
 
 ROWS_AT_ONCE = 2048
 UNSEEN_CLASS_HANDICAP = 2.0
+QUANTISED_FROM = 25_000
+LEVELS = 63
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,18 @@ class Network:
             average = layers[-1].mean(dim=2, keepdim=True) - handicap
             layers[-1] = torch.cat([layers[-1], average.expand(-1, -1, more)], dim=2)
         return replace(self, weights=tuple(weights), biases=tuple(biases))
+
+    def quantised(self) -> Self:
+        """With a wide first layer rounded to 7 bits, which makes an update a third of the size."""
+        if self.weights[0][0].numel() < QUANTISED_FROM:
+            return self
+        levels, steps = self.first_layer_in_bytes()
+        return replace(self, weights=(levels * steps, *self.weights[1:]))
+
+    def first_layer_in_bytes(self) -> tuple[Tensor, Tensor]:
+        """-> levels, [members, in, out], and each input's step between two of them, [members, in, 1]"""
+        steps = self.weights[0].abs().amax(dim=2, keepdim=True).clamp(min=1e-12) / LEVELS
+        return (self.weights[0] / steps).round().to(torch.int8), steps
 
     def first_layer(self, batch: Batch) -> Tensor:
         """-> [members, rows, first width], before the activation"""
