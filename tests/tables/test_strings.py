@@ -214,6 +214,17 @@ def test_chunks_of_strings_are_bounded_and_in_order(read, monkeypatch, form):
     assert max(len(chunk.strings.codes) for chunk in table.chunks) <= 100
 
 
+def test_long_lists_keep_their_rows_when_types_change_midway(read, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_STRINGS", 40_000)
+    records = [
+        {"id": f"r{n}", "x": None if 60 < n < 90 else n, "s": [f"{n}-{k}" for k in range(1000)]}
+        for n in range(200)
+    ]
+    table = read(records)
+    assert (table.ids, table.rows) == ([each["id"] for each in records], [[each["x"]] for each in records])
+    assert [min(each) for each in table.strings] == [f"s={n}-0" for n in range(200)]
+
+
 def test_a_real_ember_record_is_read_whole(read, data_dir):
     record = json.loads((data_dir / "feeds" / "ember_record.jsonl").read_text())
     text = ["header.coff.machine", "header.optional.subsystem", "header.optional.magic", "section.entry"]

@@ -3,8 +3,8 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,8 @@ from driftgate.tables.nesting import Record, Survey, cells_of
 
 BOM = b"\xef\xbb\xbf"
 _OBJECT_COST = 8  # Python objects take several times the room of Arrow's cells.
+_ITEMS_IN_CACHE, _ITEMS_A_COLUMN = 10_000, 500  # Arrow has a cost for each column of each group.
+Part: TypeAlias = "tuple[pa.RecordBatch, pa.RecordBatch | NDArray[Any]]"
 
 
 class RecordGrid(Grid):
@@ -45,18 +47,25 @@ class RecordGrid(Grid):
         return self._survey.sometimes_absent
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        for records in self._groups():
+        for records in self._groups(len(self._first_group)):
             yield self._batch(records, columns, None)
 
-    def parts(
-        self, others: Sequence[str], features: Sequence[str], absent_is_zero: bool
-    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch | NDArray[Any]]]:
+    def parts(self, others: Sequence[str], features: Sequence[str], absent_is_zero: bool) -> Iterator[Part]:
         places = {key: place for place, key in enumerate(self._keys(features))}
-        for records in self._groups():
+
+        def part(records: list[Record]) -> Part:
             numbers = _sparse(records, places, absent_is_zero) if len(records[0]) < len(places) else None
             if numbers is None:
                 numbers = self._batch(records, features, 0 if absent_is_zero else None)
-            yield self._batch(records, others, None), numbers
+            return self._batch(records, others, None), numbers
+
+        # Long lists are parsed twice as fast if a few at a time go to Arrow, while they are in the processor's cache.
+        few = self._rows_with(_ITEMS_IN_CACHE + _ITEMS_A_COLUMN * len(self.columns))
+        parts = map(part, self._groups(few))
+        yield from islice(parts, 1)
+        for _, alike in groupby(parts, _schemas):
+            while some := list(islice(alike, max(1, len(self._first_group) // few))):
+                yield _joined(some)
 
     def _keys(self, columns: Sequence[str]) -> list[str]:
         return [self._survey.columns[self.positions[column]] for column in columns]
@@ -65,20 +74,26 @@ class RecordGrid(Grid):
         cells = cells_of(records, self._keys(columns), absent, self._choices)
         return pa.record_batch(cells, names=list(columns))
 
-    def _groups(self) -> Iterator[list[Record]]:
+    def _groups(self, rows: int) -> Iterator[list[Record]]:
+        """The first is the one that is kept, and the others have this many rows."""
         if first := self._first_group:
             yield first
         if len(first) < self._survey.rows:
             records = map(self._survey.flattened, islice(self._records(), len(first), None))
-            while group := list(islice(records, len(first))):
+            while group := list(islice(records, rows)):
                 yield group
 
     @cached_property
     def _first_group(self) -> list[Record]:
         """Kept, since each question about the columns looks at it."""
-        rows = limits.chunk_rows(_OBJECT_COST * len(self.columns))
-        rows = min(rows, limits.CHUNK_STRINGS * self._survey.rows // (self._survey.items + 1))
-        return list(map(self._survey.flattened, islice(self._records(), max(rows, 1))))
+        return list(
+            map(self._survey.flattened, islice(self._records(), self._rows_with(limits.CHUNK_STRINGS)))
+        )
+
+    def _rows_with(self, items: int) -> int:
+        """As many as hold about so many items in their lists, and no more than a chunk."""
+        rows = min(items, limits.CHUNK_STRINGS) * self._survey.rows // (self._survey.items + 1)
+        return max(1, min(rows, limits.chunk_rows(_OBJECT_COST * len(self.columns))))
 
     def _records(self) -> Iterator[Record]:
         for row, record in enumerate(self._read(), 1):
@@ -87,6 +102,18 @@ class RecordGrid(Grid):
                     f'Data row {row:,} is not a JSON object. Write rows like {{"id": "a", "size": 1}}.'
                 )
             yield record
+
+
+def _schemas(part: Part) -> list[pa.Schema | None]:
+    return [getattr(each, "schema", None) for each in part]
+
+
+def _joined(parts: list[Part]) -> Part:
+    if len(parts) == 1:
+        return parts[0]
+    text, numbers = zip(*parts, strict=True)
+    join = np.concatenate if isinstance(numbers[0], np.ndarray) else pa.concat_batches
+    return pa.concat_batches(text), join(numbers)
 
 
 def _sparse(records: list[Record], places: dict[str, int], absent_is_zero: bool) -> NDArray[Any] | None:
