@@ -287,8 +287,6 @@ def _moved_features(title: str, shift: Shift) -> Iterator[Block]:
     yield Paragraph(
         f"{count} moved, comparing {shift.rows_after:,} distinct rows with {shift.rows_before:,}. {apart}"
     )
-    if not shift.top:
-        return
     if shift.risen:
         risen = [
             (
@@ -302,6 +300,8 @@ def _moved_features(title: str, shift: Shift) -> Iterator[Block]:
         yield Table(
             f"Strings that rose: {title.lower()}", ("String that rose", "From", "To", "In the model"), risen
         )
+    if not shift.top:
+        return
     rows: list[list[Line]] = []
     for moved in shift.top:
         has_blanks = moved.blank_before or moved.blank_after
