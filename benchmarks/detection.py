@@ -15,6 +15,7 @@ from pathlib import Path
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import numpy as np
 import pandas as pd
 from detection_runs import DATA, EARLY_END, FIGURES, GROUPS, Run, from_published, measure
 
@@ -60,7 +61,8 @@ def main() -> None:
 def run_once(run: Run, seed: int, file: Path, results: Path) -> None:
     target = results / f"{run.name}.{seed}.json"
     if not target.exists():
-        result = measure(run, seed, file)
+        result, rows = measure(run, seed, file)
+        np.savez_compressed(target.with_suffix(".npz"), **rows)
         target.with_suffix(".part").write_text(json.dumps(result))
         target.with_suffix(".part").replace(target)
         print(f"{run.name}, seed {seed}: {result['cpu_seconds']:.0f} s of CPU", flush=True)
@@ -95,6 +97,11 @@ def show(run: Run, results: Path) -> None:
     decisions = pd.DataFrame([result["decisions"] for result in found]).sum().astype(int).to_dict()
     calibration = 100 * sum(result["calibration_error"] for result in found) / len(found)
     print(f"\n{run.name}: {len(found)} seeds, calibration error {calibration:.2f}%, {decisions}")
+    if attacks := [each for result in found for each in result["attacks"]]:
+        strict = np.mean([result["detection_at_0.1%"] for result in found])
+        print(
+            f"detection at 0.1% false alarms {100 * strict:.1f}; {(100 * pd.DataFrame(attacks).mean()).round(1).to_dict()}"
+        )
     print(pd.DataFrame(table).dropna(axis=1, how="all").round(2).to_string(index_names=False))
 
 
@@ -103,7 +110,7 @@ def plot(results: Path, target: Path) -> None:
 
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     by_budget, by_month = figure.subplots(1, 2, width_ratios=(1, 2))
-    served = {run.plan.budget: load(run.name, results)[0] for run in GROUPS["headline"]}
+    served = {run.plan.budget: load(run.name, results)[0] for run in GROUPS["headline"][:-1]}
     means = {n: rows[rows.model == "served"].f1.mean() for n, rows in served.items() if n}
     by_budget.plot(list(means), list(means.values()), "o-", label="driftgate")
     by_budget.plot(

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 
-from driftgate.gate.evasion import Evasion, check_evasion, measure_evasion, with_clean_features
+from driftgate.gate.evasion import Evasion, check_evasion, measure_evasion
 
-DISGUISES = {"clean features added": with_clean_features}
+DISGUISES = {"clean features added": np.fmax}
 
 
 def test_only_a_model_that_trusts_clean_features_is_evaded():

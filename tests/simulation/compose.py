@@ -8,7 +8,13 @@ from simulation.worlds import Apps, Synthetic
 
 LIGHT = {
     "arms": ("supervised", "pseudo-label"),
-    "training": {"members": 1, "hidden": [64, 32], "tree_rounds": 30, "first_steps": 600},
+    "training": {
+        "hidden": [64, 32],
+        "tree_rounds": 30,
+        "first_steps": 600,
+        "trunk_steps": 130,
+        "arm_steps": 70,
+    },
 }
 """Settings that make a cycle several times quicker. The gate's own are all at their defaults."""
 
