@@ -99,9 +99,8 @@ def show(run: Run, results: Path) -> None:
     print(f"\n{run.name}: {len(found)} seeds, calibration error {calibration:.2f}%, {decisions}")
     if attacks := [each for result in found for each in result["attacks"]]:
         strict = np.mean([result["detection_at_0.1%"] for result in found])
-        print(
-            f"detection at 0.1% false alarms {100 * strict:.1f}; {(100 * pd.DataFrame(attacks).mean()).round(1).to_dict()}"
-        )
+        shares = (100 * pd.DataFrame(attacks).mean()).round(1).to_dict()
+        print(f"detection at 0.1% false alarms: {100 * strict:.1f}; of the malware: {shares}")
     print(pd.DataFrame(table).dropna(axis=1, how="all").round(2).to_string(index_names=False))
 
 

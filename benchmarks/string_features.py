@@ -39,8 +39,8 @@ import json, sys
 from pathlib import Path
 sys.path.insert(0, sys.argv[1])
 from detection_runs import Run, measure, monthly
-run = Run("strings", "apigraph", monthly(budget=50, until=sys.argv[3] or None))
-print(json.dumps(measure(run, int(sys.argv[4]), Path(sys.argv[2]))["periods"]))
+run = Run("strings", "apps", monthly(budget=50, until=sys.argv[3] or None))
+print(json.dumps(measure(run, int(sys.argv[4]), Path(sys.argv[2]))[0]["periods"]))
 """
 
 

@@ -30,7 +30,17 @@ def test_only_revealed_labels_reach_a_model(select):
     table = history()
     predictions, revealed = run(table, select=select)
     assert revealed.groupby("period").size().tolist() == [150, 12, 12, 12]
-    assert list(predictions) == ["id", "period", "served", "supervised", "frozen", "pi-model", "pseudo-label"]
+    assert list(predictions) == [
+        "id",
+        "period",
+        "served",
+        "supervised",
+        "frozen",
+        "pi-model",
+        "pseudo-label",
+        "score",
+    ]
+    assert ((predictions["score"] > 0.99) <= (predictions["served"] != "clean")).all()
     assert predictions["id"].tolist() == table["id"][300:].tolist()
 
     is_revealed = table["id"].isin(revealed["id"])

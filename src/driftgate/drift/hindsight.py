@@ -22,16 +22,16 @@ CELL_WIDTH = 0.5
 LEAST_ERROR = 1e-6
 COPY_VOTES = 20
 
-# The prior, chosen on APIGraph's 2013-2014. It has heavy tails, and widens for a judge that learned from few labels.
-SLOPE, SLOPE_SPREAD = 1.1, 0.05
+# The prior has heavy tails, and widens for a judge that learned from few labels. docs/drift.md says how it was chosen.
+SLOPE, SLOPE_SPREAD = 1.1, 0.06
 OFFSET, OFFSET_SPREAD, SIDE_SPREAD = -0.55, 0.12, 0.12
-DISPUTED_OFFSET, DISPUTED_SPREAD = 0.4, 0.5
+DISPUTED_OFFSET, DISPUTED_SPREAD = 0.4, 1.0
 BLIND_LABELS, MOST_BLIND, BLIND_SPREAD = 0.3, 0.01, 1.3
-PLENTY_OF_LABELS, MOST_DOUBT, DOUBT_OFFSET = 2000, 4, 0.12
+PLENTY_OF_LABELS, MOST_DOUBT, DOUBT_OFFSET = 2000, 4, -0.2
 PERIOD_SPREAD, PERIOD_BLIND_SPREAD = 0.25, 0.7
 TAILS = 4
 ENOUGH_NEW_LABELS, LAG_OFFSET = 50, 0.25
-UNTAUGHT_SHARE = 0.08
+UNTAUGHT_SHARE = 0.12
 # The record fades, and faster for a judge that is still changing fast.
 # Labels of one period are less independent than the likelihood takes them to be.
 RECORD_KEPT, MOST_LABELS_RECORDED, LABEL_WEIGHT = 0.85, 50, 0.8
@@ -127,13 +127,17 @@ class Posterior:
         """
         z = np.random.default_rng(0).standard_t(TAILS, (CANDIDATES, 7))
         blind = min(MOST_BLIND, BLIND_LABELS / max(self._judgement.learned, 1)) + self._errors.mean() ** 2
+        flagged = (
+            float(self._best.mean()) * self._judgement.has_clean
+        )  # Few clean rows hide few false alarms.
         offset = OFFSET + DOUBT_OFFSET * (doubt - 1) + doubt * OFFSET_SPREAD * z[:, 1:2]
         return np.column_stack(
             [
                 np.log(SLOPE) + doubt**1.3 * SLOPE_SPREAD * z[:, 0],
                 offset + doubt**1.3 * SIDE_SPREAD * z[:, 2:4],
                 DISPUTED_OFFSET + DISPUTED_SPREAD * z[:, 4],
-                np.log(blind) + BLIND_SPREAD * z[:, 5:],
+                np.log([blind, blind * min(1, (1.01 - flagged) / max(flagged, 0.01))])
+                + BLIND_SPREAD * z[:, 5:],
             ]
         )
 

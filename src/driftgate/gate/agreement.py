@@ -17,6 +17,8 @@ CHECK_NAME = "sure verdicts contradicted"
 REPORTS = "reports contradicted"
 FEWEST_SCATTERED = 15
 SURE = 0.9
+FEWEST_KNOWN = 60
+"""A version that learned a class from fewer labels is often wrong about it, however sure it is."""
 FEWEST_CONTRADICTED = 5
 FEWEST_FAIR = 3
 MOST_CONTRADICTED = 1 / 3

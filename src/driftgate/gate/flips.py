@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logit
 
 from driftgate.card import Check
 from driftgate.gate.reference import ERRORS, FALSE_ALARMS, MISSES, Paired
-from driftgate.records import ABSENT, Classes, Mask
+from driftgate.records import ABSENT, Classes, Floats, Mask
 
 CHECK_NAMES = {FALSE_ALARMS: "newly flagged", MISSES: "newly cleared", ERRORS: "changed verdicts"}
 LEEWAY = 1.4
@@ -15,6 +16,8 @@ LEEWAY = 1.4
 UNUSUAL = 2
 FEWEST_VERSIONS = 5
 FEWEST_FLIPS = 6
+JITTER = 1.5
+"""In log-odds."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,16 @@ class Harm:
 
     def exceeds(self, limit: float) -> bool:
         return self.added >= FEWEST_FLIPS and self.rise > limit
+
+
+def is_jitter(new: Floats, live: Floats, threshold: float) -> Mask:
+    """Rows that both versions take for malware, and score nearly alike. Both are [rows], scores.
+
+    A raised threshold runs through the thick of the malware, where many such rows cross it from version to version.
+    The false-alarm limit and the reference watch over those.
+    """
+    moved = np.abs(logit(new.clip(0.01, 0.99)) - logit(live.clip(0.01, 0.99)))
+    return np.asarray((np.minimum(new, live) > 0.5) & (threshold > 0.5) & (moved < JITTER))
 
 
 def caution(classes: Classes) -> float:

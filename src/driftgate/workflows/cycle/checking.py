@@ -55,9 +55,9 @@ class Examination:
             before = self._evasion(live, live_on_known) if live and live_on_known is not None else []
             of_live = {each.disguise: each for each in before}
             checks += [check_evasion(each, of_live.get(each.disguise), limit) for each in evasion]
-        on_traffic = arm.model.predict(inputs.traffic.features).predictions
+        on_traffic = arm.model.predict(inputs.traffic.features)
         if arm is not self.baseline:
-            checks.append(check_distance(on_traffic, self._baseline_on_traffic, self.classes))
+            checks.append(check_distance(on_traffic.predictions, self._baseline_on_traffic, self.classes))
         if not self.comparison:
             return Findings(checks, evasion, {})
         beside_live, slide = self.comparison.check(arm.model, on_traffic)

@@ -48,7 +48,7 @@ MOST_TRAFFIC_ROWS = 4000
 ENOUGH_TRAFFIC_ROWS = 1500
 TRAFFIC_PERIODS = (2, 6)
 USUAL_VERSIONS = 12
-THRESHOLD_PERIODS = 7
+THRESHOLD_PERIODS, OLDEST_ESTIMATE = 6, 52
 
 
 @dataclass(frozen=True)
@@ -225,10 +225,10 @@ class _Reader:
         return Reference(chosen, values, ~chosen.is_in(standing))
 
     def rows_above(self) -> "Floats | None":
-        periods = sorted({block.period for block in self.blocks})[-THRESHOLD_PERIODS:]
+        periods = sorted({block.period for block in self.blocks})[-OLDEST_ESTIMATE:]
         stored = (codec.unpack_arrays(each).get("rows_above") for each in reports.states(self.tx, periods))
         found = [each for each in stored if each is not None]
-        return np.sum(found, axis=0) if found else None
+        return np.sum(found[-THRESHOLD_PERIODS:], axis=0) if found else None
 
     def _last_periods(self, count: int) -> list[Block]:
         first = sorted({block.period for block in self.blocks})[-count:][0]

@@ -12,7 +12,7 @@ from driftgate.distances import squared_distances
 from driftgate.gate import agreement, flips, questions, vetoes
 from driftgate.gate.evidence import FAIR
 from driftgate.gate.reference import Paired, check_reference, check_reversal, limits
-from driftgate.metrics import GREY, places_in_groups, true_verdicts, verdicts
+from driftgate.metrics import GREY, malice, places_in_groups, true_verdicts, verdicts
 from driftgate.records import ABSENT, Integers, Mask, Matrix, Sampling
 from driftgate.store.memory import Memory
 from driftgate.workflows.cycle.inputs import CycleInputs
@@ -42,8 +42,8 @@ class LiveComparison:
         is_asked &= (memory.seen_by > live.version.number) & (self.truth != GREY)
         self.asked_rows = self._some(is_asked, MOST_LABELS_CHECKED)
 
-    def check(self, model: StreamModel, on_traffic: Integers) -> tuple[list[Check], dict[str, float]]:
-        """on_traffic: its predictions. Also gives the slide."""
+    def check(self, model: StreamModel, on_traffic: Scores) -> tuple[list[Check], dict[str, float]]:
+        """Also gives the slide."""
         inputs, reference = self.inputs, self.inputs.reference
         allowed, threshold = limits(self.classes, inputs.policy), model.predictor.manifest.threshold
         on_reference = Paired(
@@ -79,7 +79,7 @@ class LiveComparison:
             is_later & np.isin(memory.sampling, (*FAIR, Sampling.QUESTION)), MOST_LABELS_CHECKED
         )
         new, live = (self._verdicts(each.model, self.features[rows]) for each in (held, self.live))
-        on_traffic = held.model.predict(inputs.traffic.features).predictions
+        on_traffic = held.model.predict(inputs.traffic.features)
         traffic = self._traffic(on_traffic, held.model.predictor.manifest.threshold, is_later)
         later, objections = Paired(new, live, self.truth[rows]), held.version.card.objections
         answer = questions.settle(objections, traffic, later, self.classes, inputs.policy)
@@ -103,7 +103,7 @@ class LiveComparison:
         found: Mask = among & ~self.memory.is_in(self.live.memory) & (self.truth != GREY)
         scores = self.live.model.predict(self.features[found])
         differs = verdicts(scores.predictions, self.classes) != self.truth[found]
-        found[found] = differs | (scores.probabilities.max(axis=1) < agreement.SURE)
+        found[found] = differs | ~_is_sure(scores)
         return found
 
     def reversed_by(self, model: StreamModel) -> Mask:
@@ -115,8 +115,10 @@ class LiveComparison:
     def asked(self) -> agreement.AskedLabels:
         rows, model = self.asked_rows, self.live.model
         scores = model.predict(self.features[rows])
-        is_sure = (scores.probabilities.max(axis=1) >= agreement.SURE) & (scores.unfamiliarity <= 1)
+        is_sure = _is_sure(scores) & (scores.unfamiliarity <= 1)
+        known, counts = np.unique(true_verdicts(self.live.memory.classes, self.classes), return_counts=True)
         is_sure &= np.isin(self.memory.classes[rows], model.classes)
+        is_sure &= np.isin(self.truth[rows], known[counts >= agreement.FEWEST_KNOWN])
         said = verdicts(scores.predictions, self.classes)
         return agreement.AskedLabels(
             self.memory.periods[rows], self.memory.sampling[rows], self.truth[rows], said, is_sure
@@ -130,9 +132,7 @@ class LiveComparison:
     def _live_on_traffic(self) -> Scores:
         return self.live.model.predict(self.inputs.traffic.features)
 
-    def _check_flips(
-        self, model: StreamModel, on_traffic: Integers, allowed: dict[str, float]
-    ) -> list[Check]:
+    def _check_flips(self, model: StreamModel, on_traffic: Scores, allowed: dict[str, float]) -> list[Check]:
         inputs, memory = self.inputs, self.memory
         vouches = agreement.may_vouch(self.asked, self.live.version.card.checks)
         # Samples that were withdrawn and ingested again say nothing of the traffic that the live version has not seen.
@@ -172,10 +172,10 @@ class LiveComparison:
         """Of these labels, those that contradict a verdict that the live version is sure of: [labels]"""
         scores, found = self.live.model.predict(self.features[among]), np.zeros(len(among), bool)
         differs = verdicts(scores.predictions, self.classes) != self.truth[among]
-        found[among] = differs & (scores.probabilities.max(axis=1) >= agreement.SURE)
+        found[among] = differs & _is_sure(scores)
         return found
 
-    def _traffic(self, predictions: Integers, threshold: float, is_believed: Mask) -> Paired:
+    def _traffic(self, scores: Scores, threshold: float, is_believed: Mask) -> Paired:
         """The recent rows that count, with the newest of these labels where one has the same features."""
         order = np.flatnonzero(is_believed)[np.argsort(self.memory.seen_by[is_believed], kind="stable")]
         known = dict(zip(self.memory.digests[order].tolist(), self.truth[order].tolist(), strict=True))
@@ -183,7 +183,13 @@ class LiveComparison:
             [known.get(digest, ABSENT) for digest in self.inputs.traffic.digests.tolist()], np.int64
         )
         live = self._live_verdicts(self._live_on_traffic, threshold)
-        return Paired(verdicts(predictions, self.classes), live, truth)[self.counted]
+        new = verdicts(scores.predictions, self.classes)
+        if self.classes.malicious:
+            ours, theirs = (
+                malice(each.probabilities, self.classes) for each in (scores, self._live_on_traffic)
+            )
+            new = np.where(flips.is_jitter(ours, theirs, threshold), live, new)
+        return Paired(new, live, truth)[self.counted]
 
     def _by_likeness(self, traffic: Paired, is_witness: Mask) -> Paired:
         """Guesses the truth of each flip without a label.
@@ -250,3 +256,10 @@ class LiveComparison:
 
     def _some(self, which: Mask, most: int) -> Integers:
         return np.sort(np.random.default_rng(self.inputs.seed).permutation(np.flatnonzero(which))[:most])
+
+
+def _is_sure(scores: Scores) -> Mask:
+    """Of its verdict, which under a raised threshold need not be its likeliest class."""
+    return np.asarray(
+        scores.probabilities[np.arange(len(scores.predictions)), scores.predictions] >= agreement.SURE
+    )
