@@ -67,6 +67,11 @@ def true_verdicts(truth: Integers, classes: Classes) -> Integers:
     return np.where(truth == classes.clean_index, 0, np.where(verdicts(truth, classes), 1, GREY))
 
 
+def sureness(confidence: Floats) -> Integers:
+    """The band of each confidence, from 0 for the least sure. Random picks are stratified by it."""
+    return np.searchsorted([0.5, 0.75, 0.9, 0.98], confidence)
+
+
 def places_in_groups(groups: Integers) -> Integers:
     """For each row, how many earlier rows are of its group: [rows] -> [rows]"""
     order = np.argsort(groups, kind="stable")

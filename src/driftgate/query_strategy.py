@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftgate.distances import squared_distances
+from driftgate.metrics import sureness
 from driftgate.records import Classes, Floats, Integers, Matrix
 
 RANDOM_SHARE = 0.25
-DISAGREEMENT_SHARE = 0.6
+DISAGREEMENT_SHARE = 0.4
+ERROR_SPREADS = np.array([0.5, 0.5, 0.4, 0.25, 0.1])
+"""About sqrt(e(1 - e)) in each band of confidence. Drawing in proportion narrows an estimate most (Neyman)."""
 SHORTLIST = 1000
 MOST_LABELED = 3000
 NOVELTY_WEIGHT = 0.05
@@ -130,10 +133,14 @@ def _at_random(candidates: Candidates, rows: Integers, count: int, rng: np.rando
     """Systematic sampling in a random order, which has a fixed size and exact inclusion probabilities."""
     rows = rng.permutation(rows)
     disputed = (candidates.predictions[:, rows] != candidates.predictions[:1, rows]).any(axis=0)
-    chances = np.full(len(rows), count / len(rows))
+    sizes = ERROR_SPREADS[sureness(candidates.probabilities[rows].max(axis=1))]
+    chances = _in_proportion(sizes, count)
     draws = min(DISAGREEMENT_SHARE * count, disputed.sum())
     if draws > chances[disputed].sum():
-        chances = np.where(disputed, draws / disputed.sum(), (count - draws) / (~disputed).sum())
+        chances[disputed], chances[~disputed] = (
+            draws / disputed.sum(),
+            _in_proportion(sizes[~disputed], count - draws),
+        )
     order = np.argsort(~disputed, kind="stable")
     marks = np.searchsorted(np.cumsum(chances[order]), rng.random() + np.arange(count), side="right")
     reasons = (
@@ -144,3 +151,9 @@ def _at_random(candidates: Candidates, rows: Integers, count: int, rng: np.rando
         Pick(int(rows[place]), reasons[int(disputed[place])], float(chances[place]))
         for place in order[np.minimum(marks, len(rows) - 1)]
     ]
+
+
+def _in_proportion(sizes: Floats, count: float) -> Floats:
+    """Chances that sum to `count`. They are even if that is what keeps every one below 1."""
+    chances = count * sizes / sizes.sum()
+    return np.asarray(chances if chances.max() < 1 else np.full(len(sizes), count / len(sizes)))

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from driftgate.metrics import sureness
 from driftgate.records import ABSENT, Floats, Integers, Mask
 
 DRAWS = 1000
@@ -151,8 +152,7 @@ class Posterior:
 
     def _log_likelihood(self) -> Floats:
         given, total = self._judgement, np.zeros(len(self._wrong))
-        sureness = np.searchsorted([0.5, 0.75, 0.9, 0.98], given.confidence)
-        strata = 4 * sureness + 2 * given.is_disputed + given.served * given.has_clean
+        strata = 4 * sureness(given.confidence) + 2 * given.is_disputed + given.served * given.has_clean
         for stratum in np.unique(strata[given.is_fair]):
             rest = (strata == stratum) & (given.truth == ABSENT)
             if rest.any():

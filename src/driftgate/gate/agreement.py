@@ -11,7 +11,7 @@ import numpy as np
 from driftgate.card import Check, Result
 from driftgate.gate.evidence import FAIR
 from driftgate.gate.intervals import share_bounds
-from driftgate.records import Classes, Integers, Mask
+from driftgate.records import Classes, Integers, Mask, Matrix
 
 CHECK_NAME = "sure verdicts contradicted"
 REPORTS = "reports contradicted"
@@ -24,6 +24,8 @@ FEWEST_FAIR = 3
 MOST_CONTRADICTED = 1 / 3
 FEWEST_ONE_SIDED = 20
 ONE_SIDED = 0.9
+GROUP_SHARE = 0.01
+NEIGHBOURS, NEARBY = 5, 1.6
 
 
 @dataclass(frozen=True)
@@ -110,3 +112,22 @@ def may_vouch(labels: AskedLabels, live_checks: Sequence[Check]) -> Mask:
         )
         found[own] = not is_one_sided and contradicted <= most * sure
     return found
+
+
+def latest_if_at_odds(labels: AskedLabels) -> Mask:
+    """The fair labels of the last period, if they contradict many sure verdicts: [labels]"""
+    own = np.isin(labels.sampling, FAIR) & (labels.periods == labels.periods.max(initial=0))
+    return np.asarray(
+        own & ((labels.is_contradicted & own).sum() >= max(FEWEST_CONTRADICTED, GROUP_SHARE * own.sum()))
+    )
+
+
+def outvoted(truth: Integers, among: Matrix, recent_truth: Integers, to_recent: Matrix) -> Mask:
+    """Old labels in whose very place the recent labels say otherwise: [old]
+
+    truth: [old]; among: [old, old] and to_recent: [old, recent], squared distances
+    """
+    nearest = np.argsort(to_recent, axis=1)[:, :NEIGHBOURS]
+    reach = NEARBY * np.sort(among, axis=1)[:, min(NEIGHBOURS, len(truth) - 1)]
+    is_near = np.take_along_axis(to_recent, nearest, axis=1) <= reach[:, None]
+    return np.asarray((is_near & (recent_truth[nearest] != truth[:, None])).sum(axis=1) >= NEIGHBOURS - 1)

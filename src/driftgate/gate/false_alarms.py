@@ -15,12 +15,16 @@ EVEN_THRESHOLD = 0.5
 LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.1, 0.999
 THRESHOLDS = np.append(-1, expit(np.arange(-2.25, 7, 0.25)))
 """Where a period's estimate counts the rows above a score. The first counts them all."""
+STEPS = expit(np.arange(-2.2, 7, 0.05))
+BURST, BURST_FLOOR = 3, 0.002
 FEWEST_FALSE_ALARMS = 3
 WORTHWHILE = 2
 HARMLESS = 0.9
 LEARNED_SHARE = 0.7
 """On rows that it has learned, a model must keep to this share of the limit."""
 MOST_SHED, MOST_SHED_WHEN_STRICT = 0.025, 0.05
+MOST_COST = 0.06
+"""Detection that the threshold may cost in all, unless the limit is stricter than the default."""
 MOST_REPORTS_SHED = 0.2
 
 
@@ -81,19 +85,43 @@ def describe_threshold(scores: Scores, threshold: float, limit: float) -> FalseA
     )
 
 
-def threshold_ceiling(
-    trusted: Floats, live_misses: int, slide: float, reported: Floats, limit: float
-) -> float:
-    """How far a threshold may rise in one version before it, rather than the model, loses too much malware.
+def usual_traffic(periods: Floats) -> Floats:
+    """[periods, 2, THRESHOLDS] -> [2, THRESHOLDS], their sum
 
-    trusted: [malware of the reference]; reported: [malware of new reports]. Both are scores.
+    A burst of false alarms is left out. It comes from wrong labels, or from new software that has been learned since.
     """
-    shed = MOST_SHED_WHEN_STRICT if limit < DEFAULT_FALSE_ALARM_LIMIT else max(0.0, MOST_SHED - slide)
-    caught = np.sort(reported[reported > EVEN_THRESHOLD])
+    rates = np.array([_shares(each, np.array([EVEN_THRESHOLD]))[0, 0] for each in periods])
+    return np.asarray(
+        periods[rates <= BURST * np.quantile(rates, 0.5, method="lower") + BURST_FLOOR].sum(axis=0)
+    )
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """What a higher threshold could lose."""
+
+    trusted: Floats
+    """[malware of the reference], scores"""
+    reported: Floats
+    """[malware of new reports], scores"""
+    live_misses: int
+    live_threshold: float
+    slide: float
+
+
+def threshold_ceiling(stakes: Stakes, traffic: "Floats | None", limit: float) -> float:
+    """How far a threshold may rise in one version before it, rather than the model, loses too much malware."""
+    is_strict = limit < DEFAULT_FALSE_ALARM_LIMIT
+    shed = MOST_SHED_WHEN_STRICT if is_strict else max(0.0, MOST_SHED - stakes.slide)
+    caught = np.sort(stakes.reported[stakes.reported > EVEN_THRESHOLD])
     first_kept = [
-        *np.sort(trusted)[live_misses + int(shed * len(trusted)) :][:1],
+        *np.sort(stakes.trusted)[stakes.live_misses + int(shed * len(stakes.trusted)) :][:1],
         *caught[int(MOST_REPORTS_SHED * len(caught)) :][:1],
     ]
+    if traffic is not None:  # The model has learned the reference, where a loss shows smaller than it is.
+        even, live = _shares(traffic, np.array([EVEN_THRESHOLD, stakes.live_threshold]))[1]
+        least = live - MOST_SHED_WHEN_STRICT if is_strict else max(live - MOST_SHED, even - MOST_COST)
+        first_kept += list(STEPS[_shares(traffic, STEPS)[1] < least][:1])
     return float(min(HIGHEST_THRESHOLD, *first_kept, 1))
 
 
@@ -103,8 +131,7 @@ def _shares(traffic: Floats, thresholds: Floats) -> Floats:
 
 
 def _lowest_in_hindsight(limit: float, traffic: Floats, floor: float, ceiling: float) -> float:
-    steps = expit(np.arange(-2.2, 7, 0.05))
-    steps = np.append(floor, steps[(steps > floor) & (steps < ceiling)])
+    steps = np.append(floor, STEPS[(floor < STEPS) & (ceiling > STEPS)])
     false_alarms, catches = _shares(traffic, steps)
     count = int((false_alarms > limit).sum()) + 1
     return _worthwhile(steps[:count], false_alarms[:count], catches[:count])

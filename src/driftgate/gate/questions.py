@@ -25,7 +25,7 @@ MOST_QUESTIONS = 24
 CONTROL_SHARE = 0.25
 FEWEST_ANSWERS = 5
 CAUTION = 0.25
-CLEAR_GAIN = 0.25
+CLEAR_GAIN = 0.15
 """A live version with this many more false alarms catches malware by flagging nearly anything."""
 
 

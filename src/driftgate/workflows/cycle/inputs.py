@@ -9,6 +9,7 @@ from driftgate.card import Policy
 from driftgate.config import Settings
 from driftgate.errors import VerificationError
 from driftgate.gate.evidence import Evidence
+from driftgate.gate.false_alarms import usual_traffic
 from driftgate.gate.reference import choose_reference
 from driftgate.periods import Calendar
 from driftgate.records import STABLE, Classes, Floats, Integers, Mask, Matrix
@@ -228,7 +229,7 @@ class _Reader:
         periods = sorted({block.period for block in self.blocks})[-OLDEST_ESTIMATE:]
         stored = (codec.unpack_arrays(each).get("rows_above") for each in reports.states(self.tx, periods))
         found = [each for each in stored if each is not None]
-        return np.sum(found[-THRESHOLD_PERIODS:], axis=0) if found else None
+        return usual_traffic(np.array(found[-THRESHOLD_PERIODS:])) if found else None
 
     def _last_periods(self, count: int) -> list[Block]:
         first = sorted({block.period for block in self.blocks})[-count:][0]

@@ -106,6 +106,21 @@ class LiveComparison:
         found[found] = differs | ~_is_sure(scores)
         return found
 
+    def outvoted(self) -> Mask:
+        """The trusted labels of a group to which the newest fair labels give another verdict: [labels]"""
+        found, recent = (
+            np.zeros(len(self.memory), bool),
+            self.asked_rows[agreement.latest_if_at_odds(self.asked)],
+        )
+        contradicted = self.asked.live[self.asked.is_contradicted]
+        for verdict in np.unique(contradicted) if len(recent) else ():
+            old = self._some(self.memory.is_in(self.live.memory) & (self.truth == verdict), MOST_NEIGHBOURS)
+            if len(old) > agreement.NEIGHBOURS:
+                rng = np.random.default_rng(self.inputs.seed)
+                among, to_recent = squared_distances(self.features[old], self.features[recent], rng)
+                found[old] = agreement.outvoted(self.truth[old], among, self.truth[recent], to_recent)
+        return found
+
     def reversed_by(self, model: StreamModel) -> Mask:
         """The trusted labels that the live version gets right and this model does not: [labels]"""
         new, live = (self._verdicts(each, self.features) for each in (model, self.live.model))

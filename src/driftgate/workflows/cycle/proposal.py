@@ -62,6 +62,9 @@ def propose(
         )
     disputed = comparison.disputed(is_suspect)
     fewer = without(labels, disputed, inputs.trusted) if disputed.any() else None
+    if not refuted and not contradicting_periods(comparison.asked):
+        # A group that has changed its class is learned only once its old labels are out of the way.
+        labels = replace(labels, memory=memory[~comparison.outvoted()])
     first = _try(inputs, fewer if fewer and refuted else labels, protected, arm)
     if refuted or not (first and fewer) or first.ruling.decision == "promoted":
         return first

@@ -10,6 +10,7 @@ from driftgate.gate.evidence import FAIR
 from driftgate.gate.false_alarms import (
     EVEN_THRESHOLD,
     Scores,
+    Stakes,
     describe_threshold,
     set_threshold,
     threshold_ceiling,
@@ -165,8 +166,8 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
         rows = reference.features[
             np.isin(reference.labels.classes, classes.malicious_indices) & ~reference.is_corrected
         ]
-        ceiling = threshold_ceiling(
-            malice(model.predict(rows).probabilities, classes),
+        stakes = Stakes(
+            trusted=malice(model.predict(rows).probabilities, classes),
             live_misses=int(
                 np.isin(live.model.predict(rows).predictions, classes.malicious_indices, invert=True).sum()
             ),
@@ -174,9 +175,9 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
             reported=scores(
                 is_malicious & (memory.sampling == Sampling.REPORTED) & ~memory.is_in(live.memory)
             ),
-            limit=limit,
+            live_threshold=live.model.predictor.manifest.threshold,
         )
-        threshold = set_threshold(found, limit, ceiling)
+        threshold = set_threshold(found, limit, threshold_ceiling(stakes, found.traffic, limit))
     return describe_threshold(found, threshold, limit)
 
 

@@ -34,7 +34,7 @@ from driftgate.workflows.intake.screening import screen
 from driftgate.workflows.leases import lease
 from driftgate.workflows.snapshot.evidence import period_evidence
 from driftgate.workflows.snapshot.models import for_versions, load_model
-from driftgate.workflows.snapshot.pending import version_in_doubt
+from driftgate.workflows.snapshot.pending import version_in_doubt, waiting_versions
 from driftgate.workflows.snapshot.periods import begun_periods
 
 Selection = Literal["queue", "random"]
@@ -138,11 +138,12 @@ def _questions(tx: Snapshot, held: int, periods: list[int], taken: list[Offer], 
 
 
 def _from_period(tx: Snapshot, period: int, taken: list[Offer], count: int, select: Selection) -> list[Offer]:
-    tx = for_versions(tx, history.head(tx, STABLE))
+    adviser = _adviser(tx)
+    tx = for_versions(tx, adviser)
     pool, share, rng = _pool(tx, [period], taken, count)
     if not pool:
         return []
-    candidates = _candidates(tx, period, pool) if select == "queue" else None
+    candidates = _candidates(tx, period, pool, adviser) if adviser and select == "queue" else None
     if candidates:
         chosen = pick(candidates, count, int(rng.integers(2**31)))
     else:
@@ -157,16 +158,18 @@ def _from_period(tx: Snapshot, period: int, taken: list[Offer], count: int, sele
     ]
 
 
-def _candidates(tx: Snapshot, period: int, pool: list[samples.Sample]) -> Candidates | None:
-    """None before there is a model to be in doubt."""
-    live = history.head(tx, STABLE)
-    if live is None:
-        return None
+def _adviser(tx: Snapshot) -> int | None:
+    """The version whose doubts lead the queue: the live one, unless it has fallen two held versions behind."""
+    live, held = history.head(tx, STABLE), version_in_doubt(tx)
+    return held.number if live and held and len(waiting_versions(tx)) > 1 else live
+
+
+def _candidates(tx: Snapshot, period: int, pool: list[samples.Sample], adviser: int) -> Candidates:
     keys: Integers = np.array([sample.key for sample in pool])
     values = features.read(tx, keys)
-    stored_scores, stored_verdicts = _stored(period_evidence(tx, period), keys, live)
-    scores = stored_scores or load_model(tx, live).predict(values)
-    learned = memory.of_version(tx, versions.get(tx, live)).learned.readable(tx)
+    stored_scores, stored_verdicts = _stored(period_evidence(tx, period), keys, adviser)
+    scores = stored_scores or load_model(tx, adviser).predict(values)
+    learned = memory.of_version(tx, versions.get(tx, adviser)).learned.readable(tx)
     return Candidates(
         features=values,
         digests=np.array([sample.digest for sample in pool]),
@@ -179,8 +182,8 @@ def _candidates(tx: Snapshot, period: int, pool: list[samples.Sample]) -> Candid
     )
 
 
-def _stored(evidence: Evidence | None, keys: Integers, live: int) -> tuple[Scores | None, list[Integers]]:
-    """The scores that are stored for these rows, if they are the live version's, and each arm's verdicts.
+def _stored(evidence: Evidence | None, keys: Integers, version: int) -> tuple[Scores | None, list[Integers]]:
+    """The scores that are stored for these rows, if they are this version's, and each arm's verdicts.
 
     The verdicts count whichever version gave them, since they are what the labels will be joined to.
     """
@@ -191,4 +194,4 @@ def _stored(evidence: Evidence | None, keys: Integers, live: int) -> tuple[Score
         model: said[places] for model, said in evidence.predictions.items() if model in (SERVED, *ARMS)
     }
     scores = Scores(evidence.probabilities[places], verdicts[SERVED], evidence.unfamiliarity[places])
-    return scores if (evidence.versions[places] == live).all() else None, list(verdicts.values())
+    return scores if (evidence.versions[places] == version).all() else None, list(verdicts.values())
