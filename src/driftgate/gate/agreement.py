@@ -122,12 +122,13 @@ def latest_if_at_odds(labels: AskedLabels) -> Mask:
     )
 
 
-def outvoted(truth: Integers, among: Matrix, recent_truth: Integers, to_recent: Matrix) -> Mask:
+def outvoted(among: Matrix, to_recent: Matrix, is_against: Mask) -> Mask:
     """Old labels in whose very place the recent labels say otherwise: [old]
 
-    truth: [old]; among: [old, old] and to_recent: [old, recent], squared distances
+    among: [old, old] and to_recent: [old, recent], squared distances
+    is_against: [recent], whether the label contradicts the live version where it is sure of the old labels' verdict
     """
     nearest = np.argsort(to_recent, axis=1)[:, :NEIGHBOURS]
-    reach = NEARBY * np.sort(among, axis=1)[:, min(NEIGHBOURS, len(truth) - 1)]
+    reach = NEARBY * np.sort(among, axis=1)[:, NEIGHBOURS]
     is_near = np.take_along_axis(to_recent, nearest, axis=1) <= reach[:, None]
-    return np.asarray((is_near & (recent_truth[nearest] != truth[:, None])).sum(axis=1) >= NEIGHBOURS - 1)
+    return np.asarray((is_near & is_against[nearest]).sum(axis=1) > NEIGHBOURS / 2)

@@ -16,6 +16,7 @@ LEEWAY = 1.4
 UNUSUAL = 2
 FEWEST_VERSIONS = 5
 FEWEST_FLIPS = 6
+RAISED = 0.6
 JITTER = 1.5
 """In log-odds."""
 
@@ -46,7 +47,7 @@ def is_jitter(new: Floats, live: Floats, threshold: float) -> Mask:
     The false-alarm limit and the reference watch over those.
     """
     moved = np.abs(logit(new.clip(0.01, 0.99)) - logit(live.clip(0.01, 0.99)))
-    return np.asarray((np.minimum(new, live) > 0.5) & (threshold > 0.5) & (moved < JITTER))
+    return np.asarray((np.minimum(new, live) > 0.5) & (threshold > RAISED) & (moved < JITTER))
 
 
 def caution(classes: Classes) -> float:

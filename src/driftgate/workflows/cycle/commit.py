@@ -3,11 +3,23 @@
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
+
 from driftgate.errors import ConflictError
 from driftgate.gate.decision import Ruling, with_holds
 from driftgate.gate.questions import Answer
 from driftgate.records import STABLE
-from driftgate.store import alarms, blocks, features, history, imports, quarantines, samples, versions
+from driftgate.store import (
+    alarms,
+    blocks,
+    features,
+    history,
+    imports,
+    quarantines,
+    reports,
+    samples,
+    versions,
+)
 from driftgate.store.database import Transaction
 from driftgate.store.versions import Version
 from driftgate.workflows.cycle.inputs import CycleInputs
@@ -71,6 +83,9 @@ def commit(
         features.remember(tx.seeing(inputs.profile), labels.memory.keys, proposal.features)
     for role, keys in labels.roles.items():
         samples.set_role(tx, keys.tolist(), cast(samples.Role, role))
+    if "set aside" in labels.roles:  # Their periods' estimates rested on them.
+        known = inputs.labels.memory
+        reports.mark_stale(tx, known.periods[np.isin(known.keys, labels.roles["set aside"])].tolist())
     blocks.consume(tx, [block.id for block in pending.blocks], number)
     imports.consume(tx, pending.import_ids, number)
     if ruling.decision == "promoted":

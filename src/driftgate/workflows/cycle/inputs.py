@@ -167,7 +167,7 @@ def load(tx: Snapshot, pending: Pending, *, from_scratch: bool) -> CycleInputs |
         traffic=reader.traffic(),
         reference=reader.reference(live.memory if live else Memory.empty(), standing),
         evidence=recent_evidence(tx, reader.period),
-        rows_above=reader.rows_above(),
+        rows_above=reader.rows_above(live.version.period) if live else None,
     )
 
 
@@ -225,8 +225,9 @@ class _Reader:
         values = features.read(self.tx, chosen.keys, remembered=True)
         return Reference(chosen, values, ~chosen.is_in(standing))
 
-    def rows_above(self) -> "Floats | None":
-        periods = sorted({block.period for block in self.blocks})[-OLDEST_ESTIMATE:]
+    def rows_above(self, last: int) -> "Floats | None":
+        """last: the live version's period. The labels of later ones have yet to pass the gate."""
+        periods = sorted({block.period for block in self.blocks if block.period <= last})[-OLDEST_ESTIMATE:]
         stored = (codec.unpack_arrays(each).get("rows_above") for each in reports.states(self.tx, periods))
         found = [each for each in stored if each is not None]
         return usual_traffic(np.array(found[-THRESHOLD_PERIODS:])) if found else None

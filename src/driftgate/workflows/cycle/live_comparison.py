@@ -108,17 +108,19 @@ class LiveComparison:
 
     def outvoted(self) -> Mask:
         """The trusted labels of a group to which the newest fair labels give another verdict: [labels]"""
-        found, recent = (
-            np.zeros(len(self.memory), bool),
-            self.asked_rows[agreement.latest_if_at_odds(self.asked)],
-        )
-        contradicted = self.asked.live[self.asked.is_contradicted]
-        for verdict in np.unique(contradicted) if len(recent) else ():
+        asked, found = self.asked, np.zeros(len(self.memory), bool)
+        is_recent = agreement.latest_if_at_odds(asked)
+        for verdict in np.unique(asked.live[asked.is_contradicted & is_recent]):
             old = self._some(self.memory.is_in(self.live.memory) & (self.truth == verdict), MOST_NEIGHBOURS)
             if len(old) > agreement.NEIGHBOURS:
-                rng = np.random.default_rng(self.inputs.seed)
-                among, to_recent = squared_distances(self.features[old], self.features[recent], rng)
-                found[old] = agreement.outvoted(self.truth[old], among, self.truth[recent], to_recent)
+                recent, rng = (
+                    self.features[self.asked_rows[is_recent]],
+                    np.random.default_rng(self.inputs.seed),
+                )
+                is_against = (asked.is_contradicted & (asked.live == verdict))[is_recent]
+                found[old] = agreement.outvoted(
+                    *squared_distances(self.features[old], recent, rng), is_against
+                )
         return found
 
     def reversed_by(self, model: StreamModel) -> Mask:
@@ -203,7 +205,8 @@ class LiveComparison:
             ours, theirs = (
                 malice(each.probabilities, self.classes) for each in (scores, self._live_on_traffic)
             )
-            new = np.where(flips.is_jitter(ours, theirs, threshold), live, new)
+            lower = min(threshold, self.live.model.predictor.manifest.threshold)
+            new = np.where(flips.is_jitter(ours, theirs, lower), live, new)
         return Paired(new, live, truth)[self.counted]
 
     def _by_likeness(self, traffic: Paired, is_witness: Mask) -> Paired:

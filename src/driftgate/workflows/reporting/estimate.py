@@ -125,7 +125,11 @@ class Estimator:
     def state(self) -> dict[str, Floats]:
         """What the next period's estimate, and the next versions' thresholds, go on from."""
         found = {"record": self.posterior.record.astype(np.float32)}
-        if self.classes.malicious and not self.is_provisional:
+        if (
+            self.classes.malicious
+            and not self.is_provisional
+            and (self.evidence.sampling != Sampling.REPORTED).any()
+        ):
             scores = malice(self.evidence.probabilities, self.classes)
             found["rows_above"] = rows_above(self.posterior, self.counts, scores, THRESHOLDS)
         return found
