@@ -122,13 +122,15 @@ def latest_if_at_odds(labels: AskedLabels) -> Mask:
     )
 
 
-def outvoted(among: Matrix, to_recent: Matrix, is_against: Mask) -> Mask:
+def outvoted(among: Matrix, to_recent: Matrix, differs: Mask, is_against: Mask) -> Mask:
     """Old labels in whose very place the recent labels say otherwise: [old]
 
     among: [old, old] and to_recent: [old, recent], squared distances
-    is_against: [recent], whether the label contradicts the live version where it is sure of the old labels' verdict
+    differs: [recent], whether the label gives another verdict than the old ones
+    is_against: [recent], whether the live version gave that row the old verdict, which beyond a boundary it would not
     """
     nearest = np.argsort(to_recent, axis=1)[:, :NEIGHBOURS]
     reach = NEARBY * np.sort(among, axis=1)[:, NEIGHBOURS]
     is_near = np.take_along_axis(to_recent, nearest, axis=1) <= reach[:, None]
-    return np.asarray((is_near & is_against[nearest]).sum(axis=1) > NEIGHBOURS / 2)
+    votes, errors = ((is_near & each[nearest]).sum(axis=1) for each in (differs, is_against))
+    return np.asarray((votes >= NEIGHBOURS - 1) & (errors >= 2))
