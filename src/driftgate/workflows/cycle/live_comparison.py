@@ -117,9 +117,10 @@ class LiveComparison:
                     self.features[self.asked_rows[is_recent]],
                     np.random.default_rng(self.inputs.seed),
                 )
-                is_against = (asked.is_contradicted & (asked.live == verdict))[is_recent]
+                differs = (asked.truth != verdict)[is_recent]
+                is_against = differs & (asked.live == verdict)[is_recent]
                 found[old] = agreement.outvoted(
-                    *squared_distances(self.features[old], recent, rng), is_against
+                    *squared_distances(self.features[old], recent, rng), differs, is_against
                 )
         return found
 
