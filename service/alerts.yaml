@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: No samples are coming to {{ $labels.stream }}.
 
+      - alert: DriftgateFalseAlarmsOverLimit
+        expr: driftgate_estimate{model="served",figure="false_alarms",bound="low"} > on(stream, instance) driftgate_false_alarm_limit
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: False alarms in {{ $labels.stream }} are above the limit. `driftgate drift show` says why.
+
       - alert: DriftgateVersionHeld
         expr: driftgate_version_held == 1
         for: 1d

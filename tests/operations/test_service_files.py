@@ -48,4 +48,8 @@ def test_the_alert_rules_use_metrics_that_exist(stream):
     client.get("/healthz")
     metrics = client.get("/metrics").text
     used = set(re.findall(r"driftgate_\w+", (SERVICE / "alerts.yaml").read_text()))
-    assert {"driftgate_job_failures"} <= used <= set(re.findall(r"^driftgate_\w+", metrics, re.MULTILINE))
+    assert (
+        {"driftgate_job_failures"}
+        <= used
+        <= set(re.findall(r"^# TYPE (driftgate_\w+)", metrics, re.MULTILINE))
+    )

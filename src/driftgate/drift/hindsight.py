@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from driftgate.metrics import sureness
+from driftgate.metrics import effective_count, sureness
 from driftgate.records import ABSENT, Floats, Integers, Mask
 
 DRAWS = 1000
@@ -31,6 +31,8 @@ BLIND_LABELS, MOST_BLIND, BLIND_SPREAD = 0.3, 0.01, 1.3
 PLENTY_OF_LABELS, MOST_DOUBT, DOUBT_OFFSET = 2000, 4, -0.2
 PERIOD_SPREAD, PERIOD_BLIND_SPREAD = 0.25, 0.7
 TAILS = 4
+SURPRISE, SURPRISES = 0.01, 1000
+FEWEST_EFFECTIVE = 25
 ENOUGH_NEW_LABELS, LAG_OFFSET = 50, 0.25
 UNTAUGHT_SHARE = 0.12
 # The record fades, and faster for a judge that is still changing fast.
@@ -89,13 +91,18 @@ class Posterior:
         spread = np.array([0, *[PERIOD_SPREAD * (doubt + lag / 4)] * 3, *[PERIOD_BLIND_SPREAD] * 2])
         spread *= (1 if judgement.is_hindsight else 2) * (1 if fair else 1.3)
         noise = shift + spread * self._rng.standard_normal(candidates.shape)
-        self._wrong = self._calibrated(candidates[self._resampled(record, CANDIDATES)] + noise)
-        taught = self._wrong[self._resampled(self._log_likelihood(), DRAWS)]
+        drawn, log_prior = self._with_surprises(candidates[self._resampled(record, CANDIDATES)] + noise)
+        self._wrong = self._calibrated(drawn)
+        taught = self._wrong[self._resampled(self._log_likelihood(), DRAWS, log_prior)]
         # A dozen labels can mislead a wide prior, so some draws do without them.
         untaught = int(
             DRAWS * UNTAUGHT_SHARE * (doubt - 1) * min(1, MOST_LABELS_RECORDED / max(fair, 1)) ** 2
         )
         self._wrong = np.concatenate([taught[untaught:], self._calibrated((candidates + noise)[:untaught])])
+
+    def is_counted(self, rows: Mask) -> bool:
+        """Whether all these rows have labels."""
+        return bool((self._judgement.truth[rows] != ABSENT).all())
 
     def count(self, rows: Mask, verdicts: Integers | int, *, with_chance: bool = True) -> Floats:
         """How many of these rows truly have these verdicts: [draws]. Without chance, how many are expected to."""
@@ -163,8 +170,27 @@ class Posterior:
                 total += hits.sum() * np.log(right) + (~hits).sum() * np.log1p(-right)
         return LABEL_WEIGHT * total
 
-    def _resampled(self, log_weights: Floats, count: int) -> Integers:
-        return self._rng.choice(len(log_weights), count, p=softmax(log_weights))
+    def _with_surprises(self, drawn: Floats) -> tuple[Floats, Floats]:
+        """Now and then a period has a blind spot of any size. Enough draws have one for the labels to choose from.
+
+        -> the draws, and the log of each one's prior weight
+        """
+        is_surprise = np.arange(CANDIDATES) < SURPRISES
+        sides = np.array([[True, False], [False, True], [True, True]])[np.arange(CANDIDATES) % 3]
+        drawn[:, 4:] = np.where(
+            sides & is_surprise[:, None], self._rng.uniform(-6, 2, sides.shape), drawn[:, 4:]
+        )
+        return drawn, np.log(
+            np.where(is_surprise, SURPRISE / SURPRISES, (1 - SURPRISE) / (CANDIDATES - SURPRISES))
+        )
+
+    def _resampled(self, log_likelihood: Floats, count: int, log_prior: "Floats | float" = 0.0) -> Integers:
+        """A few draws must not get all the weight, or the interval would close on them."""
+        while effective_count(softmax(log_likelihood)) < FEWEST_EFFECTIVE:
+            log_likelihood = 0.8 * log_likelihood
+        log_weights = log_likelihood + log_prior
+        capped = np.minimum(log_weights, np.sort(log_weights)[-FEWEST_EFFECTIVE])
+        return self._rng.choice(len(capped), count, p=softmax(capped))
 
 
 def _sharpness(judgement: Judgement, slopes: Floats) -> Floats:
