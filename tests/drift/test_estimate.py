@@ -58,7 +58,7 @@ def test_it_holds_the_truth_leads_every_view_and_rings_when_a_family_changes(tmp
     assert last.in_words in cli("--home", told.stream.home.path, "status").out
     shown = cli("--home", told.stream.home.path, "drift", "list", "--json").json[-1]["estimate"]
     assert shown["missed"] == vars(last.missed)
-    with TestClient(create_app(told.stream.home), base_url="http://localhost") as client:
+    with TestClient(create_app(told.stream.home, "127.0.0.1"), base_url="http://127.0.0.1") as client:
         assert (
             f'bound="value",figure="f1",model="served",stream="default"}} {last.f1.value}'
             in client.get("/metrics").text

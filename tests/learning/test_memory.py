@@ -1,6 +1,9 @@
-import numpy as np
+from dataclasses import replace
 
-from driftgate.learning.training_set import choose_memory
+import numpy as np
+import pytest
+
+from driftgate.learning.training_set import Examples, choose_memory
 
 
 def test_a_rare_class_and_old_rows_outlast_years_of_new_labels():
@@ -30,3 +33,20 @@ def test_needless_copies_go_first_then_the_least_trusted():
     assert kept(7) == digests.tolist()
     assert kept(5) == [1, 2, 2, 3, 4]
     assert kept(4) == [1, 2, 2, 4]
+
+
+def test_hard_cases_outlast_easy_labels_and_are_drawn_more_where_labels_are_plentiful(dense, quick):
+    count = 4000
+    errors = np.where(np.arange(count) % 100 < 2, 0.4, 0.001)
+    kept = choose_memory(
+        np.arange(count) % 2, np.zeros(count, int), np.arange(count), np.ones(count), errors, 400
+    )
+    assert (errors[kept] > 0.1).sum() == 80
+
+    def share_of_hard_cases(rows):
+        labeled = replace(dense.training_set(*dense.rows(rows)).labeled, errors=errors[:rows])
+        examples = Examples.of(labeled, quick())
+        return examples.chances[errors[examples.rows] > 0.1].sum() / (errors[:rows] > 0.1).mean()
+
+    assert share_of_hard_cases(50) == pytest.approx(1)
+    assert share_of_hard_cases(count) > 8

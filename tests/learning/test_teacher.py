@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftgate.learning.methods.pseudo_label import pseudo_labels
-from driftgate.learning.teacher import Teacher, refreshed, updated_prior
+from driftgate.learning.teacher import Teacher, refreshed, reliability, updated_prior
 from driftgate.recipe import Recipe
 
 
@@ -41,3 +41,9 @@ def test_the_class_prior_moves_as_far_as_labels_vouch_for_it():
     prior, predicted = np.array([0.9, 0.1]), np.ones(100_000, int)
     after = [updated_prior(prior, np.ones(labels, int), predicted, 2)[1] for labels in (0, 50, 5000)]
     np.testing.assert_allclose(after, [0.1, 0.55, 1])
+
+
+def test_a_teacher_counts_for_less_where_it_often_errs_or_knows_few_clean_samples():
+    many, few = np.arange(4000) % 2, np.arange(200) % 2
+    assert [reliability(0.02, many, 0), reliability(0.4, many, 0), reliability(0.02, few, None)] == [1, 0, 1]
+    assert reliability(0.02, few, 0) == 0.1
