@@ -7,7 +7,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 990 --user-group --create-home --home-dir /var/lib/driftgate driftgate
 
-# The CPU build of torch. For CUDA, pass --build-arg TORCH_INDEX= with one of PyTorch's CUDA indexes.
+# The CPU build of torch. For CUDA, pass --build-arg TORCH_INDEX= with one of PyTorch's CUDA indexes,
+# and set DRIFTGATE_DEVICE=cuda.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 COPY constraints.txt /source/
 RUN pip install --no-cache-dir --constraint /source/constraints.txt --no-deps --index-url "$TORCH_INDEX" torch

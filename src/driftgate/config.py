@@ -15,6 +15,7 @@ from driftgate.errors import InputError
 from driftgate.recipe import ARMS as KNOWN_ARMS
 from driftgate.recipe import DEFAULT_ARM, PRESETS, Recipe
 from driftgate.records import BASELINE
+from driftgate.workers import Device
 
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -134,6 +135,10 @@ class Settings(BaseSettings):
         None, description="Periods for which unlabeled samples are kept. Unset: for good."
     )
 
+    device: Device = Field(
+        "auto",
+        description="Where networks train: `auto`, which is the CPU, `cpu`, or `cuda`, which has never been run.",
+    )
     dask_scheduler: str | None = Field(
         None, description="A Dask scheduler, such as `tcp://host:8786`, whose workers then do the training."
     )

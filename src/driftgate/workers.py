@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from driftgate.errors import DriftgateError, InputError
 from driftgate.phrases import install_extra
 
 Result = TypeVar("Result")
+Device = Literal["auto", "cpu", "cuda"]
 CONNECT_SECONDS = 10
 
 
@@ -23,6 +24,8 @@ class Workers:
     scheduler: str | None = None
     processes: int = 1
     """Used where there is no scheduler."""
+    device: Device = "auto"
+    """Where a task that trains puts its tensors, on the machine that runs it."""
 
     def run(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         results = dict(self.as_they_end(tasks))

@@ -237,7 +237,8 @@ def _conduct(call: Call, output: Path, workers: int | None, study: Callable[["Ru
     from driftgate.studies.runner import Runner
     from driftgate.workers import Workers
 
-    pool = Workers(call.settings().dask_scheduler, workers or cpu_count())
+    settings = call.settings()
+    pool = Workers(settings.dask_scheduler, workers or cpu_count(), settings.device)
     with progress("Trials") as advance:
         runner = Runner(
             output, pool, lambda done, total: advance(done, total, f"{done} of {total} trials done")

@@ -5,7 +5,8 @@ from scipy import sparse
 
 from driftgate.grafts import additive_features
 from driftgate.learning.hardening import Grafts, Stock, graft_count
-from driftgate.learning.network.batches import Inputs, training_device
+from driftgate.learning.network.batches import Inputs
+from driftgate.learning.network.device import training_device
 from driftgate.learning.network.loop import TrainingRows
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaling import Scaler

@@ -10,7 +10,7 @@ from driftgate.learning.blend import chosen_blend
 from driftgate.learning.hardening import Grafts
 from driftgate.learning.methods import METHODS
 from driftgate.learning.model import Model, tree_node
-from driftgate.learning.network.batches import training_device
+from driftgate.learning.network.device import on_device, training_device
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.scaled_set import ScaledSet
 from driftgate.learning.schedules import Schedule, schedule_for
@@ -51,11 +51,11 @@ def train(
     if parent and training_set.feature_names[: len(before)] != before:
         trunk = parent.pack()
     rows = ScaledSet(training_set, parent, recipe, seed)
-    schedule = schedule_for(rows, recipe)
+    schedule, placed = schedule_for(rows, recipe), partial(on_device, workers.device)
     if trunk and parent and not training_set.labeled.is_new.any():
         current = parent
     else:
-        [current] = workers.run([partial(_next_trunk, schedule, seed)])
+        [current] = workers.run([partial(placed, partial(_next_trunk, schedule, seed))])
         trunk = current.pack()
 
     blend = chosen_blend(current.blend_losses, recipe)
@@ -64,7 +64,9 @@ def train(
         blend = replace(blend, offsets=is_clean * GRAFT_WEIGHT * rows.hardening)
     blanks = blank_weights(training_set.labeled.features)
     shared = tree_node(current.trees) if current.trees else None
-    finished = workers.run([partial(_finish_arm, schedule, current, arm, seed) for arm in arms])
+    finished = workers.run(
+        [partial(placed, partial(_finish_arm, schedule, current, arm, seed)) for arm in arms]
+    )
     models = {
         arm: Model(
             replace(current, network=network.quantised(), trees=trees or current.trees),

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn.functional import elu
 
 from driftgate.errors import InputError
-from driftgate.learning.network.batches import Inputs, training_device
+from driftgate.learning.network.batches import Inputs
+from driftgate.learning.network.device import training_device
 from driftgate.learning.network.loop import ForwardPass, Method, TrainingRows, fit
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.network.steps import by_epoch

@@ -13,8 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from driftgate.errors import InputError
+from driftgate.learning.network.device import on_device
 from driftgate.records import Floats
-from driftgate.workers import Workers
+from driftgate.workers import Device, Workers
 
 Key = TypeVar("Key")
 Trial = Callable[[], Floats]
@@ -40,17 +41,18 @@ class Runner:
         waiting = [path for path in distinct if not path.exists()]
         kept = len(distinct) - len(waiting)
         self.progress(kept, len(distinct))
-        finished = self.workers.as_they_end([partial(_on_one_thread, distinct[path]) for path in waiting])
+        tasks = [partial(_on_one_thread, distinct[path], self.workers.device) for path in waiting]
+        finished = self.workers.as_they_end(tasks)
         for done, (place, result) in enumerate(finished, kept + 1):
             _keep(result, waiting[place])
             self.progress(done, len(distinct))
         return {key: np.load(path, allow_pickle=False) for key, path in paths.items()}
 
 
-def _on_one_thread(trial: Trial) -> Floats:
+def _on_one_thread(trial: Trial, device: Device) -> Floats:
     """So that the order of the sums, and with it the result, does not depend on the number of workers."""
     with threadpool_limits(1):
-        return trial()
+        return on_device(device, trial)
 
 
 def _keep(result: Floats, path: Path) -> None:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from driftgate.learning.methods import METHODS
 from driftgate.learning.model import Model
-from driftgate.learning.network.batches import Inputs, training_device
+from driftgate.learning.network.batches import Inputs
+from driftgate.learning.network.device import training_device
 from driftgate.learning.network.loop import TrainingRows, fit_from_scratch
 from driftgate.learning.network.mlp import Network
 from driftgate.learning.train import train

@@ -49,10 +49,6 @@ class Noise:
         return pool.as_strided(shape, strides, int(self.rng.random() * (pool.numel() - count)))
 
 
-def training_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 @dataclass(frozen=True)
 class DenseBatch:
     values: Tensor

@@ -75,7 +75,10 @@ def train_arms(inputs: CycleInputs, labels: ChosenLabels, arms: list[str]) -> At
     unlabeled, settings = Unlabeled(unknown, digests, inputs.period - rows.periods, teacher), inputs.settings
     inherited = parent.model.predictor.manifest.features if parent else ()
     training_set = TrainingSet(inputs.feature_names, classes, labeled, unlabeled, inherited)
-    trunk, workers = parent.trunk if parent else None, Workers(settings.dask_scheduler)
+    trunk, workers = (
+        parent.trunk if parent else None,
+        Workers(settings.dask_scheduler, device=settings.device),
+    )
     return Attempt(
         labels,
         features,
