@@ -9,8 +9,11 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 
 def quoted(value: object) -> str:
     """A user's text, short enough for a message."""
-    text = str(value)
-    return repr(text if len(text) <= 80 else text[:77] + "...")
+    return repr(shortened(str(value)))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= 80 else text[:77] + "..."
 
 
 def listed(names: Sequence[str]) -> str:

@@ -48,6 +48,13 @@ def test_the_queue_carries_metadata_and_takes_families_back(cli, stream, tmp_pat
     assert len(cli(*queue, "--outstanding", "--count", 2, "--json").json) == 2
 
 
+def test_slices_join_the_spellings_of_a_family_and_cut_long_values(cli, trained, tmp_path):
+    file = saved(tmp_path, week(1).assign(family=["Emotet", "emotet"] * 100, packer="p" * 300))
+    slices = cli("evaluate", file, "--by", "family", "--json").json["slices"]
+    assert [(each["value"], each["rows"]) for each in slices] == [("Emotet", 200)]
+    assert f"\n{'p' * 77}...  " in cli("evaluate", file, "--by", "packer").out
+
+
 def test_an_override_binds_a_digest_in_any_spelling_and_by_a_second_hash(cli, trained, tmp_path):
     sha, md5 = digests("sha256", 4), digests("md5", 4)
     rows = week(1, 4, classes=["malware"]).assign(id=sha, md5=md5)

@@ -3,7 +3,9 @@
 import io
 import json
 import time
+from collections import OrderedDict
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -99,6 +101,71 @@ def test_lists_that_were_saved_as_text_are_read_as_lists(read):
         read("urls\n\"['a', 'b\"\n", known_strings={"urls": TOKENS})
 
 
+def test_whatever_pandas_saves_of_a_list_is_read_back_or_refused(read):
+    cells = [["C:\\x", "it's", "a\nb", None], [{"name": ".text", "x": True}], {"a.dll": ["f"]}]
+    frame = pd.DataFrame({"s": cells, "h": [[1, None]] * 3})
+    known = {"known": ["h[0]", "h[1]"], "known_strings": {"s": TOKENS}}
+    table = read(frame.to_csv(index=False), **known)
+    assert (table.rows, table.strings) == ([[1, None]] * 3, read(frame, **known).strings)
+    for cell in (np.array(["a", "b"]), "[{'name': '.te"):
+        with pytest.raises(InputError, match="cut short, or is not JSON"):
+            read(pd.DataFrame({"s": [cell]}).to_csv(index=False), tokens=["s"])
+
+
+def test_a_category_is_one_string_however_it_is_written(read):
+    text = 'signed,name\ntrue,"{""a"\nFALSE,b\n'
+    expected = [{"signed=True", 'name={"a'}, {"signed=False", "name=b"}]
+    for source in (text, pd.read_csv(io.StringIO(text))):
+        assert read(source, category=["signed", "name"]).strings == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "strings"),
+    [
+        ([("a", "b"), {"a"}, np.array(["c"])], [{"a", "b"}, {"a"}, {"c"}]),
+        ([OrderedDict({"a.dll": ("f",)}), {7: ["g"]}], [{"a.dll", "a.dll:f"}, {"7", "7:g"}]),
+        ([{"a.dll": [None, "f"]}], [{"a.dll", "a.dll:f"}]),
+        ([{"a.dll": ["f"]}, {"b.dll": [17]}], [{"a.dll", "a.dll:f"}, {"b.dll", "b.dll:17"}]),
+        ([{"name": "a"}, [{"name": "a"}, {"name": "b"}]], [{"name", "name:a"}, {"name:a", "name:b"}]),
+        ([[[".text", 5], [".text", 7]]], [{".text", ".text:5", ".text:7"}]),
+    ],
+)
+def test_untidy_collections_are_one_set(read, cells, strings):
+    table = read([{"n": 1, "s": cell} for cell in cells])
+    assert list(table.layout.string_columns) == ["s"]
+    assert table.strings == [{f"s={string}" for string in row} for row in strings]
+
+
+@pytest.mark.parametrize("form", ["jsonl", "json", "dictionaries"])
+def test_a_byte_that_is_no_utf8_does_not_stop_a_file(read, form):
+    table = read(FORMS[form]([{"s": ["a\udc80", "😀", "\\udc81"], "c": "\ud800"}]), category=["c"])
+    assert table.strings == [{"s=a\\udc80", "s=😀", "s=\\udc81", "c=\\ud800"}]
+
+
+@pytest.mark.parametrize(
+    ("form", "nothing"), [("jsonl", None), ("jsonl", {}), ("jsonl", []), ("frame", None), ("frame", {})]
+)
+def test_a_record_whose_object_is_empty_reads_alone_as_it_does_among_others(read, form, nothing):
+    records = [{"n": 1, "pe": {"size": 0.5, "flags": ["NX"]}}, {"n": 2, "pe": nothing}]
+    table = read(FORMS[form](records))
+    known = {"known": table.layout.features, "known_strings": table.layout.string_columns}
+    alone = read(FORMS[form](records[1:]), **known, add_features=True)
+    assert (alone.rows, alone.strings) == (table.rows[1:], table.strings[1:]) == ([[2, None]], [set()])
+    with pytest.raises(InputError, match=r"lacks the stream's feature 'pe\.size'"):
+        read(FORMS[form]([{"n": 2, "pe": {"bytes": 1, "flags": []}}]), **known)
+
+
+def test_rows_that_hold_nothing_are_not_dropped_in_silence(read):
+    with pytest.raises(InputError, match="all empty objects"):
+        read([{}], ["a"], absent_is_zero=True)
+
+
+def test_a_set_that_pandas_has_spread_over_columns_is_refused(read):
+    frame = pd.json_normalize([{"imports": {"a.dll": ["f"]}}, {"imports": None}])
+    with pytest.raises(InputError, match="lacks the stream's feature 'imports'"):
+        read(frame, known_strings={"imports": TOKENS}, skip_extra=True)
+
+
 @pytest.mark.parametrize("form", ["jsonl", "frame", "parquet"])
 def test_ignore_takes_a_whole_object_or_list_or_a_part(read, form):
     table = read(FORMS[form](RECORDS), ignore=["imports", "histogram", "pe.flags", "sections"])
@@ -125,7 +192,7 @@ def test_a_stream_of_numbers_keeps_lists_as_metadata_until_a_flag_names_them(rea
 def test_a_list_of_another_length_is_refused_and_lists_of_many_lengths_are_not_numbers(read):
     rows = [{"x": 1, "bytes": [1, 2]}] * 9
     with pytest.raises(
-        InputError, match="row 10, column 'bytes', the list has 1 numbers where the stream has 2"
+        InputError, match="row 10, column 'bytes', the list has 1 number where the stream has 2"
     ):
         read(lines(*rows, {"x": 1, "bytes": [1]}))
     with pytest.raises(InputError, match="row 1, column 'bytes', a list of 2 numbers is needed"):

@@ -240,6 +240,33 @@ def test_strings_are_stored_exactly_thinned_with_their_rows_and_checked(stream):
     assert check(stream.home).problems
 
 
+def test_a_column_that_has_always_been_empty_can_become_strings(stream):
+    ingest(stream, week(0).assign(packer=None))
+    run_cycle(stream)
+    packed = week(1).assign(packer=["upx", "aspack"] * 100)
+    with pytest.raises(InputError, match="'f0' is read as numbers already"):
+        ingest(stream, packed, IngestOptions(Choices(category=["packer", "f0"])))
+    ingest(stream, packed, IngestOptions(Choices(category=["packer"])))
+    assert run_cycle(stream).decision == "promoted"
+    assert vocabulary(stream) == {"packer=upx", "packer=aspack"}
+    assert accuracy(stream, packed.to_dict("records")) > 0.9
+
+
+def test_a_column_that_has_vanished_can_be_ignored(stream):
+    ingest(stream, week(0).assign(urls=[["a"]] * 200))
+    assert (
+        ingest(stream, week(1).drop(columns="f0"), IngestOptions(Choices(ignore=["urls", "f0"]))).new == 200
+    )
+
+
+def test_one_record_may_be_sent_over_many_lines(learned):
+    post = TestClient(create_app(learned.home, "127.0.0.1"), "http://127.0.0.1").post
+    records = apps(9, 2)
+    bodies = json.dumps(records[0], indent=2), " \r\n".join(map(json.dumps, records))
+    one, both = (post("/api/streams/default/score", content=body).json()["rows"] for body in bodies)
+    assert (one, len(both)) == (both[:1], 2)
+
+
 def test_withdrawing_the_first_file_forgets_its_columns(stream):
     withdraw(stream, ingest(stream, apps(0, 5)).import_id)
     assert ingest(stream, week(0, 5)).new == 5 and status(stream).features == 12

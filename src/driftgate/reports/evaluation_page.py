@@ -17,7 +17,7 @@ from driftgate.reports.blocks import (
     badge,
     note,
 )
-from driftgate.reports.slices_page import BLANK, NAMES, SHOWN_SLICES, figure_cells, left_out
+from driftgate.reports.slices_page import NAMES, SHOWN_SLICES, figure_cells, left_out, slice_name
 from driftgate.reports.wording import UNDEFINED, points, with_interval
 
 
@@ -33,7 +33,7 @@ def evaluation_page(found: Evaluation) -> Page:
         *(_comparison(found, rival) for rival in rivals),
     ]
     if found.by:
-        slices = [(each.value or BLANK, each) for each in found.slices[:SHOWN_SLICES]]
+        slices = [(slice_name(each.value), each) for each in found.slices[:SHOWN_SLICES]]
         blocks += [
             Heading(f"By {found.by}"),
             Bullets([each.in_words for each in found.worse_slices]),

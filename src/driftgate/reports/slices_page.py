@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from driftgate.drift.report import Family, Report
+from driftgate.phrases import shortened
 from driftgate.reports.blocks import Block, Bullets, Card, Details, Heading, Line, Table, badge, note
 from driftgate.reports.estimate_page import rate_cells
 from driftgate.reports.wording import UNDEFINED, percent, some_names, with_interval
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from driftgate.drift.evaluation import Figures
     from driftgate.drift.slices import Slices
 
-BLANK = "(blank)"
 SHOWN_SLICES = 50
 UNFOLDED_FAMILIES = 12
 NAMES = {
@@ -52,6 +52,10 @@ def figure_cells(figures: "Figures") -> dict[str, str]:
     return cells
 
 
+def slice_name(value: str | None) -> str:
+    return shortened(value) if value else "(blank)"
+
+
 def left_out(count: int) -> Iterator[Block]:
     if count > SHOWN_SLICES:
         yield note(f"The {count - SHOWN_SLICES:,} smallest are left out. --json has them all.")
@@ -60,7 +64,7 @@ def left_out(count: int) -> Iterator[Block]:
 def _by_value(sliced: "Slices") -> Iterator[Block]:
     rows = [
         {
-            "": each.value or BLANK,
+            "": slice_name(each.value),
             "Rows": f"{each.rows:,}",
             **({} if each.flagged is None else {"Flagged": percent(each.flagged)}),
             "Unfamiliar": percent(each.unfamiliar),
@@ -69,7 +73,9 @@ def _by_value(sliced: "Slices") -> Iterator[Block]:
         for each in sliced.slices[:SHOWN_SLICES]
     ]
     yield Table(f"By {sliced.by}", (sliced.by, *list(rows[0])[1:]), [list(row.values()) for row in rows])
-    estimated = [(each.value or BLANK, rate_cells(each.estimate)) for each in sliced.slices if each.estimate]
+    estimated = [
+        (slice_name(each.value), rate_cells(each.estimate)) for each in sliced.slices if each.estimate
+    ]
     if estimated and not sliced.is_whole:
         cells = [[value, *found.values()] for value, found in estimated]
         yield Table(

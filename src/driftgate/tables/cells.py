@@ -1,5 +1,6 @@
 """Columns of cells as text, ids and labels."""
 
+import ast
 import json
 import re
 import shlex
@@ -7,12 +8,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from driftgate.errors import InputError
 from driftgate.phrases import listed, quoted
@@ -27,6 +29,9 @@ LISTS = (list, tuple, set, frozenset, np.ndarray)
 # "None" is not here, as it can be a class.
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?", "-"})
 _WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.0+|,00?)?|-?\d\.\d+e[-+]\d\d")
+_PLAIN_PYTHON_LIST = re.compile(r"\['[^'\\]*'(, '[^'\\]*')*\]")
+_LONGEST_PYTHON = 2**18  # Its parser takes hundreds of times the room of the text.
+_LONE_SURROGATE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\(ud[89a-f]\w\w)")
 
 
 _BAD_IDS = {
@@ -72,18 +77,49 @@ def from_objects(values: Iterable[object], decimal: DecimalMark | None) -> pa.Ar
     if may_nest and not (kinds := set(map(type, values))).isdisjoint((*LISTS, dict)):
         # Arrow must not infer a type: as a struct, objects would get a cell for every key of any of them.
         for item in (pa.string(), pa.float64()) if kinds <= {*LISTS, float, type(None)} else ():
-            with suppress(pa.ArrowException, OverflowError, TypeError):
+            with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
                 return pa.array(list(values), pa.large_list(item), from_pandas=float in kinds)
-        return pa.array([_spell(value, decimal) for value in values], pa.string())
+        return _spell_all(values, decimal)
     try:
         cells = pa.array(values, from_pandas=True)
         # Arrow gives a list of dates the first one's type and zone, and pandas' periods only a number.
         listed_dates = isinstance(values, list) and pa.types.is_temporal(cells.type)
         if not listed_dates and not isinstance(cells.type, pa.BaseExtensionType):
             return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    except (pa.ArrowException, OverflowError, TypeError):
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         pass
-    return pa.array([_spell(value, decimal) for value in values], pa.string())
+    return _spell_all(values, decimal)
+
+
+def parse_json(text: bytes | bytearray) -> Any:
+    """Half a surrogate pair, which is how Python writes a byte that is no UTF-8, is kept as its escape."""
+    try:
+        return from_json(text, cache_strings="keys")
+    except ValueError:
+        if not any(found[2] for found in _LONE_SURROGATE.finditer(text)):
+            raise
+        return from_json(_LONE_SURROGATE.sub(lambda found: found[1] or b"\\\\" + found[2].lower(), text))
+
+
+def written_out(cell: str) -> Any:
+    """The list or object that a cell spells, as JSON or as pandas saves it. None if it spells neither."""
+    if not cell.startswith(("[", "{")):
+        return None
+    if _PLAIN_PYTHON_LIST.fullmatch(cell):
+        return cell[2:-2].split("', '")
+    with suppress(ValueError):
+        return parse_json(cell.encode())
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        # Only what Python itself wrote: it would read numpy's ['a' 'b'] as ['ab'].
+        if len(cell) <= _LONGEST_PYTHON and repr(found := ast.literal_eval(cell)) == cell:
+            return found
+    return None
+
+
+def _spell_all(values: Iterable[object], decimal: DecimalMark | None) -> pa.Array:
+    return pa.array(
+        [_spell(value, decimal).encode(errors="backslashreplace") for value in values], pa.string()
+    )
 
 
 def _spell(value: object, decimal: DecimalMark | None = None) -> str:

@@ -9,6 +9,7 @@ from driftgate.tables.cells import Column, parse_families, parse_metadata
 from driftgate.tables.choices import Choices
 from driftgate.tables.grid import Grid
 from driftgate.tables.limits import Allowance
+from driftgate.tables.names import class_key
 from driftgate.tables.nesting import unnested
 from driftgate.tables.numbers import count_numbers, find_decimal, is_numeric, parse_numbers
 from driftgate.tables.source import Opened, Source, grid_of, parse
@@ -31,11 +32,14 @@ def read_numbers(source: Source, choices: Choices, column: str, name: str) -> Fl
 def _text(
     opened: Opened, allowance: Allowance, choices: Choices, column: str, is_family: bool
 ) -> Iterator[list[str | None]]:
-    first_row = 0
+    first_row, spellings = 0, dict[str, str]()
     for batch in _grid(opened, allowance, choices, column).batches([column]):
         for start in range(0, batch.num_rows, ROWS_AT_ONCE):
-            cells = batch.column(0)[start : start + ROWS_AT_ONCE]
-            yield (parse_families if is_family else parse_metadata)(Column(column, cells, first_row + start))
+            cells = Column(column, batch.column(0)[start : start + ROWS_AT_ONCE], first_row + start)
+            if is_family:  # `AgentTesla` and `agenttesla` are one.
+                yield [name and spellings.setdefault(class_key(name), name) for name in parse_families(cells)]
+            else:
+                yield parse_metadata(cells)
         first_row += batch.num_rows
 
 

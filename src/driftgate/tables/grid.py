@@ -76,6 +76,10 @@ class Grid(ABC):
         """The columns that some rows have no key for, in a format that has keys."""
         return set()
 
+    def empty_objects(self) -> set[str]:
+        """Those that the rows have, and never with anything in them, so that they make no column."""
+        return set()
+
     def completed(self, given: Choices, features: Collection[str] = ()) -> Choices:
         """With the format's own in place of those that are not given, or name no column. features: the stream's"""
         usual = self.usual.model_dump(exclude_defaults=True)

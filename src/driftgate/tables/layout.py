@@ -124,7 +124,7 @@ def find_strings(
             raise InputError(
                 f"{quoted(column)} names, dates or labels the samples, so it cannot be a feature."
             )
-        if find_within(column, features) or (own in kinds and kinds[own].kind != kind):
+        if kinds[own].kind != kind if own in kinds else find_within(column, features):
             held = f"--{kinds[own].kind}" if own in kinds else "numbers"
             raise InputError(f"{quoted(column)} is read as {held} already, so --{kind} cannot apply to it.")
         kinds.setdefault(own, StringColumn(kind, column in grid.sometimes_absent()))
@@ -222,11 +222,14 @@ def _hold_numbers(grid: Grid, columns: Sequence[str]) -> dict[str, bool]:
     return numeric
 
 
-def require_columns(typed: Choices, columns: Sequence[str]) -> None:
-    """A remembered column may be absent, but a flag that was just given must take effect."""
+def require_columns(typed: Choices, columns: Sequence[str], features: Sequence[str] = ()) -> None:
+    """A remembered column may be absent, but a flag that was just given must take effect.
+
+    Ignoring one of the stream's `features` does, since it lets a table lack it.
+    """
     named = [(role, name) for role, name in typed if role.endswith("_column") and name]
     for role, name in (*named, *(("ignore", name) for name in typed.ignore)) if columns else ():
-        if not find_within(name, columns):
+        if not (find_within(name, columns) or (role == "ignore" and find_within(name, features))):
             raise InputError(
                 f"It has no column {quoted(name)}, only {listed(columns)}. Check --{role.replace('_', '-')}."
             )

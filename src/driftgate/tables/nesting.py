@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic_core import from_json
 
 from driftgate.errors import InputError
+from driftgate.phrases import counted
 from driftgate.tables import limits
-from driftgate.tables.cells import Column, as_text, from_objects, is_list
+from driftgate.tables.cells import LISTS, Column, as_text, from_objects, is_list, written_out
 from driftgate.tables.choices import Choices
 from driftgate.tables.grid import Grid, Nested, check_name
 from driftgate.tables.names import column_key
@@ -30,6 +30,9 @@ Opener = Callable[[Column, Sequence[str], int | None], Sequence[pa.Array]]
 """A nested column, the names that are wanted of it and the value of an absent key -> the cells of each"""
 MOST_FIELDS = 1000
 USUAL_LENGTH_SHARE = 0.8
+_NULL = type(None)
+_NUMBERS = {int, float, bool, _NULL}
+_SCALARS = {str, *_NUMBERS}
 
 
 @dataclass
@@ -45,9 +48,15 @@ class _Objects:
     @property
     def have_data_as_keys(self) -> bool:
         """As imports have, where each library is a key."""
-        if self.kinds - {type(None)} == {list} and self.item_kinds <= {str}:
-            return any(count < self.count or not key.isidentifier() for key, count in self.keys.items())
-        return len(self.keys) > MOST_FIELDS and not self.kinds.isdisjoint((str, list))
+        kinds, item_kinds = self.kinds - {_NULL}, self.item_kinds - {_NULL}
+        if kinds and kinds.issubset(LISTS):
+            odd_keys = sum(not str(key).isidentifier() for key in self.keys)
+            if item_kinds <= {str}:
+                return odd_keys > 0 or any(count < self.count for count in self.keys.values())
+            # Some functions are imported by number, or come as objects.
+            if item_kinds - _NUMBERS and 2 * odd_keys > len(self.keys):
+                return True
+        return len(self.keys) > MOST_FIELDS and not kinds.isdisjoint((str, *LISTS))
 
 
 class Survey:
@@ -57,7 +66,7 @@ class Survey:
         chosen = (*choices.tokens, *choices.category, *choices.ignore)
         self._chosen = set(map(column_key, chosen))
         self._objects: dict[str, _Objects] = {}
-        self._counts, self._lists = Counter[str](), set[str]()
+        self._counts, self._lists = Counter[str](), dict[str, bool]()  # and whether any has an item
         self.rows = self.items = 0
         for record in records:
             self.rows += 1
@@ -66,8 +75,12 @@ class Survey:
         self._whole = {
             path
             for path, found in self._objects.items()
-            if found.is_chosen or (path not in opened and found.have_data_as_keys)
+            if found.is_chosen or (path not in opened and (found.have_data_as_keys or self._lists.get(path)))
         }
+        # Some programs write one item as an object and several as a list, and others an empty object as [].
+        for path in (self._objects.keys() & self._lists.keys()) - self._whole:
+            if not self._lists[path]:
+                del self._lists[path], self._counts[path]
         self._counts.update({path: self._objects[path].count for path in self._whole})
         self.columns = [
             name for name in self._counts if not self._whole or self._whole.isdisjoint(parents([name]))
@@ -83,41 +96,48 @@ class Survey:
     def sometimes_absent(self) -> set[str]:
         return {name for name in self.columns if self._counts[name] < self.rows}
 
+    @property
+    def empty_objects(self) -> set[str]:
+        empty = {path for path, found in self._objects.items() if not (found.kinds or found.is_chosen)}
+        return empty.union(path for path, has_items in self._lists.items() if not has_items)
+
     def flattened(self, record: Record) -> Record:
         return dict(self._leaves(record, "")) if self._objects else record
 
     def _leaves(self, record: Record, prefix: str) -> Iterator[tuple[str, object]]:
         for key, value in record.items():
-            if type(value) is dict and prefix + key not in self._whole:
-                yield from self._leaves(value, f"{prefix}{key}.")
+            name = f"{prefix}{key}" if prefix else key
+            if isinstance(value, dict) and str(name) not in self._whole:
+                yield from self._leaves(value, f"{name}.")
             else:
-                yield prefix + key, value
+                yield name, value
 
     def _note(self, record: Record, prefix: str) -> None:
-        if not prefix and {list, dict}.isdisjoint(map(type, record.values())):
+        if not prefix and _SCALARS.issuperset(map(type, record.values())):
             self._counts.update(record.keys())
             return
         for key, value in record.items():
-            if type(value) is dict:
-                self._note_object(value, prefix + key)
+            name = f"{prefix}{key}" if prefix else key
+            if isinstance(value, dict):
+                self._note_object(value, str(name))
                 continue
-            self._counts[prefix + key] += 1
-            if type(value) is list:
-                self._lists.add(prefix + key)
+            self._counts[name] += 1
+            if isinstance(value, LISTS):
+                self._lists[name] = self._lists.get(name) or len(value) > 0
                 self.items += len(value)
 
     def _note_object(self, value: Record, path: str) -> None:
         if path not in self._objects:
             check_name(path)  # before it is repeated for each key below it
             self._objects[path] = _Objects(column_key(path) in self._chosen)
-        found, lists = self._objects[path], [each for each in value.values() if type(each) is list]
+        found, lists = self._objects[path], [each for each in value.values() if isinstance(each, LISTS)]
         found.count += 1
         if found.is_chosen:
             self.items += len(value) + sum(map(len, lists))
             return
         found.keys.update(key for key, each in value.items() if each is not None)
         found.kinds.update(map(type, value.values()))
-        found.item_kinds.update(type(each[0]) for each in lists if each)
+        found.item_kinds.update(type(next(iter(each), None)) for each in lists)
         self._note(value, f"{path}.")
 
 
@@ -170,6 +190,7 @@ def unnested(grid: Grid, choices: Choices, known: Collection[str], *, takes_new:
         for survey in surveys.values():
             grid.own_nested |= survey.nested
             grid.own_absent |= survey.sometimes_absent
+            grid.own_empty |= survey.empty_objects
     if takes_new:
         lengths = {name: usual_length(grid, name) or 0 for name in to_open("list")} | lengths
     places: dict[str, tuple[list[str], Opener]] = {
@@ -206,17 +227,14 @@ def _commonest(lengths: list[int | None]) -> int:
 
 
 def _is_numbers(cell: object) -> bool:
-    return cell is None or (isinstance(cell, list) and set(map(type, cell)) <= {int, float, bool, type(None)})
+    return cell is None or (isinstance(cell, list) and set(map(type, cell)) <= _NUMBERS)
 
 
 def _parsed(cells: pa.Array) -> list[Any]:
     """Cells that agree on no type come as JSON."""
 
     def parsed(text: str) -> Any:
-        try:
-            return from_json(text) if text.startswith(("[", "{")) else text or None
-        except ValueError:
-            return text
+        return text or None if (found := written_out(text)) is None else found
 
     is_typed = pa.types.is_nested(cells.type)
     return list(cells.to_pylist() if is_typed else map(parsed, as_text(cells).to_pylist()))
@@ -254,8 +272,8 @@ def _open_list(length: int, column: Column, names: Sequence[str], _absent: int |
     if (is_wrong := (lengths != length) & (lengths > 0)).any():
         raise column.refusal(
             row := int(is_wrong.argmax()),
-            f"the list has {lengths[row]:,} numbers where the stream has {length:,}. Correct it, or leave the "
-            "column out with --ignore.",
+            f"the list has {counted(int(lengths[row]), 'number')} where the stream has {length:,}. "
+            "Correct it, or leave the column out with --ignore.",
         )
     flat, starts = cells.flatten(), np.cumsum(lengths) - lengths
     places = (int(name[len(column.name) + 1 : -1]) for name in names)
@@ -269,7 +287,7 @@ class _Opened(Grid):
         self._grid, self._openers = grid, {name: opener for name, (_, opener) in opened.items()}
         self._source = {name: source for source, (names, _) in opened.items() for name in names}
         self.own_nested = {name: kind for name, kind in grid.nested().items() if name not in opened}
-        self.own_absent = set(grid.sometimes_absent())
+        self.own_absent, self.own_empty = set(grid.sometimes_absent()), set(grid.empty_objects())
         self.format, self.encoding, self.assumed_word = grid.format, grid.encoding, grid.assumed_word
         self.delimiter = grid.delimiter
         super().__init__(
@@ -281,6 +299,9 @@ class _Opened(Grid):
 
     def sometimes_absent(self) -> set[str]:
         return self.own_absent
+
+    def empty_objects(self) -> set[str]:
+        return self.own_empty
 
     def has_more_rows_than(self, most: int) -> bool:
         return self._grid.has_more_rows_than(most)

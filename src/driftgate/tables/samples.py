@@ -146,7 +146,7 @@ class SampleTable:
 
     def require(self, typed: Choices) -> None:
         with reading(self.name):
-            require_columns(typed, self.layout.columns)
+            require_columns(typed, self.layout.columns, [*self.layout.features, *self.layout.string_columns])
 
     def chunks(self) -> Iterator[Chunk]:
         """Can be called once. May raise InputError at any point, so keep nothing until it has ended."""
@@ -234,7 +234,10 @@ def _lay_out(grid: Grid, request: _Request) -> _Plan:
     text = [column for column in contents.text if column not in sets]
     may_add = request.add_features or request.is_first or (request.absent_is_zero and not request.skip_extra)
     # An empty column is a feature where features may be added. Elsewhere nothing is lost without it.
-    new = sorted(contents.numeric + contents.empty, key=grid.positions.__getitem__) if may_add else []
+    empty = {*contents.empty, *grid.empty_objects()}
+    null_objects = empty & parents([*known, *request.known_strings]) if empty else empty
+    unknown = {*contents.numeric, *contents.empty} - null_objects
+    new = sorted(unknown, key=grid.positions.__getitem__) if may_add else []
     if new and not _has_rows(grid):
         new = []  # A header alone does not show which columns are text.
     features = (*known, *new)
@@ -242,9 +245,9 @@ def _lay_out(grid: Grid, request: _Request) -> _Plan:
     columns = {n: column_of[feature] for n, feature in enumerate(features) if feature in column_of}
     extra = [] if may_add or request.skip_extra else contents.numeric
     excused = {*column_of, *strings, *choices.ignore, *roles.named, *roles.ignored}
-    problem = _problem(
-        _absent(grid, request, excused), extra, bool(columns or kinds) or grid.format == "libsvm", grid, kinds
-    )
+    absent = _absent(grid, request, excused, null_objects)
+    has_features = bool(columns or kinds or null_objects) or grid.format == "libsvm"
+    problem = _problem(absent, extra, has_features, grid, kinds)
     if problem and _has_rows(grid):
         raise InputError(problem)
     used = {*roles.named, *columns.values(), *strings.values(), *text}
@@ -272,17 +275,25 @@ def _lay_out(grid: Grid, request: _Request) -> _Plan:
     return _Plan(layout, columns, strings)
 
 
-def _absent(grid: Grid, request: _Request, excused: set[str]) -> list[str]:
-    """What the stream needs and the table lacks."""
+def _absent(grid: Grid, request: _Request, excused: set[str], null_objects: set[str]) -> list[str]:
+    """What the stream needs and the table lacks. All that a null or empty object would hold is missing, not absent."""
+    strings, nested = request.known_strings, grid.nested()
     needed = [] if request.absent_is_zero or grid.format == "libsvm" else list(request.known_features)
     # Where a set has been spread over columns of its own, its strings would be lost in silence.
     needed += [
         n
-        for n, each in request.known_strings.items()
+        for n, each in strings.items()
         if not (each.optional or request.omits_empty_sets) or find_within(n, grid.columns)
     ]
-    ignored = set(request.choices.ignore)
-    return [name for name in needed if name not in excused and ignored.isdisjoint(parents([name]))]
+    whole = null_objects.union(request.choices.ignore)
+    # pandas' json_normalize leaves a set's own column too, for the rows in which it is null.
+    spread = parents(name for name in nested if name not in excused) - nested.keys() - whole
+    return [
+        name
+        for name in needed
+        if (name not in excused and whole.isdisjoint(parents([name])))
+        or (name in spread and name in strings and strings[name].kind == "tokens")
+    ]
 
 
 def _omits_zeros(grid: Grid, features: Sequence[str], decimal: DecimalMark | None) -> bool:
@@ -366,7 +377,10 @@ def _problem(
 ) -> str | None:
     if absent:
         instead = f" It has {listed(new)}, which the stream does not know." if new else ""
-        fix = "Restore what is missing, or pass --absent-is-zero if an absent column means a count of 0."
+        fix = (
+            "Restore what is missing, which may be empty or null. If an absent column means a count of 0, "
+            "start a stream with --absent-is-zero."
+        )
         if absent[-1] in strings:
             fix = "Give a list or an object as one column, which may be empty."
         return f"It lacks the stream's feature{'s' * (len(absent) > 1)} {listed(absent)}.{instead} {fix}"

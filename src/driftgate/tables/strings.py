@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic_core import from_json
 
 from driftgate.records import Integers, StringColumn, StringKind
 from driftgate.string_sets import TEXT, StringSets
 from driftgate.tables import limits
-from driftgate.tables.cells import BLANKS, Column, as_text, decoded, is_list
+from driftgate.tables.cells import BLANKS, Column, as_text, decoded, is_list, written_out
 from driftgate.tables.formulas import unescape
 
 JUDGED_ROWS = 2000
-_SAVED_BY_PANDAS = re.compile(r"\['[^'\\]*'(, '[^'\\]*')*\]")
+# A category that passes through pandas or a spreadsheet comes out spelled otherwise.
+_RESPELLED = {r"^(-?\d+)\.0$": r"\1", "^(true|TRUE)$": "True", "^(false|FALSE)$": "False"}
+_BEGINS_AS_STRINGS = re.compile(r"""[\[{]+["']""")
 
 
 def parse_strings(columns: Mapping[str, Column], kinds: Mapping[str, StringColumn], rows: int) -> StringSets:
@@ -51,27 +52,22 @@ def _of_text(column: Column, kind: StringKind) -> list[tuple[Integers, pa.Array]
     text = column.cells
     rows = pc.indices_nonzero(pc.match_substring_regex(text, r"^[\[{]")).to_pylist()
     cells = zip(rows, text.take(pa.array(rows, pa.int64())).to_pylist(), strict=True)
-    objects = {row: found for row, cell in cells if (found := _written_out(column, row, cell)) is not None}
+    objects = {}
+    for row, cell in cells:
+        if (found := written_out(cell)) is not None:
+            objects[row] = found
+        elif kind == "tokens" and _BEGINS_AS_STRINGS.match(cell):
+            raise column.refusal(row, "a list is cut short, or is not JSON. Write it as JSON.")
     is_plain = ~np.asarray(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS)))
     is_plain[list(objects)] = False
     owners, plain = np.flatnonzero(is_plain), text.filter(is_plain)
     if kind == "tokens":
         words = pc.ascii_split_whitespace(plain)
         owners, plain = owners[_owners(words)], words.flatten()
-    else:  # One program writes 332.0 where another writes 332.
-        plain = pc.replace_substring_regex(plain, r"^(-?\d+)\.0$", r"\1")
+    else:
+        for spellings, usual in _RESPELLED.items():
+            plain = pc.replace_substring_regex(plain, spellings, usual)
     return [(owners, plain), _of_objects(list(objects), list(objects.values()))]
-
-
-def _written_out(column: Column, row: int, cell: str) -> Any:
-    if _SAVED_BY_PANDAS.fullmatch(cell):
-        return cell[2:-2].split("', '")
-    try:
-        return from_json(cell)
-    except ValueError:
-        if cell.startswith(('["', '{"', "['", "{'")):
-            raise column.refusal(row, "a list is cut short, or is not JSON. Write it as JSON.") from None
-        return None
 
 
 def _of_objects(rows: Sequence[int], cells: list[Any]) -> tuple[Integers, pa.Array]:
@@ -82,15 +78,13 @@ def _of_objects(rows: Sequence[int], cells: list[Any]) -> tuple[Integers, pa.Arr
 
 def _within(value: Any, path: str, *, names_keys: bool = False) -> Iterator[str]:
     """{"a.dll": ["f"]} holds `a.dll` and `a.dll:f`, and [{"name": ".text"}] holds `name:.text`."""
-    if isinstance(value, list) and value and all(map(_is_entry, value)):
-        value = dict(value)
-    if isinstance(value, dict):
-        for key, below in value.items():
+    if isinstance(value, dict) or (isinstance(value, list) and all(map(_is_entry, value))):
+        for key, below in value.items() if isinstance(value, dict) else value:
             if names_keys and below not in (None, 0):
                 yield str(key)
             if not (names_keys and below in (0, 1)):
                 yield from _within(below, f"{path}{key}:"[: limits.NAME_CHARACTERS])
-    elif isinstance(value, list):
+    elif isinstance(value, list | tuple | set):
         for each in value:
             yield from (path + each,) if each and isinstance(each, str) else _within(each, path)
     elif text := _spelled(value):
@@ -115,7 +109,7 @@ def _is_entry(item: object) -> bool:
     """Arrow and pandas give a map as a list of pairs."""
     if isinstance(item, list) and len(item) == 2:
         return isinstance(item[0], str) and not isinstance(item[1], str)
-    return isinstance(item, tuple)
+    return isinstance(item, tuple) and len(item) == 2
 
 
 def likely_kind(cells: pa.Array) -> StringKind | None:

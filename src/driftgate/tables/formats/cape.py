@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
-from pydantic_core import from_json
 
 from driftgate.errors import InputError
 from driftgate.records import is_digest
+from driftgate.tables.cells import parse_json
 from driftgate.tables.formats.folders import STRINGS, Member, as_table
 from driftgate.tables.formats.typed import ArrowGrid
 
@@ -57,7 +57,7 @@ class CapeGrid(ArrowGrid):
 def _record(file: Member) -> dict[str, Any]:
     with file.reading():
         try:
-            report = from_json(file.read().removeprefix(b"\xef\xbb\xbf"))
+            report = parse_json(file.read().removeprefix(b"\xef\xbb\xbf"))
         except ValueError as error:
             raise NoReportError(f"It is not valid JSON ({error}). Copy the report again.") from None
         if not any(

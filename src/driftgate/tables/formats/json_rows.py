@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic_core import from_json
 
 from driftgate.errors import InputError
 from driftgate.tables import limits
+from driftgate.tables.cells import parse_json
 from driftgate.tables.choices import Choices
 from driftgate.tables.content import Content, blocks_of, check_unpacked
 from driftgate.tables.grid import Grid, Nested
@@ -35,6 +35,8 @@ class RecordGrid(Grid):
         self._read, self._choices = read, choices
         # With one row more than is allowed, it will be refused.
         self._survey = Survey(islice(self._records(), allowance.rows(1) + 1), choices)
+        if self._survey.rows and not self._survey.columns:
+            raise InputError("Its rows are all empty objects. Give them a feature, which may be 0 or null.")
         super().__init__(self._survey.columns)
 
     def has_more_rows_than(self, most: int) -> bool:
@@ -45,6 +47,9 @@ class RecordGrid(Grid):
 
     def sometimes_absent(self) -> set[str]:
         return self._survey.sometimes_absent
+
+    def empty_objects(self) -> set[str]:
+        return self._survey.empty_objects
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         for records in self._groups(len(self._first_group)):
@@ -141,7 +146,7 @@ class JsonGrid(RecordGrid):
                 text += block
                 check_unpacked(len(text), limits.UNSTREAMED_BYTES)
         try:
-            yield from from_json(text.removeprefix(BOM))
+            yield from parse_json(text.removeprefix(BOM))
         except ValueError as error:
             raise InputError(f"It is not valid JSON ({error}). Correct it, or export it again.") from None
 
@@ -152,7 +157,7 @@ class JsonGrid(RecordGrid):
                 raise InputError(f"Line {number:,} is over the limit of {limit}. Write one object a line.")
             try:
                 if line := line.removeprefix(BOM).strip():
-                    yield from_json(line, cache_strings="keys")
+                    yield parse_json(line)
             except ValueError as error:
                 cause = str(error).replace("line 1 ", "")
                 raise InputError(

@@ -75,6 +75,8 @@ async def score(request: Request) -> Response:
     is_whole = len(body) <= IN_MEMORY_BYTES
     if is_whole and (reply := await run_by_size(len(body), lambda: _score_plain(service, served, body))):
         return reply
+    if is_whole and _is_object_over_lines(body):
+        body = body.translate(None, b"\r\n")
     async with spooled(blocks, after=body) as path:
         return await run_in_turn(lambda: _score_table(service, served, path))
 
@@ -109,6 +111,12 @@ async def _beginning(blocks: AsyncIterator[bytes]) -> bytes:
     while len(taken) <= IN_MEMORY_BYTES and (block := await anext(blocks, None)) is not None:
         taken += block
     return bytes(taken)
+
+
+def _is_object_over_lines(body: bytes) -> bool:
+    """The reader of tables would take it for JSON Lines."""
+    line, end, _ = body[:4096].lstrip().partition(b"\n")
+    return bool(end) and line.startswith(b"{") and not line.rstrip().endswith(b"}")
 
 
 def _score_plain(service: Service, served: Served, body: bytes) -> Response | None:

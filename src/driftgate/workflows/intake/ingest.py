@@ -2,12 +2,16 @@
 
 import shlex
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, get_args
+
+import numpy as np
 
 from driftgate.errors import InputError
 from driftgate.phrases import counted, listed, quoted
+from driftgate.records import StringColumn, StringKind
 from driftgate.reports.wording import some_names
-from driftgate.store import imports, streams
+from driftgate.store import blocks, features, imports, streams
 from driftgate.tables.choices import OF_LABELS, Choices, IngestFlags, Rescan
 from driftgate.tables.names import class_key, find_column, is_placeholder
 from driftgate.tables.samples import Layout, SampleTable, read_samples
@@ -199,7 +203,7 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         source,
         choices,
         profile.features,
-        known_strings=profile.string_columns,
+        known_strings=profile.string_columns | _vacant_features(staged, options.choices),
         name=staged.name,
         add_features=options.add_features,
         absent_is_zero=absent_is_zero,
@@ -216,6 +220,27 @@ def _open(staged: Staging, source: Source, options: IngestOptions) -> SampleTabl
         "rescan": options.rescan or profile.rescan,
     }
     return table
+
+
+def _vacant_features(staged: Staging, typed: Choices) -> dict[str, StringColumn]:
+    """The flagged columns that were taken for numbers only because they have always been empty."""
+    profile = staged.profile
+    flagged: dict[StringKind, tuple[str, ...]] = {"tokens": typed.tokens, "category": typed.category}
+    vacant = {
+        feature: StringColumn(kind, profile.absent_is_zero)
+        for kind, names in flagged.items()
+        for name in names
+        if (feature := find_column(name, profile.features)) and feature not in profile.string_columns
+    }
+    if not vacant:
+        return {}
+    places = [profile.features.index(feature) for feature in vacant]
+    with staged.lease.stream.read() as tx:
+        is_vacant = np.ones(len(places), bool)
+        for block in blocks.find(tx):
+            values = features.read_block(tx, block)[:, places]
+            is_vacant &= (np.isnan(values) | (profile.absent_is_zero & (values == 0))).all(axis=0)
+    return dict(compress(vacant.items(), is_vacant))
 
 
 def _require_columns(table: SampleTable, options: IngestOptions, choices: Choices) -> None:
