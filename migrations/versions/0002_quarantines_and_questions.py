@@ -1,4 +1,4 @@
-"""Quarantined periods, the picks that the gate asked for, families, other keys to samples, and strings."""
+"""Quarantined periods, the picks that the gate asked for, families, other keys to samples, strings, and sessions."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -28,6 +28,7 @@ def upgrade() -> None:
     _add_families()
     _add_aliases()
     _add_strings()
+    _add_dashboard()
     _match_digests_in_either_case()
 
 
@@ -77,6 +78,28 @@ def _add_strings() -> None:
     op.add_column("samples", sa.Column("exact_digest", sa.BigInteger(), nullable=True))
     for table in ("block_contents", "remembered_features"):
         op.add_column(table, sa.Column("strings", sa.LargeBinary(), nullable=True))
+
+
+def _add_dashboard() -> None:
+    op.add_column("jobs", sa.Column("outcome", sa.Text(), nullable=True))
+    op.create_table(
+        "inbox_files",
+        sa.Column("stream_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("kept_as", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["stream_id"], ["streams.id"], name=op.f("fk_inbox_files_stream_id")),
+        sa.PrimaryKeyConstraint("stream_id", "name", name=op.f("pk_inbox_files")),
+    )
+    op.create_table(
+        "dashboard_sessions",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("token_sha256", sa.Text(), nullable=False),
+        sa.Column("ends_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pk_dashboard_sessions")),
+    )
 
 
 def _add_aliases() -> None:

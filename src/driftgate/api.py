@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 from driftgate.errors import ConflictError, DriftgateError, InputError, NotFoundError, VerificationError
 from driftgate.periods import PeriodUnit
 from driftgate.records import STABLE, Decision
-from driftgate.store.history import Event
 from driftgate.tables.choices import FILE_SOURCE, Choices, Rescan
 from driftgate.workflows import status
 from driftgate.workflows.admin import setup
@@ -18,6 +17,7 @@ from driftgate.workflows.home import DEFAULT_STREAM, Home, Stream
 from driftgate.workflows.intake import quarantine
 from driftgate.workflows.registry import catalogue
 from driftgate.workflows.registry.catalogue import ModelName
+from driftgate.workflows.registry.standing import HistoryEntry
 from driftgate.workflows.release import channels, overrides, rollout
 
 if TYPE_CHECKING:
@@ -255,7 +255,7 @@ class Models:
 
         return export(self._stream, model, Path(output) if output else None).path
 
-    def history(self, model: ModelName | None = None, *, channel: str | None = None) -> list[Event]:
+    def history(self, model: ModelName | None = None, *, channel: str | None = None) -> list[HistoryEntry]:
         return catalogue.list_history(self._stream, model, channel)
 
     def promote(self, model: ModelName, reason: str | None = None, *, channel: Channel = "stable") -> int:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 LEVEL = 0.9
+FEWEST_ROWS = 30
+"""A period with fewer is not judged."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,9 @@ else:
     Matrix = Floats = Integers = Mask = object
 
 Decision = Literal["promoted", "rejected", "held"]
+VersionState = Literal[
+    "live", "on canary", "queued", "held", "rejected", "replaced", "rolled back", "withdrawn", "superseded"
+]
 Outcome = Literal["better", "worse", "unclear"]
 StringKind = Literal["tokens", "category"]
 
@@ -28,6 +31,8 @@ INCUMBENT = "incumbent"
 
 STABLE = "stable"
 CANARY = "canary"
+QUEUED = "queued"
+"""Points to the version that takes `canary` next. It is not published."""
 
 ABSENT = -1
 """Stands for a class where there is no label or no verdict."""

@@ -1,9 +1,11 @@
+import numpy as np
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
 from driftgate import api
 from driftgate.drift import sampling
+from driftgate.drift.novelty import Cluster, _disjoint
 from driftgate.web.app import create_app
 from driftgate.workflows.admin import tokens
 from driftgate.workflows.intake.ingest import ingest
@@ -60,3 +62,11 @@ def test_every_door_reports_and_queues_a_group(outbreak, weeks):
         assert gate.write_reports().report.period == "2026-W03"
         assert is_group(gate.group(1).ids, outbreak)
         assert 140 <= len({offer.id for offer in gate.queue(500, group=1)} & outbreak) <= 150
+
+
+def test_no_row_is_in_two_groups():
+    def cluster(rows):
+        return Cluster(np.array(rows), np.zeros(2, np.float32), 0)
+
+    found = _disjoint([cluster(range(90, 130)), cluster(range(100)), cluster(range(50, 110))])
+    assert [each.members.tolist() for each in found] == [list(range(100)), list(range(100, 130))]

@@ -1,86 +1,32 @@
-import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from weeks import FEATURES, week, with_settings
+from weeks import flipped, week, with_settings
 
-from driftgate.store import alarms, jobs
+from driftgate.daemon.inbox_import import import_inbox
+from driftgate.store import jobs, samples, versions
 from driftgate.web.dashboard import rendering
+from driftgate.web.dashboard.links import with_links
+from driftgate.workflows.admin import tokens
 from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
+from driftgate.workflows.intake import inbox_state
+from driftgate.workflows.intake.answers import Answer, save_answers
 from driftgate.workflows.intake.ingest import ingest
-from driftgate.workflows.intake.queue import offer, outstanding
+from driftgate.workflows.intake.queue import offer
 from driftgate.workflows.registry import catalogue
 from driftgate.workflows.release import channels, overrides
+from driftgate.workflows.reporting import lookup
 from driftgate.workflows.reporting.explain import explain
+from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.status import status
 
 MARKUP = "\"'><marquee>x</marquee>"
 BROWSER = {"Accept": "text/html"}
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("These tests need `chromium` on the PATH.")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=OFFLINE) as browser,
-    ):
-        yield browser.new_page()
-
-
-def test_an_analyst_labels_approves_and_rolls_back(trained, listen, secret, page):
-    ingest(trained, week(1, labeled=0.3))
-    assert run_cycle(with_settings(trained, approval="manual")).decision == "held"
-    url, fetched = listen("0.0.0.0"), []
-    page.on("request", lambda request: fetched.append(request.url))
-
-    page.goto(f"{url}/queue")
-    page.get_by_label("Token").fill("wrong")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("wrong or revoked")
-    page.get_by_label("Token").fill(secret("admin"))
-    page.keyboard.press("Enter")
-    page.get_by_label("How many").fill("3")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("status")).to_have_text("Picked 3 to label.")
-
-    first, second, third = (each.id for each in outstanding(trained))
-    page.get_by_role("link", name=first, exact=True).focus()
-    for key in ("Tab", "ArrowRight", "ArrowRight", "Tab", "Tab", "Tab", "Tab", *"worm", "Enter"):
-        page.keyboard.press(key)
-    expect(page.get_by_role("status")).to_contain_text("Saved 2 labels")
-    assert [explain(trained, name).labels[0].label for name in (first, second)] == ["malware", "worm"]
-    assert [each.id for each in outstanding(trained)] == [third]
-
-    page.get_by_role("link", name="Overview").click()
-    page.get_by_role("link", name="Review it").click()
-    page.get_by_label("Reason").fill("looks sound")
-    page.get_by_role("button", name="Approve").click()
-    expect(page.get_by_role("status")).to_have_text("Version 2 is live.")
-    page.get_by_label("Reason").first.fill("false alarms")
-    page.get_by_role("button", name="Roll back").click()
-    expect(page.get_by_text("Automatic promotion is paused")).to_be_visible()
-    moves = [
-        (each.version, each.actor, each.reason) for each in catalogue.list_history(trained, channel="stable")
-    ]
-    assert moves[1:] == [(2, "token:admin", "looks sound"), (1, "token:admin", "false alarms")]
-
-    page.set_viewport_size({"width": 340, "height": 700})
-    backgrounds = set()
-    for scheme, path in zip(("light", "dark") * 4, pages_of(first), strict=False):
-        page.emulate_media(color_scheme=scheme)
-        assert page.goto(url + path).ok
-        assert page.evaluate("document.documentElement.scrollWidth") <= 340, path
-        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert len(backgrounds) == 2
-    assert all(address.startswith(url) for address in fetched)
 
 
 def pages_of(sample_id):
@@ -93,6 +39,8 @@ def pages_of(sample_id):
         "/compare?before=1&after=2",
         "/queue",
         "/history",
+        "/imports",
+        "/sample?id=W0-1",
         sample,
     ]
 
@@ -107,6 +55,8 @@ def test_users_text_stays_text_on_every_page(stream, connect):
         )
         run_cycle(stream)
     offer(stream, 3)
+    (stream.home.inbox / "<marquee>.csv").write_text("\0")
+    import_inbox(with_settings(stream, inbox_settles="0s"))
     catalogue.annotate(stream, 2, add_tags=[MARKUP], note=MARKUP)
     overrides.add_override(stream, "w0-0" + MARKUP, MARKUP, MARKUP)
     channels.set_paused(stream, True, MARKUP)
@@ -120,8 +70,9 @@ def test_users_text_stays_text_on_every_page(stream, connect):
 
 def test_an_empty_home_says_what_to_do(connect):
     client = connect()
-    for path in ("/", "/reports", "/versions", "/queue"):
+    for path in ("/", "/reports", "/versions", "/queue", "/imports"):
         assert "<code>driftgate ingest FILE</code>" in client.get(path).text
+        assert "inbox" in client.get(path).text
     assert "Nothing has happened yet" in client.get("/history").text
     assert "There is no version 4" in client.get("/versions/4", headers=BROWSER).text
 
@@ -136,16 +87,191 @@ def test_the_overview_shows_trouble(trained, connect):
     assert all(trouble in text for trouble in troubles)
 
 
-def test_the_overview_shows_an_alarm_for_a_week(trained, connect):
+def test_an_alarm_outlasts_a_few_rows_of_the_next_period_and_names_its_version(two_versions, connect, cli):
+    ingest(two_versions, flipped(week(2)))
+    ingest(two_versions, week(3, rows=25))
+    observe(two_versions)
+    channels.rollback(two_versions)
+    found = status(two_versions)
+    assert (found.stable, found.estimate.version, found.estimate.period) == (1, 2, "2025-W04")
+    assert (found.attention[0].severity, found.attention[0].period) == ("bad", "2025-W04")
+    text = connect().get("/").text
+    assert 'class="verdict bad"' in text and "Version 2 caught" in text and "live model" not in text
+    assert 'href="/labels?period=2025-W04"' in text and "driftgate labels queue" not in text
+    assert "2025-W04: Version 2" in cli("status").out
+    assert 'driftgate_alarm_active{stream="default"} 1' in connect().get("/metrics").text
+    doubted = lookup.contradicted(two_versions, "2025-W04")
+    assert len(doubted) > 150 and all(each.label != each.called for each in doubted)
+    assert doubted[0].id in connect().get("/labels?period=2025-W04").text
+    assert "/reports/2025-W04" in connect().get("/alarms").text
+
+
+def test_versions_are_not_compared_on_the_first_few_rows_of_a_period(two_versions, cli):
+    ingest(two_versions, week(2, rows=12))
+    assert cli("models", "diff", 1, 2, "--json").json["disagreement"]["period"] == "2025-W03"
+    assert "window.last" not in cli("models", "diff", 1, 2).out
+
+
+def test_labels_that_were_set_aside_are_listed(trained, connect):
     with trained.write() as tx:
-        alarms.ring(tx, trained.calendar.number(trained.now()), "file refused", MARKUP, trained.now())
-    assert "&lt;marquee&gt;" in connect().get("/").text
-    later = replace(trained.home, now=lambda: trained.now() + timedelta(days=8))
-    assert "marquee" not in connect(home=later).get("/").text
+        samples.set_role(tx, [samples.by_id(tx, ["w0-7"])["w0-7"].key], "set aside")
+    assert [each.id for each in lookup.set_aside(trained)] == ["w0-7"]
+    assert "w0-7" in connect().get("/labels").text
 
 
-def test_the_first_period_is_not_said_to_have_too_few_rows(trained, connect):
-    assert "no earlier period to compare" in connect().get("/").text
+def test_a_cycle_with_nothing_new_says_so(trained, connect):
+    assert "It made version 1." in connect().get("/").text
+    run_cycle(trained)
+    assert "Nothing is new since the last cycle." in connect().get("/").text
+
+
+def test_every_door_says_where_a_version_stands_now(trained, connect, cli):
+    manual, client = with_settings(trained, approval="manual"), connect("admin")
+
+    def states():
+        listed = [each.state for each in catalogue.list_versions(trained)]
+        assert listed == [catalogue.show(trained, n + 1).state for n in range(len(listed))]
+        return listed
+
+    for number in (1, 2):
+        ingest(trained, week(number))
+        run_cycle(manual)
+    assert states() == ["live", "superseded", "held"]
+    assert "Roll back" not in client.get("/versions").text
+    assert "Approve version 3" in client.get("/compare?before=1&after=3").text
+
+    channels.promote(trained, 3, channel="canary")
+    assert states() == ["live", "superseded", "on canary"]
+    client.post("/canary/withdraw", data={"canary": 2, "reason": "an old page"})
+    assert states()[2] == "on canary"
+    client.post("/canary/withdraw", data={"canary": 3, "reason": "noisy"})
+    assert states() == ["live", "superseded", "withdrawn"]
+
+    channels.promote(trained, 3)
+    assert states() == ["replaced", "superseded", "live"]
+    for text in (
+        client.get("/versions/3").text,
+        client.get("/reports/2025-W04").text,
+        cli("models", "show").out,
+    ):
+        assert "approves it" not in text and "version held" not in text
+    client.post("/versions/2/promote", data={"live": 1, "reason": "an old page"})
+    assert "Roll back to version 1" in client.get("/versions").text
+
+    channels.rollback(trained, "flags our installer")
+    assert states() == ["live", "superseded", "rolled back"]
+    bad, good = (client.get(f"/versions/{number}").text for number in (3, 1))
+    assert "flags our installer" in bad and "Approve" not in bad and "flags our installer" not in good
+    assert "flags our installer" in cli("models", "history", 3).out
+    assert "Approval is manual" in channels.after_resuming(manual)
+
+
+def test_a_move_that_is_recorded_but_not_published_says_so(trained, connect, cli):
+    with trained.write() as tx:
+        versions.add(tx, replace(versions.get(tx, 1), number=2, decision="held"))
+    shutil.rmtree(trained.home.published)
+    trained.home.published.write_text("in the way")
+    client = connect("admin")
+    reply = client.post("/versions/2/promote", data={"reason": "sound"}, follow_redirects=True)
+    assert "Version 2 is live. That is recorded, but clients do not have it yet" in reply.text
+    assert "Version 1 is live. That is recorded" in cli("models", "rollback").err
+
+
+def test_each_file_of_the_inbox_shows_its_present_state(trained, connect):
+    stream, inbox, client = with_settings(trained, inbox_settles="0s"), trained.home.inbox, connect("admin")
+
+    def states(**dropped):
+        for name, text in dropped.items():
+            (inbox / f"{name}.csv").write_text(text if isinstance(text, str) else text.to_csv(index=False))
+        import_inbox(stream)
+        return {each.name.removesuffix(".csv"): each.state for each in inbox_state.list_files(stream)}
+
+    (inbox / "andriod").mkdir()
+    broken = week(1).assign(f0="oops")
+    assert states(a=broken, b=broken, c=broken, d="", e=week(0), f=week(2).assign(extra=1)) == {
+        **dict.fromkeys("abcf", "refused"),
+        "d": "empty",
+        "e": "nothing new",
+        "andriod": "not read",
+    }
+    advice = (inbox / "_refused/default/f.csv.reason.txt").read_text()
+    assert "takes no flags" in advice and f"driftgate ingest {inbox}/_refused/default/f.csv" in advice
+
+    assert states(a=week(1).drop(columns="f1"))["a"] == "refused"
+    assert "lacks the stream" in client.get("/imports").text
+    assert "a" not in states(a=week(1))
+    mended = inbox / "_refused/default/b.csv"
+    week(3).to_csv(mended, index=False)
+    ingest(stream, mended)
+    client.post("/inbox/dismiss", data={"file": "c.csv"})
+    assert 'name="add_features"' in client.get("/imports").text
+    assert 'role="alert"' in client.post("/inbox/read", data={"file": "f.csv", "ignore": "f2"}).text
+    assert client.post("/inbox/read", data={"file": "f.csv", "ignore": "extra"}).status_code == 303
+    assert states().items() >= {"b": "mended", "c": "dismissed"}.items() and status(stream).samples == 800
+    assert "file refused" not in [each.kind for each in status(stream).attention]
+
+
+def test_of_two_analysts_who_save_at_once_one_hears_of_the_other(trained):
+    ingest(trained, week(1, labeled=0))
+
+    def save(who, name):
+        own = replace(trained, home=replace(trained.home, actor=who))
+        return save_answers(own, [Answer(f"w1-{row}", name, labels_seen=0) for row in range(5)])
+
+    with ThreadPoolExecutor() as pool:
+        both = list(pool.map(save, ("ada", "bob"), ("clean", "malware")))
+    assert sorted(len(each.doubts) for each in both) == [0, 5]
+    assert len(explain(trained, "w1-0").labels) == 1
+
+
+def test_a_bad_answer_is_named_and_holds_up_no_other(trained):
+    ingest(trained, week(1, labeled=0))
+    names = ["Clean", "claen", "unknown", "benign", "clean.", "x" * 600, "worm"]
+    answers = [Answer(f"w1-{row}", name) for row, name in enumerate(names)]
+    saved = save_answers(trained, [*answers, Answer("gone", "clean")], ["benign", "clean.", "worm"])
+    assert sorted(each.answer.sample_id for each in saved.doubts) == [
+        "gone",
+        *(f"w1-{n}" for n in range(1, 6)),
+    ]
+    assert status(trained).classes == ["clean", "malware", "worm"]
+
+
+def test_a_session_ends_in_time_and_only_our_own_forms_outlive_it(stream, connect):
+    client, own = connect(host="0.0.0.0"), {"Origin": "http://127.0.0.1", **BROWSER}
+    client.post("/sign-in", data={"token": tokens.create(stream.home, "ada", "label")})
+    later = connect(host="0.0.0.0", home=replace(stream.home, now=lambda: stream.now() + timedelta(hours=13)))
+    later.cookies = client.cookies
+    assert (client.get("/").status_code, later.get("/").status_code) == (200, 401)
+    for each, headers, is_kept in ((later, own, True), (client, own, True), (later, BROWSER, False)):
+        assert (
+            "my words" in each.post("/pause", data={"reason": "my words"}, headers=headers).text
+        ) == is_kept
+    assert not catalogue.list_history(stream)
+
+
+def test_search_takes_part_of_an_id_in_either_case(trained, connect):
+    client = connect()
+    assert client.get("/sample?id=W0-199").headers["location"] == "/sample?id=w0-199"
+    assert [each.id for each in lookup.search(trained, "-19")] == ["w0-19", *(f"w0-19{n}" for n in range(10))]
+    assert client.get("/sample?id=%25").status_code == 404
+
+
+def test_a_version_is_evaluated_on_an_upload(two_versions, connect):
+    table = {"table": ("held-out.csv", week(5).to_csv(index=False))}
+    text = connect().post("/versions/2/evaluate", files=table, data={"against": "1"}).text
+    assert "Version 2 on held-out.csv" in text and "Version 2 against version 1" in text
+
+
+@pytest.mark.parametrize(
+    ("sentence", "shown"),
+    [
+        ("Label more from `driftgate labels queue`.", 'Label more from <a href="/queue">the queue</a>.'),
+        ("Run `driftgate update`, <b>.", '<a href="/#cycle">Run a cycle</a>, &lt;b&gt;.'),
+        ("See `driftgate db <b>`.", "See <code>driftgate db &lt;b&gt;</code>."),
+    ],
+)
+def test_a_command_that_the_dashboard_can_do_becomes_a_link(sentence, shown):
+    assert with_links(str, sentence) == shown
 
 
 @pytest.mark.parametrize(
@@ -180,26 +306,10 @@ def test_a_rollback_takes_a_reason_and_is_not_repeated(two_versions, connect):
 
 def test_a_sample_is_put_right_from_its_page(trained, connect):
     client = connect("admin")
-    client.post("/sample/label?id=w0-0", data={"label": "worm"})
+    client.post("/sample/label?id=w0-0", data={"label": "worm", "new-class": "worm"})
     client.post("/sample/override?id=w0-0", data={"label": "clean", "reason": "ours", "expires": "7d"})
-    assert "Its label is worm" in client.get("/sample?id=w0-0").text
+    text = client.get("/sample?id=w0-0").text
+    assert "Its label is worm, from admin" in text and 'class="headline">An override makes it clean' in text
     assert overrides.list_overrides(trained)[0].expires_at
     client.post("/sample/override/remove?id=w0-0")
     assert not overrides.list_overrides(trained)
-
-
-def test_an_operator_releases_a_quarantined_week_and_reads_the_checks(trained, listen, secret, page):
-    broken = week(1)
-    broken[FEATURES] *= 1000
-    ingest(trained, broken)
-    run_cycle(trained)
-    page.goto(f"{listen('0.0.0.0')}/")
-    page.get_by_label("Token").fill(secret("admin"))
-    page.keyboard.press("Enter")
-    page.locator(".banner").get_by_role("link", name="2025-W03").click()
-    expect(page.get_by_text("the feature extractor looks broken").first).to_be_visible()
-    page.get_by_label("Reason").fill("the units changed")
-    page.get_by_role("button", name="Release").click()
-    expect(page.get_by_role("status")).to_contain_text("2025-W03 is released")
-    page.goto(page.url.split("/reports")[0] + f"/versions/{run_cycle(trained).version}")
-    expect(page.get_by_role("rowheader", name="Misses on the reference")).to_be_visible()

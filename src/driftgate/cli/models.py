@@ -63,11 +63,11 @@ def list_versions(
 
 
 def _show_list(found: list["VersionSummary"], if_empty: str, *, with_quality: bool) -> None:
-    headers = ["version", "period", "made", "arm", "decision", "channels", "tags"]
+    headers = ["version", "period", "made", "arm", "decision", "now", "channels", "tags"]
     rows = []
     for each in found:
         row = [each.version, each.period, each.created_at, each.arm, each.decision]
-        row += [", ".join(each.channels), ", ".join(each.tags)]
+        row += [each.state, ", ".join(each.channels), ", ".join(each.tags)]
         if with_quality:
             quality = each.quality
             row += [quality.labels if quality else 0]
@@ -157,10 +157,11 @@ def pause(call: Call, reason: ReasonOption = None) -> None:
 @command(models)
 def resume(call: Call, reason: ReasonOption = None) -> None:
     """Let the gate promote again, from the next cycle on."""
-    from driftgate.workflows.release.channels import set_paused
+    from driftgate.workflows.release.channels import after_resuming, set_paused
 
-    set_paused(call.stream(), False, reason)
-    call.answer({"paused": False}, "Promotion is not paused. A version that was held meanwhile stays held.")
+    stream = call.stream()
+    set_paused(stream, False, reason)
+    call.answer({"paused": False}, after_resuming(stream))
 
 
 @command(models)
@@ -173,8 +174,11 @@ def history(
     from driftgate.workflows.registry.catalogue import list_history
 
     found = list_history(call.stream(), model, channel)
-    rows = ((each.at, each.actor, each.action, each.channel, each.version, each.reason) for each in found)
-    headers = ("at", "actor", "action", "channel", "version", "reason")
+    rows = (
+        (each.at, each.actor, each.action, each.channel, each.left, each.version, each.reason)
+        for each in found
+    )
+    headers = ("at", "actor", "action", "channel", "from", "version", "reason")
     call.answer(found, lambda: show_table(headers, rows, "There is no such event."))
 
 

@@ -9,7 +9,7 @@ from driftgate.cli.options import Call, CleanLabelOption, command
 from driftgate.cli.output import plain, say, show_fields
 from driftgate.cli.terminal import show_blocks
 from driftgate.periods import PeriodUnit
-from driftgate.phrases import counted
+from driftgate.phrases import counted, one_line
 from driftgate.records import BASELINE, FROZEN
 from driftgate.reports.wording import MOST_NAMES, some_names
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from driftgate.workflows.status import Status
 
 commands = typer.Typer()
+SHOWN_APART = ("job failing", "silent", "updates stopped", "paused")
 
 
 @command(commands)
@@ -120,9 +121,17 @@ def _show_status(found: "Status") -> None:
         f"{each.job}: {each.error}" + (f" Next try: {plain(each.retry_at)}." if each.retry_at else "")
         for each in found.failures
     ]
+    attention = [
+        one_line(
+            f"{each.period}: {each.what} {each.action}" if each.period else f"{each.what} {each.action}"
+        ).strip()
+        for each in found.attention
+        if each.kind not in SHOWN_APART
+    ]
     show_fields(
         {
             "Quality": _quality(found),
+            "Attention": "\n".join(attention),
             "Stream": f"{found.stream}: {counted(found.periods, found.period_unit)}{span}",
             "Samples": f"{found.samples:,}, of which {found.labeled:,} labeled; {counted(found.features, 'feature')}",
             "Protected": f"{found.protected:,} clean samples" if found.protected else None,

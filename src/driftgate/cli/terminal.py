@@ -24,11 +24,8 @@ from driftgate.reports.blocks import (
 
 COLOURS = {
     "good": "green",
-    "promoted": "green",
     "warn": "yellow",
-    "held": "yellow",
     "bad": "red",
-    "rejected": "red",
 }
 
 

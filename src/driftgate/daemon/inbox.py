@@ -11,12 +11,9 @@ from pathlib import Path
 
 from driftgate.config import duration
 from driftgate.records import is_digest
-from driftgate.workflows.home import DEFAULT_STREAM, Stream
+from driftgate.workflows.home import Stream
+from driftgate.workflows.intake.inbox_state import UNFINISHED_SUFFIXES, folders_of, is_unfinished
 
-# No stream's name starts with an underscore.
-DONE, REFUSED = "_done", "_refused"
-UNFINISHED_PREFIXES = (".", "~$")
-UNFINISHED_SUFFIXES = (".part", ".partial", ".filepart", ".crdownload", ".tmp", ".swp", "~")
 PATIENCE_WITH_A_CUT_END = 6
 LONGEST_NAME_BYTES = 230
 """Of a file that is moved aside, which leaves room for a number and `.reason.txt` within 255."""
@@ -25,9 +22,8 @@ LONGEST_NAME_BYTES = 230
 def complete_files(stream: Stream) -> list[Path]:
     """Oldest first, so that a correction follows what it corrects."""
     inbox, settles = stream.home.inbox, duration(stream.settings.inbox_settles).total_seconds()
-    folders = [inbox / stream.name, *([inbox] if stream.name == DEFAULT_STREAM else [])]
     found = []
-    for path in (path for folder in folders if folder.is_dir() for path in folder.iterdir()):
+    for path in (path for folder in folders_of(stream) if folder.is_dir() for path in folder.iterdir()):
         with suppress(FileNotFoundError):  # its writer renamed it, or another daemon took it
             # Beside the streams' folders, one may be for a stream that is still to be made.
             if (path.parent != inbox or not os.path.isdir(path)) and _is_complete(path, settles):  # noqa: PTH112
@@ -66,8 +62,7 @@ def _free_place(folder: Path, path: Path) -> Path:
 
 
 def _is_complete(path: Path, settles: float) -> bool:
-    name = path.name.lower()
-    if name.startswith(UNFINISHED_PREFIXES) or name.endswith(UNFINISHED_SUFFIXES):
+    if is_unfinished(path):
         return False
     try:
         if path.is_symlink():

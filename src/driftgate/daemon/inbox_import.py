@@ -20,10 +20,12 @@ from driftgate.errors import ConflictError, DriftgateError, InputError
 from driftgate.store import alarms, imports, jobs
 from driftgate.store.jobs import INBOX, Job
 from driftgate.tables.choices import Choices
-from driftgate.tables.labels import holds_only_labels, read_labels
+from driftgate.tables.labels import read_labels
 from driftgate.tables.source import printable
 from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.imports import withdraw
+from driftgate.workflows.intake.inbox_reading import Result, is_of_labels, record, result_of
+from driftgate.workflows.intake.inbox_state import DONE, REFUSED, flags_named, way_out
 from driftgate.workflows.intake.ingest import IngestOptions, choices_of, ingest
 from driftgate.workflows.intake.labels import import_labels
 from driftgate.workflows.leases import lease
@@ -81,7 +83,8 @@ def _import_file(stream: Stream, path: Path, job: Job) -> bool:
     name, changed_at, refusal = printable(path.name), path.lstat().st_ctime_ns, None
     try:
         with _counting_deaths(stream, path, job):
-            log.info("%s", _store(stream, path), extra=_fields(stream, path))
+            result = _store(stream, path)
+            log.info("%s", result[1], extra=_fields(stream, path))
     except InputError as error:
         refusal = str(error)
     except (DriftgateError, OSError, MemoryError):
@@ -95,7 +98,7 @@ def _import_file(stream: Stream, path: Path, job: Job) -> bool:
     elif refusal:
         _refuse(stream, path, refusal)
     else:
-        inbox.move_aside(stream, path, inbox.DONE)
+        record(stream, name, result, inbox.move_aside(stream, path, DONE))
     return refusal is None
 
 
@@ -121,20 +124,15 @@ def _counting_deaths(stream: Stream, path: Path, job: Job) -> Iterator[None]:
         mark.unlink(missing_ok=True)
 
 
-def _store(stream: Stream, path: Path) -> str:
+def _store(stream: Stream, path: Path) -> Result:
     name = printable(path.name)
     if name != path.name:
         raise InputError(f"{name}: Its name is not UTF-8. Rename it, and put it in the inbox again.")
-    if path.is_symlink() or (path.is_dir() and any(each.is_symlink() for each in path.rglob("*"))):
-        raise InputError(f"{name}: It is a link, which could lead anywhere. Put the file itself here.")
-    with stream.read() as tx:
-        profile = tx.profile
-    choices = choices_of(profile, Choices())
-    # A category is kept as metadata too, so the queue's file brings it back beside the labels.
-    sets = [n for n, each in profile.string_columns.items() if each.kind == "tokens" or not profile.features]
-    is_labels = holds_only_labels(path, choices, [*profile.features, *sets], name)
+    is_labels = is_of_labels(stream, path, name, Choices())
     cut_short = () if path.is_dir() else cut_imports(stream, path)
     if cut_short and is_labels:  # First a trial, so that a bad file takes nothing away.
+        with stream.read() as tx:
+            choices = choices_of(tx.profile, Choices())
         read_labels(path, choices, name=name)
     elif cut_short:
         ingest(stream, path, IngestOptions(dry_run=True, replacing=cut_short), name)
@@ -142,39 +140,24 @@ def _store(stream: Stream, path: Path) -> str:
         withdraw(stream, number, f"it was cut short, and {name} holds more of it")
     stored_as = import_name(path)
     try:
-        return (
-            _store_labels(stream, path, stored_as) if is_labels else _store_samples(stream, path, stored_as)
-        )
+        return result_of((import_labels if is_labels else ingest)(stream, path, name=stored_as))
     except InputError as error:
         raise InputError(str(error).replace(stored_as, name)) from None
-
-
-def _store_labels(stream: Stream, path: Path, name: str) -> str:
-    labels = import_labels(stream, path, name=name)
-    return f"Stored {labels.new:,} new labels of {labels.rows:,}."
-
-
-def _store_samples(stream: Stream, path: Path, name: str) -> str:
-    samples = ingest(stream, path, name=name)
-    if not samples.rows:
-        return "The file is empty."
-    return " ".join(
-        filter(
-            None,
-            [f"Stored {samples.new:,} new samples of {samples.rows:,}.", samples.assumption, *samples.notes],
-        )
-    )
 
 
 def _refuse(stream: Stream, path: Path, reason: str) -> None:
     # It may quote the file, and a database takes neither NUL nor half of a character.
     reason = reason[:LONGEST_REASON].replace("\0", "\\0").encode(errors="backslashreplace").decode()
     log.error("%s", reason, extra=_fields(stream, path))
-    now, folder = stream.now(), f"inbox/{inbox.REFUSED}/{stream.name}"
+    now, folder = stream.now(), f"inbox/{REFUSED}/{stream.name}"
     with stream.write() as tx:
         message = f"{reason} The file is in {folder}, with any others that were refused."
+        if flags_named(reason):
+            message += " A dropped file takes no flags: give them on the dashboard's Imports page, or to the command."
         alarms.ring(tx, stream.calendar.number(now), "file refused", message, now)
-    inbox.reason_file(inbox.move_aside(stream, path, inbox.REFUSED)).write_text(reason + "\n", "utf-8")
+    moved = inbox.move_aside(stream, path, REFUSED)
+    inbox.reason_file(moved).write_text(f"{reason}\n{way_out(stream, reason, moved)}\n", "utf-8")
+    record(stream, printable(path.name), ("refused", reason), moved)
 
 
 def _fields(stream: Stream, path: Path) -> dict[str, str]:

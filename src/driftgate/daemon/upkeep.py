@@ -2,12 +2,12 @@
 
 import logging
 
-from driftgate.daemon import inbox
 from driftgate.daemon.failures import cause_of, logged, record_failure
 from driftgate.daemon.schedule import awaits_retry
 from driftgate.store import alarms, imports, jobs
 from driftgate.store.jobs import PUBLISH
 from driftgate.workflows.home import Home, Stream
+from driftgate.workflows.intake.inbox_state import stray_folders
 from driftgate.workflows.release.publish import publish
 from driftgate.workflows.release.rollout import advance
 
@@ -27,7 +27,7 @@ class Upkeep:
                 with logged(stream=stream.name):
                     duty(stream)
         self._publish(streams)
-        self._warn_of_stray_folders(streams)
+        self._warn_of_stray_folders()
 
     def _publish(self, streams: list[Stream]) -> None:
         """All streams share one repository, so each shows its failure."""
@@ -50,10 +50,9 @@ class Upkeep:
                 with stream.write() as tx:
                     jobs.succeed(tx, PUBLISH, stream.now())
 
-    def _warn_of_stray_folders(self, streams: list[Stream]) -> None:
+    def _warn_of_stray_folders(self) -> None:
         self.home.inbox.mkdir(0o700, exist_ok=True)
-        folders = {path.name for path in self.home.inbox.glob("[!.]*/") if path.is_dir()}
-        strays = folders - {inbox.DONE, inbox.REFUSED, *(stream.name for stream in streams)}
+        strays = {path.name for path in stray_folders(self.home)}
         for name in sorted(strays - self.strays):
             log.warning(
                 "inbox/%s is not read: no stream has that name. `driftgate init --stream` makes one.", name

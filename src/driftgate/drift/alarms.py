@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from driftgate.drift.report import FEWEST_ROWS, Group, Performance, Signal, Summary, Traffic
-from driftgate.estimate import Estimate
+from driftgate.drift.report import Group, Performance, Signal, Summary, Traffic
+from driftgate.estimate import FEWEST_ROWS, Estimate
 from driftgate.records import BASELINE, SERVED, Comparison
 
 FLOORS: dict[Signal, float] = {

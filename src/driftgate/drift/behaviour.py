@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from driftgate.drift.detectors import REPLAYED, detect_change
-from driftgate.drift.report import FEWEST_ROWS, Behaviour, Predictions
+from driftgate.drift.report import Behaviour, Predictions
 from driftgate.drift.sampling import some_of
 from driftgate.drift.shares import share_effect, share_test
+from driftgate.estimate import FEWEST_ROWS
 from driftgate.records import Classes, Floats, Integers
 
 RISK = 0.001

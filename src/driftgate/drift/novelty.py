@@ -1,7 +1,7 @@
 """Whether new rows can be told from old ones, and the groups of them that are unlike any old row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 import numpy as np
@@ -76,7 +76,25 @@ def find_clusters(old: Matrix, new: Matrix) -> list[Cluster]:
         if len(cluster.members) >= max(SMALLEST_GROUP, len(members) / 2):
             taken[cluster.members] = True
             clusters.append(cluster)
-    return sorted(clusters, key=lambda cluster: -len(cluster.members))
+    return _disjoint(clusters)
+
+
+def _disjoint(clusters: Sequence[Cluster]) -> list[Cluster]:
+    """A row belongs to the largest cluster that holds it. One that loses most of its rows was no group of its own."""
+    kept: list[Cluster] = []
+    for cluster in sorted(clusters, key=lambda cluster: -len(cluster.members)):
+        own = cluster.members[~np.isin(cluster.members, [row for each in kept for row in each.members])]
+        if len(own) >= max(SMALLEST_GROUP, len(cluster.members) / 2):
+            kept.append(replace(cluster, members=own))
+    return kept
+
+
+def owner_of(points: Matrix, clusters: Sequence[Cluster]) -> Integers:
+    """The place of the first cluster that holds each point, or -1: [rows, features] -> [rows]"""
+    owners = np.full(len(points), -1)
+    for place, cluster in reversed(list(enumerate(clusters))):
+        owners[points @ cluster.direction > cluster.edge] = place
+    return owners
 
 
 def _sharpen(directions: Matrix, old: Matrix, new: Matrix) -> Matrix:
@@ -111,7 +129,7 @@ def _purest_neighbourhoods(to_old: Floats, to_new: Floats) -> tuple[Integers, Fl
 
 
 def _tighten(old: Matrix, new: Matrix, members: Integers) -> Cluster:
-    """ChannelChanges from one noisy seed to the middle of its group, and draws the edge half-way to the old rows."""
+    """Moves from one noisy seed to the middle of its group, and draws the edge half-way to the old rows."""
     direction = new[members].mean(axis=0)
     to_old, to_new = old @ direction, new @ direction
     # When all rows have moved this way, their far tail is new too, but it is no group.

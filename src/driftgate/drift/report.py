@@ -17,7 +17,6 @@ Ids = Callable[[Integers], tuple[str, ...]]
 """Looks up the ids of a few rows, by position."""
 
 ONLINE = "online"
-FEWEST_ROWS = 30
 
 
 @dataclass(frozen=True)

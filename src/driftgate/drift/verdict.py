@@ -1,12 +1,13 @@
 """The first two lines of a report: how things stand, and what to do next."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from driftgate.card import FalseAlarms
 from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
-from driftgate.drift.report import FEWEST_ROWS, Finding, Performance, RisenString, Signal, Traffic
-from driftgate.estimate import Estimate
+from driftgate.drift.report import Finding, Performance, RisenString, Signal, Traffic
+from driftgate.estimate import FEWEST_ROWS, Estimate
 from driftgate.phrases import counted, quoted
 
 QUEUE = "`driftgate labels queue`"
@@ -29,7 +30,7 @@ def explain_alarm(signal: Signal, seen: Observed) -> Finding:
     if signal == "fall":
         return _fall(seen)
     if seen.performance and signal in ("errors", "worse"):
-        return _errors(seen.performance) if signal == "errors" else _worse(seen.performance)
+        return (_errors if signal == "errors" else _worse)(seen.traffic, seen.performance)
     return {"outbreak": _outbreak, "mix": _mix, "confidence": _confidence, "features": _features}[signal](
         seen.traffic
     )
@@ -97,13 +98,14 @@ def _calm(seen: Observed) -> tuple[str, str]:
     if not traffic.predictions:
         return f"No model was live when these rows came. {change}", "Nothing to do for this period."
     if not performance:
-        unchecked = "" if seen.estimate else "No labels yet, so the live model is unchecked. "
+        unchecked = "" if seen.estimate else "No labels yet, so its verdicts are unchecked. "
         return f"{unchecked}{change}", f"Label some rows from {QUEUE}."
     if performance.excess_errors >= FLOORS["errors"]:
         verdict = f"As in the last periods, it is wrong more often than its confidence suggests. {change}"
         return verdict, f"Give it more labels from {QUEUE}, and check their source for mistakes."
     if (comparison := against_baseline(performance)) and comparison.outcome == "worse":
-        return f"{_worse(performance).what} {change}", _worse(performance).action
+        found = _worse(traffic, performance)
+        return f"{found.what} {change}", found.action
     if not seen.estimate:
         return (
             f"There are too few labels to estimate how good the model was. {change}",
@@ -128,31 +130,36 @@ def _change(traffic: Traffic) -> str:
     return f"{moved} slightly {since}." if is_slight else f"{moved} {since}, which lately is nothing new."
 
 
+def _model(traffic: Traffic) -> str:
+    """By its number, since a report is mostly read when another version is live."""
+    return f"Version {traffic.version}"
+
+
 def _fall(seen: Observed) -> Finding:
     assert seen.estimate and seen.estimate.headline and seen.usual
     name, now = "F1" if seen.estimate.has_clean else "accuracy", seen.estimate.headline
     return Finding(
         "fall",
-        f"The live model's {name} fell to {now.about()}, from {seen.usual:.0%} in the periods before.",
+        f"{_model(seen.traffic)}'s {name} fell to {now.about()}, from {seen.usual:.0%} in the periods before.",
         f"Check that the period's labels are right. If they are, label more from {QUEUE} and run `driftgate update`.",
     )
 
 
-def _errors(performance: Performance) -> Finding:
+def _errors(traffic: Traffic, performance: Performance) -> Finding:
     return Finding(
         "errors",
-        f"The live model was wrong on {performance.errors:,} of {counted(performance.labels, 'label')}, "
+        f"{_model(traffic)} was wrong on {performance.errors:,} of {counted(performance.labels, 'label')}, "
         f"where {performance.expected_errors:,.0f} would be expected from its confidence.",
         "Check that these labels are right. If so, run `driftgate update`; if not, import corrections.",
     )
 
 
-def _worse(performance: Performance) -> Finding:
+def _worse(traffic: Traffic, performance: Performance) -> Finding:
     comparison = against_baseline(performance)
     assert comparison
     return Finding(
         "worse",
-        f"The live model did worse than the supervised baseline on {counted(comparison.labels, 'label')}: "
+        f"{_model(traffic)} did worse than the supervised baseline on {counted(comparison.labels, 'label')}: "
         f"{comparison.in_points}.",
         "Run `driftgate update`, which turns to the better arm.",
     )
@@ -166,12 +173,12 @@ def _outbreak(traffic: Traffic) -> Finding:
     else:
         group = max(groups, key=lambda group: group.share)
         what = f"A new group of similar samples makes up {group.share:.1%} of the distinct rows."
-        what += f" The live model calls most of them {group.called}." if group.called else ""
+        what += f" {_model(traffic)} called most of them {group.called}." if group.called else ""
         example = group.examples[0]
     return Finding(
         "outbreak",
         what + _naming(_new_strings(traffic)),
-        f"Label a few of them, starting with {example}, then run `driftgate update`.",
+        f"Label a few of them (`driftgate explain {shlex.quote(example)}` shows one), then run `driftgate update`.",
     )
 
 
@@ -181,7 +188,7 @@ def _mix(traffic: Traffic) -> Finding:
     name = max(before | now, key=lambda name: now.get(name, 0) - before.get(name, 0))
     return Finding(
         "mix",
-        f"The live model calls {now.get(name, 0):.1%} of the rows {name}, up from {before.get(name, 0):.1%}.",
+        f"{_model(traffic)} called {now.get(name, 0):.1%} of the rows {name}, up from {before.get(name, 0):.1%}.",
         f"Label some rows from {QUEUE} to learn whether the traffic changed or the model is failing.",
     )
 
@@ -190,7 +197,7 @@ def _confidence(traffic: Traffic) -> Finding:
     assert traffic.predictions
     return Finding(
         "confidence",
-        f"The live model is less sure of itself: its confidence fell by "
+        f"{_model(traffic)} was less sure of itself: its confidence fell by "
         f"{traffic.predictions.confidence_drop * 100:.0f} points.",
         f"Label the doubtful rows from {QUEUE}, then run `driftgate update`.",
     )

@@ -1,6 +1,6 @@
 """The plain values that a view is built from. Their text is never markup, so users' text may go anywhere.
 
-A tone is good, warn, bad or plain, or a decision or an outcome, which have tones of their own.
+A tone is good, warn, bad or plain, or an outcome, which has a tone of its own.
 """
 
 from collections.abc import Mapping, Sequence
@@ -99,6 +99,8 @@ class BeforeAndAfter:
 class Card:
     title: Line
     blocks: Sequence["Block"]
+    anchor: str = ""
+    """By which a page links to it, and the dashboard adds a form to it."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,23 @@ class Page:
 
 def badge(text: str, tone: str = "") -> Span:
     return Span("badge", text, tone or text)
+
+
+def state_tone(state: str) -> str:
+    """Of where a version stands."""
+    tones = {
+        "live": "good",
+        "on canary": "warn",
+        "held": "warn",
+        "rejected": "bad",
+        "rolled back": "bad",
+        "withdrawn": "bad",
+    }
+    return tones.get(state, "plain")
+
+
+def state_badge(state: str) -> Span:
+    return badge(state, state_tone(state))
 
 
 def muted(text: str) -> Span:

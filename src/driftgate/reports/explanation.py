@@ -32,6 +32,8 @@ class LabelEvent:
     source: str
     known_at: datetime
     stands: bool
+    by: str
+    """Who stored it."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Renders pages as HTML. Everything put into a template is escaped, so users' text stays text."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -7,7 +9,8 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markupsafe import Markup
 
 from driftgate.reports import wording
-from driftgate.reports.blocks import BeforeAndAfter, Page, Timeline, text_of
+from driftgate.reports.blocks import BeforeAndAfter, Page, Timeline, state_tone, text_of
+from driftgate.reports.terms import TERMS
 
 if TYPE_CHECKING:
     from driftgate.reports.charts import Chart
@@ -29,7 +32,9 @@ def environment(*more: BaseLoader) -> Environment:
     )
     pages.filters.update(
         percent=wording.percent,
-        interval=wording.interval,
+        without_advice=wording.without_advice,
+        state_tone=state_tone,
+        with_headings=_with_headings,
         thousands="{:,}".format,
         with_code=_with_code,
         text_of=text_of,
@@ -37,7 +42,7 @@ def environment(*more: BaseLoader) -> Environment:
         drawn=_drawn,
     )
     # A server puts functions here that give a sample's and a version's address, and those become links.
-    pages.globals.update(sample_url=None, version_url=None)
+    pages.globals.update(sample_url=None, version_url=None, terms=TERMS)
     return pages
 
 
@@ -52,6 +57,23 @@ def _with_code(sentence: str) -> Markup:
     return Markup().join(
         Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in parts
     )
+
+
+def _with_headings(rows: Markup, headings: Sequence[str]) -> Markup:
+    """Gives each cell its column's heading, to stand above it where a narrow screen stacks a row.
+
+    Users' text is escaped by now, so every tag is a template's own.
+    """
+    columns = iter(headings)
+
+    def named(tag: re.Match[str]) -> str:
+        nonlocal columns
+        if tag[1] == "tr":
+            columns = iter(headings)
+            return tag[0]
+        return f'{tag[0]} data-heading="{Markup.escape(next(columns, ""))}"'
+
+    return Markup(re.sub(r"<(tr|td|th)\b", named, rows))
 
 
 def _drawn(chart: Timeline | BeforeAndAfter) -> "Chart":

@@ -34,12 +34,14 @@ from driftgate.reports.blocks import (
     note,
     sample_links,
     sentence,
+    state_badge,
+    version_link,
 )
 from driftgate.reports.estimate_page import estimate_card, estimate_tiles
 from driftgate.reports.slices_page import slices_section
 from driftgate.reports.trend import trend_charts
 from driftgate.reports.view import ReportView
-from driftgate.reports.wording import figures, model_name, number, percent, some_names
+from driftgate.reports.wording import figures, model_name, number, percent, some_names, without_advice
 
 PLOTTED_FEATURES = 6
 CONFUSED_CLASSES = 12
@@ -55,15 +57,16 @@ def report_page(view: ReportView) -> Page:
     report = view.report
     scored_by = f", scored by version {report.traffic.version}" if report.traffic.version else ""
     revision = f"Revision {view.revision}, written {view.written_at:%Y-%m-%d %H:%M} UTC."
+    charts = trend_charts(view.trend)
     blocks = [
         Tiles(list(_headline_figures(view))),
-        Grid(trend_charts(view.trend)),
-        Heading("Is the model still good?", "model"),
+        Grid(charts[:-1]),
+        Heading("How good was the model?", "model"),
         *_model_section(report),
         *_decisions(view),
         *slices_section(report, view.sliced),
         Heading("What changed, without labels", "traffic"),
-        *_traffic_section(view),
+        *_traffic_section(view, charts[-1:]),
         Heading("Features that moved", "features"),
         *_features_section(view.shifts),
         Heading("Data quality", "data"),
@@ -78,8 +81,13 @@ def _banner(view: ReportView) -> Banner:
     blocks: list[Block] = [Bullets([each.what for each in report.alarms if each.what not in report.verdict])]
     if view.decisions:
         last = view.decisions[-1]
-        made = f"The cycle after this {report.unit} made version {last.version}, which was {last.decision}."
-        blocks.append(Paragraph(muted(made)))
+        made = muted(f"The cycle after this {report.unit} made version "), version_link(last.version)
+        blocks.append(Paragraph((made, " ", state_badge(last.state))))
+    lead = report.estimate.in_words if report.estimate else ""
+    if lead and report.verdict.startswith(lead):
+        return Banner(
+            *view.state, lead, [Paragraph(report.verdict.removeprefix(lead).strip()), *blocks], report.action
+        )
     return Banner(*view.state, report.verdict, blocks, report.action)
 
 
@@ -95,7 +103,7 @@ def _headline_figures(view: ReportView) -> Iterator[Tile]:
     if view.shifts:
         _, shift = view.shifts[0]
         new_shares = [group.share for group in traffic.groups if group.is_new]
-        yield Tile("Features that moved", f"{len(shift.drifted):,}", f"since {shift.periods[-1]}")
+        yield Tile("Features moved", f"{len(shift.drifted):,}", f"since {shift.periods[-1]}")
         yield Tile("New groups", f"{len(new_shares):,}", f"{percent(sum(new_shares))} of rows")
     yield Tile("Rows", f"{traffic.rows:,}", f"{view.report.labels.count:,} labeled")
 
@@ -148,7 +156,7 @@ def _each_model(performance: Performance) -> Card:
 
     rows = [row(model_name(model), quality) for model, quality in performance.quality.items()]
     for name, part in (("new rows", performance.new_rows), ("repeats", performance.repeats)):
-        rows.append(row((f"live, on {name} ", muted(f"({part.labels:,})")), part.quality))
+        rows.append(row((f"then live, on {name} ", muted(f"({part.labels:,})")), part.quality))
     remark = (
         "A repeat has the very features of a sample that the model learned from. "
         "A dash means that the labels leave a figure undefined."
@@ -174,7 +182,7 @@ def _errors(performance: Performance) -> Card:
         ),
         Details(recall.name, [recall], is_open=len(rows) <= UNFOLDED_CLASSES),
     ]
-    return Card("The live model's answers, in labels", blocks)
+    return Card("Its answers, in labels", blocks)
 
 
 def _confusion_matrix(cells: Sequence[Cell]) -> Iterator[Block]:
@@ -203,14 +211,21 @@ def _detectors(fired: Sequence[str]) -> str:
 
 def _decisions(view: ReportView) -> Iterator[Card]:
     for each in view.decisions:
-        title = (f"Version {each.version} ({each.arm}) was ", badge(each.decision))
-        yield Card(title, [Bullets([sentence(reason) for reason in each.reasons])])
+        title: Line = (
+            f"Version {each.version} ({each.arm}) was {each.decision}",
+            muted(", and is now "),
+            state_badge(each.state),
+        )
+        if each.state == each.decision:
+            title = (f"Version {each.version} ({each.arm}) is ", state_badge(each.state))
+        yield Card(title, [Bullets([sentence(without_advice(reason)) for reason in each.reasons])])
 
 
-def _traffic_section(view: ReportView) -> Iterator[Block]:
+def _traffic_section(view: ReportView, charts: Sequence[Block]) -> Iterator[Block]:
     traffic = view.report.traffic
     if traffic.predictions:
-        yield Grid([_predicted_classes(traffic.predictions), _confidence(traffic.predictions)])
+        yield Grid([*charts, _predicted_classes(traffic.predictions), _confidence(traffic.predictions)])
+    yield Heading("Unfamiliar groups", "groups")
     if traffic.groups:
         yield Grid([_group(index, group) for index, group in enumerate(traffic.groups, 1)])
     elif view.shifts:
@@ -230,7 +245,7 @@ def _predicted_classes(predictions: Predictions) -> Card:
     if before:
         changed = "changed" if predictions.mix_shift else "did not change"
         blocks.append(note(f"With repeats counted once, the mix {changed} beyond chance."))
-    return Card("What the live model calls the rows", blocks)
+    return Card("What it called the rows", blocks)
 
 
 def _confidence(predictions: Predictions) -> Card:
@@ -247,7 +262,7 @@ def _confidence(predictions: Predictions) -> Card:
     remark = "Confidence is only a hint of accuracy: evasive samples look sure."
     if before:
         remark = f"{_detectors(predictions.detectors)} saw confidence change. {remark}"
-    return Card("How sure it is", [Table("Confidence", ("Figure", "Before", "Now"), rows), note(remark)])
+    return Card("How sure it was", [Table("Confidence", ("Figure", "Before", "Now"), rows), note(remark)])
 
 
 def _group(index: int, group: Group) -> Card:
@@ -257,7 +272,7 @@ def _group(index: int, group: Group) -> Card:
             story += f" Older samples like them are labeled {group.labeled_as}."
         else:
             story += " It is unlike anything labeled."
-        story += f" The live model calls most of them {group.called}."
+        story += f" Most of them were called {group.called}."
     marks = [(mark.feature, number(mark.mean_before), number(mark.mean_inside)) for mark in group.marks]
     novelty = (" is ", badge("new", "warn")) if group.is_new else ""
     return Card(
@@ -267,6 +282,7 @@ def _group(index: int, group: Group) -> Card:
             Table(f"Features that mark group {index}", ("Marked by", "Usual", "Here"), marks),
             Paragraph(("Such as ", sample_links(group.examples))),
         ],
+        f"group-{index}",
     )
 
 
@@ -314,7 +330,7 @@ def _moved_features(title: str, shift: Shift) -> Iterator[Block]:
     if others := shift.drifted[len(shift.top) :]:
         yield Details(f"The other {len(others):,}", [note(some_names(others, 500))])
     yield note(
-        "An effect reads like a shift in standard deviations. Reliance is how far the live model's "
+        "An effect reads like a shift in standard deviations. Reliance is how far the model's "
         "probabilities move when the feature goes from low to high. The order weighs both."
     )
 

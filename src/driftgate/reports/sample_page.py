@@ -20,7 +20,7 @@ from driftgate.reports.blocks import (
     note,
 )
 from driftgate.reports.explanation import Explanation, Verdict
-from driftgate.reports.wording import number
+from driftgate.reports.wording import number, person
 
 
 def sample_page(found: Explanation) -> Page:
@@ -43,17 +43,22 @@ def sample_page(found: Explanation) -> Page:
 
 def _banner(found: Explanation) -> Banner:
     remarks = [Paragraph(remark) for remark in _remarks(found)]
+    if override := found.override:
+        until = f" until {override.expires_at:%Y-%m-%d %H:%M} UTC" if override.expires_at else ""
+        said = [Paragraph(_in_words(found.verdict))] if found.verdict else []
+        headline = f"An override makes it {override.name}{until}: {override.reason}"
+        return Banner(f"{override.name}, by override", "warn", headline, [*said, *remarks])
     if not found.verdict:
         return Banner("no verdict", "plain", "No model is live yet, so it has no verdict.", remarks)
     return Banner(found.verdict.prediction, "plain", _in_words(found.verdict), remarks)
 
 
 def _remarks(found: Explanation) -> Iterator[str]:
-    yield from (f"Its label is {event.label}, from {event.source}." for event in found.labels if event.stands)
+    for event in (each for each in found.labels if each.stands):
+        who = f"{person(event.by)} ({event.source})" if event.by.startswith("token:") else event.source
+        yield f"Its label is {event.label}, from {who}."
     if found.family:
         yield f"Its family is {found.family}."
-    if found.override:
-        yield f"An override makes it {found.override.name}: {found.override.reason}"
     if found.live_verdict:
         yield f"Live now: {_in_words(found.live_verdict)}"
 
@@ -104,10 +109,11 @@ def _neighbours(found: Explanation) -> Block:
 
 def _labels(found: Explanation) -> Block:
     if not found.labels:
-        return empty("It has no label. `driftgate labels set` gives it one.")
+        return empty("It has no label yet.")
     rows = [
         (
             event.label,
+            person(event.by),
             event.source,
             f"{event.known_at:%Y-%m-%d %H:%M}",
             badge("stands", "good") if event.stands else "",
@@ -115,5 +121,6 @@ def _labels(found: Explanation) -> Block:
         for event in found.labels
     ]
     return Card(
-        "", [Table("Label history", ("Label", "Source", "Known at (UTC)", "Status"), rows, numbers=False)]
+        "",
+        [Table("Label history", ("Label", "By", "Source", "Known at (UTC)", "Status"), rows, numbers=False)],
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from driftgate.drift.report import Summary
-from driftgate.estimate import Interval, Rates
+from driftgate.estimate import FEWEST_ROWS, Interval, Rates
 from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED
 from driftgate.reports.blocks import Timeline
 from driftgate.reports.view import Trend
@@ -11,8 +11,8 @@ from driftgate.reports.wording import model_name
 
 
 def trend_charts(trend: Trend) -> list[Timeline]:
-    """There are none until there are two periods to draw."""
-    shown = [summary for summary in trend.summaries if summary.version]
+    """There are none until there are two periods to draw. The last is of verdicts, and needs no labels."""
+    shown = [summary for summary in trend.summaries if summary.version and summary.rows >= FEWEST_ROWS]
     if len(shown) < 2:
         return []
     periods = [summary.period for summary in shown]
@@ -34,7 +34,7 @@ def trend_charts(trend: Trend) -> list[Timeline]:
             lines = {name: [each.value if each else None for each in found] for name, found in series.items()}
             bounds = [(each.low, each.high) if each else None for each in band]
             drawn.append(Timeline(title, periods, lines, alarms, trend.promotions, bounds))
-    return [*drawn, Timeline("Share of all rows, by the live model", periods, shares, alarms=alarms)]
+    return [*drawn, Timeline("Share of all rows, by the version then live", periods, shares, alarms=alarms)]
 
 
 def _series(

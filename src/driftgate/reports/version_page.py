@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from driftgate.card import Check, ModelCard
 from driftgate.phrases import counted
-from driftgate.records import STABLE
 from driftgate.reports.blocks import (
     Banner,
     Block,
@@ -28,56 +27,104 @@ from driftgate.reports.blocks import (
     note,
     sample_links,
     sentence,
+    state_badge,
+    state_tone,
     version_link,
 )
-from driftgate.reports.wording import MOST_NAMES, figures, model_name, percent, some_names
+from driftgate.reports.wording import MOST_NAMES, figures, model_name, percent, some_names, without_advice
 
 if TYPE_CHECKING:
     from driftgate.workflows.registry.catalogue import VersionInfo
-    from driftgate.workflows.registry.diff import Diff
+    from driftgate.workflows.registry.diff import Change, Diff
 
 ANCESTORS_SHOWN = 12
 FEATURES_SHOWN = 20
 CHECK_TONES = {"passed": "good", "failed": "bad"}
+CARD_NAMES = {
+    "arm": "Method",
+    "decision": "The gate's decision",
+    "parent": "Trained on from version",
+    "cold_start_because": "Trained from nothing, because",
+    "window.first": "First period",
+    "window.last": "Last period",
+    "held_out": "Labels held out",
+    "unlabeled": "Unlabeled rows",
+    "giveaways": "Features that leak the label",
+    "false_alarms.threshold": "Threshold for the limit",
+    "false_alarms.clean_rows": "Clean rows behind the threshold",
+    "false_alarms.certified": "False alarms on those rows, at most",
+    "false_alarms.over_limit": "False alarms, where above the limit",
+    "false_alarms.expected": "False alarms expected",
+    "false_alarms.cost": "Detection given up for the threshold",
+}
+CARD_PARTS = {
+    "labels": "Labels of {}",
+    "settings": "Training setting {}",
+    "policy": "Setting {}",
+    "libraries": "Release of {}",
+}
+SHARES = {f"false_alarms.{name}" for name in ("certified", "over_limit", "expected", "cost")}
 
 
 def version_page(version: "VersionInfo", lineage: Sequence[int]) -> Page:
     """lineage: its ancestors, the parent first."""
     card = ModelCard.model_validate(version.card)
-    channels = [(" ", badge("live" if name == STABLE else name, "live")) for name in version.channels]
-    reasons = [sentence(reason) for reason in version.reasons]
+    reasons = Bullets([sentence(without_advice(reason)) for reason in version.reasons])
+    is_open = version.state in ("held", "rejected")  # Otherwise what the gate said has been overtaken.
     settings = Facts({name: _setting(value) for name, value in card.settings.items()})
-    blocks: list[Block] = [Card("The gate's checks", [checks_table(card.checks)])] if card.checks else []
+    found: list[Block] = [
+        *([] if is_open else [reasons]),
+        *([checks_table(card.checks)] if card.checks else []),
+    ]
+    blocks: list[Block] = [Tiles(list(_headline_figures(version, card)))]
+    blocks += [Card("What the gate found when it was made", found)] if found else []
     blocks += [
-        Tiles(list(_headline_figures(version, card))),
         Grid(
             [
                 Card("Model card", [_model_card(version, card, lineage)]),
-                Card("How the arms of its cycle compared", list(_comparisons(card))),
+                Card("How the methods of its cycle compared", list(_comparisons(card))),
             ]
         ),
         Details("Settings", [Card("", [settings])]),
     ]
     return Page(
-        (f"Version {version.version}", channels),
+        f"Version {version.version}",
         f"{version.arm}, made {version.created_at:%Y-%m-%d %H:%M}",
-        Banner(version.decision, version.decision, reasons[:1], [Bullets(reasons[1:])]),
+        Banner(
+            version.state,
+            state_tone(version.state),
+            version.standing,
+            [reasons] if is_open else [],
+            _next_step(version, card),
+        ),
         blocks,
     )
+
+
+def _next_step(version: "VersionInfo", card: ModelCard) -> str:
+    if version.state != "held":
+        return ""
+    if card.needs_labels:
+        return "Label the samples at the top of `driftgate labels queue`."
+    return f"If it is sound, run `driftgate models promote {version.version}`."
+
+
+def _result(check: Check) -> Span:
+    return badge(check.result, CHECK_TONES.get(check.result, "warn"))
 
 
 def checks_table(checks: Sequence[Check]) -> Table:
     rows = [
         (
             check.name.capitalize(),
-            badge(check.result, CHECK_TONES.get(check.result, "warn")),
+            _result(check),
             percent(check.new, 2),
             percent(check.live, 2),
             sentence(check.text),
         )
         for check in checks
     ]
-    headings = ("Check", "Result", "This version", "The version then live", "What was found")
+    headings = ("Check", "Result", "This version", "Compared with", "What was found")
     return Table("The gate's checks", headings, rows, numbers=False, last_on_page_only=True)
 
 
@@ -130,18 +177,51 @@ def _comparisons(card: ModelCard) -> Iterator[Paragraph]:
 
 
 def diff_page(diff: "Diff") -> Page:
-    versions = f"Version {diff.before}", f"Version {diff.after}"
+    states = (diff.before, diff.state_before), (diff.after, diff.state_after)
+    versions = [f"Version {number} ({state})" for number, state in states]
     blocks = [
         Tiles(list(_diff_figures(diff))),
+        *_checks_side_by_side(diff, versions),
         Heading("Where they disagree"),
-        _disagreement(diff, versions),
+        _disagreement(diff),
         *_quality_while_live(diff, versions),
         Heading("What they were made from"),
         _card_changes(diff, versions),
     ]
-    return Page(
-        ("From version ", version_link(diff.before), " to ", version_link(diff.after)), "", None, blocks
-    )
+    first, second = ((version_link(number), " ", state_badge(state)) for number, state in states)
+    return Page(("Version ", first, " and version ", second), "", None, blocks)
+
+
+def _checks_side_by_side(diff: "Diff", versions: Sequence[str]) -> Iterator[Block]:
+    sides = [{check.name: check for check in each} for each in (diff.checks_before, diff.checks_after)]
+
+    def cell(check: Check | None) -> Line:
+        if check is None:
+            return muted("not made")
+        if check.new is None:
+            return _result(check)
+        return (
+            _result(check),
+            f" {percent(check.new, 2)}",
+            muted("" if check.live is None else f" against {percent(check.live, 2)}"),
+        )
+
+    rows: list[list[Line]] = [
+        [name.capitalize(), *(cell(side.get(name)) for side in sides), sentence(check.text)]
+        for name, check in (sides[1] | sides[0] | sides[1]).items()
+    ]
+    if rows:
+        table = Table(
+            "The gate's checks",
+            ("Check", *versions, "What was found"),
+            rows,
+            numbers=False,
+            last_on_page_only=True,
+        )
+        yield Heading("The gate's checks")
+        yield Card(
+            "", [table, note("Each was checked when it was made, against the version that was live then.")]
+        )
 
 
 def _diff_figures(diff: "Diff") -> Iterator[Tile]:
@@ -156,16 +236,23 @@ def _diff_figures(diff: "Diff") -> Iterator[Tile]:
     yield Tile("Features added", f"{len(diff.features_added):,}", f"{len(diff.features_dropped):,} dropped")
 
 
-def _disagreement(diff: "Diff", versions: Sequence[str]) -> Block:
+def _disagreement(diff: "Diff") -> Block:
     if not (seen := diff.disagreement):
         return empty("There are no rows to try them on.")
     if not seen.switches:
         return empty("They agree on every row that was tried.")
     rows = [
-        (each.before, each.after, f"{each.rows:,}", sample_links(each.examples)) for each in seen.switches
+        (
+            f"{each.before} → {each.after}",
+            f"{each.rows:,}",
+            f"{each.labeled_before:,} {each.before}, {each.labeled_after:,} {each.after}",
+            sample_links(each.examples, each.rows),
+        )
+        for each in seen.switches
     ]
-    table = Table("Where they disagree", (*versions, "Rows", "Such as"), rows, numbers=False)
-    return Card("", [table, note("This says where the two differ, and not which is right.")])
+    headings = (f"From version {diff.before} to {diff.after}", "Rows", "Labeled", "Such as")
+    remark = "A version may have learned these very labels, so they do not prove it the better one."
+    return Card("", [Table("Where they disagree", headings, rows, numbers=False), note(remark)])
 
 
 def _quality_while_live(diff: "Diff", versions: Sequence[str]) -> Iterator[Block]:
@@ -185,12 +272,26 @@ def _quality_while_live(diff: "Diff", versions: Sequence[str]) -> Iterator[Block
 
 
 def _card_changes(diff: "Diff", versions: Sequence[str]) -> Block:
-    rows = [(each.name, _setting(each.before), _setting(each.after)) for each in diff.changes]
+    rows = [_change(each) for each in diff.changes]
     blocks: list[Block] = [Table("What changed", ("What", *versions), rows, numbers=False)] if rows else []
     for verb, names in (("added", diff.features_added), ("dropped", diff.features_dropped)):
         if names:
             blocks.append(Paragraph(f"Features {verb}: {some_names(names, FEATURES_SHOWN)}"))
     return Card("", blocks) if blocks else empty("The cards agree.")
+
+
+def _change(change: "Change") -> tuple[str, str, str]:
+    part, _, key = change.name.partition(".")
+    name = (
+        CARD_PARTS[part].format(key)
+        if key and part in CARD_PARTS
+        else change.name.replace("_", " ").capitalize()
+    )
+    before, after = (
+        percent(each, 2) if change.name in SHARES else _setting(each)
+        for each in (change.before, change.after)
+    )
+    return CARD_NAMES.get(change.name, name), before, after
 
 
 def _setting(value: object) -> str:

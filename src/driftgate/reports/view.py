@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from driftgate.drift.alarms import against_baseline
-from driftgate.drift.report import FEWEST_ROWS, Report, Shift, Summary
-from driftgate.records import Comparison, Decision
+from driftgate.drift.report import Report, Shift, Summary
+from driftgate.estimate import FEWEST_ROWS
+from driftgate.records import Comparison, Decision, VersionState
 
 if TYPE_CHECKING:
     from driftgate.drift.slices import Slices
@@ -18,6 +19,8 @@ class Decided:
     arm: str
     decision: Decision
     reasons: tuple[str, ...]
+    state: VersionState
+    """Where it stands now."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class ReportView:
     def shifts(self) -> list[tuple[str, Shift]]:
         """With their titles. When the model learned from the previous period alone, they are one."""
         previous, learned = self.report.traffic.since_previous, self.report.traffic.since_learned
-        titled = {"Since the previous period": previous, "Since the live model learned": learned}
+        titled = {"Since the previous period": previous, "Since the version then live was trained": learned}
         shifts = [(title, shift) for title, shift in titled.items() if shift]
         return shifts[:1] if previous == learned else shifts
 
@@ -71,8 +74,8 @@ class ReportView:
         """A word or two for the verdict, and their tone."""
         if self.report.alarms:
             return "alarm", "bad"
-        if self.decisions and self.decisions[-1].decision != "promoted":
-            return f"version {self.decisions[-1].decision}", "warn"
+        if self.decisions and self.decisions[-1].state in ("held", "rejected"):
+            return f"version {self.decisions[-1].state}", "warn"
         if self.report.over_limit:
             return "over the limit", "warn"
         if self.report.worse_slices or self.report.families.missed:

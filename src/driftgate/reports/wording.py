@@ -1,9 +1,8 @@
 """How figures and names are written, the same in the terminal and on pages."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
-
-from driftgate.records import Comparison
 
 if TYPE_CHECKING:
     from driftgate.metrics import Quality
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
 UNDEFINED = "–"
 MOST_NAMES, LONGEST_NAME = 30, 120
 MODELS = {
-    "served": "live model",
+    "served": "version then live",
     "supervised": "supervised baseline",
     "frozen": "frozen first model",
     "online": "online learner",
@@ -41,8 +40,14 @@ def model_name(column: str) -> str:
     return MODELS.get(column, column)
 
 
-def interval(comparison: Comparison) -> str:
-    return f"{points(comparison.low)} to {points(comparison.high)}"
+def person(actor: str) -> str:
+    """Who acted, within a sentence."""
+    return f"the {actor}" if actor in ("gate", "rollout", "daemon") else actor.removeprefix("token:")
+
+
+def without_advice(reason: str) -> str:
+    """A version's stored reason, less the command that would end its hold, which may be long out of date."""
+    return re.sub(r" `driftgate models [^`]*` [a-z ]*\.$", "", reason)
 
 
 def some_names(names: Sequence[str], most: int = 5) -> str:

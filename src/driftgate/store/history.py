@@ -48,6 +48,18 @@ _LAST_PAUSE_OR_RESUME = (
     .order_by(history.c.id.desc())
     .limit(1)
 )
+_NAMING = history.c.stream_id == bindparam("stream"), history.c.version == bindparam("number")
+_LAST = (
+    select(history.c.channel, func.max(history.c.id).label("id"))
+    .where(*_NAMING)
+    .group_by(history.c.channel)
+    .subquery()
+)
+_LATER = history.alias("later")
+_NEXT = select(func.min(_LATER.c.id)).where(
+    _LATER.c.stream_id == bindparam("stream"), _LATER.c.channel == _LAST.c.channel, _LATER.c.id > _LAST.c.id
+)
+_AROUND = _EVENTS.where(_NAMING[1] | history.c.id.in_(select(_NEXT.scalar_subquery()).select_from(_LAST)))
 
 
 def add(tx: Transaction, event: Event) -> None:
@@ -57,6 +69,12 @@ def add(tx: Transaction, event: Event) -> None:
 def events(tx: Transaction, channel: str | None = None) -> list[Event]:
     query = (_MOVES if channel else _EVENTS).order_by(history.c.id)
     return [Event(*row) for row in tx.connection.execute(query, {"stream": tx.stream_id, "channel": channel})]
+
+
+def around(tx: Transaction, number: int) -> list[Event]:
+    """Those that name a version, and on each channel the move after its last."""
+    rows = tx.connection.execute(_AROUND.order_by(history.c.id), {"stream": tx.stream_id, "number": number})
+    return [Event(*row) for row in rows]
 
 
 def last_move(tx: Transaction, channel: str, at: datetime | None = None) -> Event | None:

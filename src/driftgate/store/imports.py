@@ -44,6 +44,12 @@ def find(tx: Transaction, *conditions: ColumnElement[bool]) -> list[Import]:
     return [Import(*row) for row in tx.connection.execute(query)]
 
 
+def actors(tx: Transaction, import_ids: Sequence[int]) -> dict[int, str]:
+    return {
+        each.id: each.actor for batch in batches(import_ids) for each in find(tx, imports.c.id.in_(batch))
+    }
+
+
 def finished(tx: Transaction) -> list[Import]:
     return find(tx, imports.c.state != "staging")
 

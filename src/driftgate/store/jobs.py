@@ -26,6 +26,7 @@ class Job:
     failures: int = 0
     error: str | None = None
     retry_at: datetime | None = None
+    outcome: str | None = None
 
 
 _JOBS = select(*(jobs.c[name] for name in Job.__dataclass_fields__))

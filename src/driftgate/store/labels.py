@@ -118,6 +118,13 @@ def any_on_consumed_rows(tx: Transaction, import_ids: Sequence[int]) -> bool:
     )
 
 
+def keys_set_aside(tx: Transaction, most: int) -> list[int]:
+    """The newest first."""
+    query = select(samples.c.key).select_from(_JOINED).where(tx.owns(labels), samples.c.role == "set aside")
+    query = query.where(*_BOTH_VISIBLE).distinct().order_by(samples.c.key.desc())
+    return list(tx.connection.scalars(query.limit(most)))
+
+
 def count_labeled(tx: Transaction) -> int:
     query = select(func.count(samples.c.key.distinct())).select_from(_JOINED)
     return tx.connection.execute(query.where(tx.owns(labels), *_BOTH_VISIBLE)).scalar_one()

@@ -59,6 +59,16 @@ def by_id(tx: Transaction, ids: Sequence[str], *, staged_too: bool = False) -> d
     return found | {each: others[lower] for each, lower in digests.items() if lower in others}
 
 
+def keys_like(tx: Transaction, text: str, most: int) -> list[int]:
+    """Of the samples with the text in their id, or at the start of an alias, in either case."""
+    by_alias = select(aliases.c.key).where(
+        tx.owns(aliases), aliases.c.alias.istartswith(text, autoescape=True)
+    )
+    is_like = samples.c.id.icontains(text, autoescape=True) | samples.c.key.in_(by_alias)
+    query = _SAMPLES.where(tx.owns(samples), VISIBLE, is_like).order_by(samples.c.id).limit(most)
+    return list(tx.connection.scalars(query))
+
+
 def add_aliases(tx: Transaction, id_of: Mapping[str, str]) -> None:
     """One that leads to a sample already stays with that. Labels that waited under the others find their samples."""
     taken = by_id(tx, list(id_of), staged_too=True)

@@ -351,6 +351,18 @@ jobs = Table(
     _required("failures", Integer),
     Column("error", Text),
     Column("retry_at", Instant),
+    Column("outcome", Text),  # what its last run came to
+)
+
+inbox_files = Table(
+    "inbox_files",
+    metadata,
+    _stream(primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("at", Instant),
+    _required("outcome", Text),
+    _required("message", Text),
+    _required("kept_as", Text),
 )
 
 tokens = Table(
@@ -362,4 +374,12 @@ tokens = Table(
     _required("scope", Text),
     _required("created_at", Instant),
     Column("revoked_at", Instant),
+)
+
+dashboard_sessions = Table(
+    "dashboard_sessions",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    _required("token_sha256", Text),
+    _required("ends_at", Instant),
 )

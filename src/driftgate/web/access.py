@@ -5,16 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 
 from driftgate.store.tokens import Scope, Token
 from driftgate.web.body_limit import limited
-from driftgate.web.service import COOKIE, Session, service_of
+from driftgate.web.service import service_of
 from driftgate.workflows.admin import tokens
 from driftgate.workflows.home import Home
 
 SMALL_BODY_MB = 1
+SESSION_COOKIE = "driftgate_session"
 SAFE_METHODS = frozenset(("GET", "HEAD"))
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 
@@ -31,7 +34,7 @@ class Rule:
 @dataclass(frozen=True)
 class Caller:
     token: Token | None = None
-    session: Session | None = None
+    has_session: bool = False
 
     def may(self, scope: Scope) -> bool:
         return self.token is not None and tokens.allows(self.token, scope)
@@ -62,8 +65,12 @@ class GuardedRoute(APIRoute):
         options["openapi_extra"] = (options.get("openapi_extra") or {}) | {"security": security}
         super().__init__(path, endpoint, **options)
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, rule = super().get_route_handler(), self.rule
+    def admitted_handler(self) -> Handler:
+        """What answers a request that was let in."""
+        return super().get_route_handler()
+
+    def get_route_handler(self) -> Handler:
+        handle, rule = self.admitted_handler(), self.rule
 
         async def guarded(request: Request) -> Response:
             service = service_of(request)
@@ -95,6 +102,10 @@ def may_read(request: Request) -> bool:
     return caller_of(request).may("read") or service_of(request).hosts.is_local(request.headers)
 
 
+def is_from_own_page(request: Request) -> bool:
+    return _is_cross_site(request) is False
+
+
 async def _admit(request: Request, scope: Scope | None) -> None:
     is_cross_site = None if request.method in SAFE_METHODS else _is_cross_site(request)
     if is_cross_site:
@@ -102,7 +113,7 @@ async def _admit(request: Request, scope: Scope | None) -> None:
     if scope is None:
         return
     caller = request.state.caller = await _identify(request, afresh=scope != "read")
-    if caller.session and request.method not in SAFE_METHODS and is_cross_site is None:
+    if caller.has_session and request.method not in SAFE_METHODS and is_cross_site is None:
         raise HTTPException(403, "A session works only from the dashboard's own pages. Send a token instead.")
     if caller.may(scope) or (scope == "read" and may_read(request)):
         return
@@ -123,9 +134,10 @@ async def _identify(request: Request, *, afresh: bool) -> Caller:
         if token := await service.token(tokens.digest(secret.strip()), afresh=afresh):
             return Caller(token)
         raise _unauthorized("The token is wrong or revoked. `driftgate tokens list` shows those there are.")
-    session = service.sessions.find(request.cookies.get(COOKIE, ""))
-    token = await service.token(session.token_digest, afresh=afresh) if session else None
-    return Caller(token, session) if token else Caller()
+    secret = request.cookies.get(SESSION_COOKIE, "")
+    digest = await run_in_threadpool(tokens.of_session, service.home, secret) if secret else None
+    token = await service.token(digest, afresh=afresh) if digest else None
+    return Caller(token, has_session=token is not None)
 
 
 def _is_cross_site(request: Request) -> bool | None:

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from driftgate.web.api import inference, samples, scoring, server, streams, versions
-from driftgate.web.dashboard import labelling, overview, registry, reports, signing_in
+from driftgate.web.dashboard import evaluating, imports, labelling, overview, registry, reports, signing_in
 from driftgate.web.failures import handle_failures
 from driftgate.web.middleware import RequestMiddleware
 from driftgate.web.service import Service
@@ -15,7 +15,7 @@ from driftgate.workflows.home import Home
 
 # Scoring comes first, since routes are tried in order.
 API = (scoring, inference, server, streams, samples, versions)
-PAGES = (overview, reports, registry, labelling, signing_in)
+PAGES = (overview, reports, registry, evaluating, labelling, imports, signing_in)
 DESCRIPTION = (
     "Any change needs a token, and so does any read unless it comes by loopback. "
     "Each operation names the scope that it needs: `admin` includes `label`, which includes `read`."

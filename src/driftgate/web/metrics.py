@@ -25,7 +25,7 @@ STREAM_METRICS = {
     "version_held": ("1 while the newest version waits for a person.", []),
     "promotion_paused": ("1 while automatic promotion is paused.", []),
     "stream_silent": ("1 if no samples came for more than `silent_after` periods.", []),
-    "alarm_active": ("1 if the newest report has an alarm.", []),
+    "alarm_active": ("1 while a report's alarm is open.", []),
     "alarms_total": ("Alarms ever raised.", ["kind"]),
     "last_alarm_timestamp_seconds": ("When the last alarm was raised, or 0.", []),
     "alarms_undelivered": ("Alarms that the webhook has not taken.", []),
@@ -101,7 +101,7 @@ class _State(Collector):
 
 def _readings(stream: Stream) -> Iterator[Reading]:
     now = status(stream)
-    raised, all_jobs, is_alarmed = monitored(stream)
+    raised, all_jobs = monitored(stream)
     yield "samples", [], now.samples
     yield "labeled_samples", [], now.labeled
     yield "live_version", [STABLE], now.stable or 0
@@ -118,7 +118,7 @@ def _readings(stream: Stream) -> Iterator[Reading]:
     yield "version_held", [], held_version(stream) is not None
     yield "promotion_paused", [], now.paused is not None
     yield "stream_silent", [], now.is_silent
-    yield "alarm_active", [], is_alarmed
+    yield "alarm_active", [], any(each.period and each.severity == "bad" for each in now.attention)
     for kind, count in Counter(alarm.kind for alarm in raised).items():
         yield "alarms_total", [kind], count
     yield "last_alarm_timestamp_seconds", [], _seconds(raised[-1].raised_at if raised else None)

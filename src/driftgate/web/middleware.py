@@ -1,19 +1,23 @@
 """What every request and reply passes through, whether or not a route matches."""
 
+from base64 import b64encode
+from hashlib import sha256
 from time import perf_counter
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from driftgate.web.dashboard.rendering import SCRIPT
 from driftgate.web.service import Service
 
 METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"))
-# Pages have no scripts at all, so none may run, whatever a page were tricked into holding.
+# Only the dashboard's own script may run, whatever a page were tricked into holding.
 POLICY = (
-    b"default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    b"default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; "
+    b"script-src 'sha256-%b'; "
     b"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
-)
+) % b64encode(sha256(SCRIPT.encode()).digest())
 HEADERS = (
     (b"content-security-policy", POLICY),
     (b"x-content-type-options", b"nosniff"),

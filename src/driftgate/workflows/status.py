@@ -1,17 +1,21 @@
 """What is stored, what is live, and what comes next, and a way to ask for a cycle. Loads no numerical library."""
 
 import shutil
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from driftgate.estimate import Estimate
 from driftgate.publishing.availability import why_unavailable
 from driftgate.records import STABLE
-from driftgate.store import alarms, blocks, history, imports, jobs, quarantines, reports, versions
+from driftgate.reports.wording import person
+from driftgate.store import alarms, blocks, history, imports, jobs, quarantines, versions
 from driftgate.workflows.cycle.stall import stall, why_stopped
 from driftgate.workflows.home import Snapshot, Stream, real_time
 from driftgate.workflows.leases import is_held
+from driftgate.workflows.registry.standing import live_stack
 from driftgate.workflows.release import rollout
+from driftgate.workflows.reporting.attention import Matter, open_matters
 from driftgate.workflows.snapshot.estimates import last_judged
 from driftgate.workflows.snapshot.pending import find_pending, waiting_versions, what_is_missing
 from driftgate.workflows.snapshot.periods import begun_periods
@@ -40,6 +44,8 @@ class Status:
     clean_class: str | None
     stable: int | None
     stable_arm: str | None
+    rollback_to: int | None
+    """The version that a rollback would make live."""
     canary: int | None
     canary_due_at: datetime | None
     """When it goes live unless a veto comes. None if that is up to a person."""
@@ -62,6 +68,8 @@ class Status:
     is_silent: bool
     running: list[str]
     failures: list[Failure]
+    attention: list[Matter]
+    """Every open matter, the worst first."""
 
 
 def status(stream: Stream) -> Status:
@@ -76,7 +84,8 @@ def status(stream: Stream) -> Status:
         last_samples_at, all_jobs = imports.last_samples_at(tx), jobs.all_jobs(tx)
         now, trial = stream.now(), rollout.current(tx)
         quiet_for = stream.calendar.number(now) - stream.calendar.number(last_samples_at or now)
-        return Status(
+        estimate, earlier = last_judged(tx), live_stack(tx)[:-1]
+        found = Status(
             stream=stream.name,
             period_unit=stream.calendar.unit,
             samples=sum(rows.values()),
@@ -90,13 +99,14 @@ def status(stream: Stream) -> Status:
             clean_class=tx.classes.clean,
             stable=stable.number if stable else None,
             stable_arm=stable.arm if stable else None,
+            rollback_to=earlier[-1] if earlier else None,
             canary=trial.version if trial else None,
             canary_due_at=trial.due_at if trial else None,
             queued=trial.queued if trial else None,
             newest=newest.number if newest else None,
             newest_decision=newest.decision if newest else None,
             paused=history.pause(tx),
-            estimate=last_judged(tx),
+            estimate=estimate,
             threshold=stable.card.false_alarms.threshold if stable and stable.card.false_alarms else None,
             false_alarms=stable.card.threshold_in_words if stable else None,
             quarantined=[stream.calendar.name(period) for period in quarantines.in_force(tx)],
@@ -107,7 +117,25 @@ def status(stream: Stream) -> Status:
             is_silent=quiet_for > stream.settings.silent_after,
             running=[job.kind for job in all_jobs if is_held(job)],
             failures=_failures(stream, all_jobs),
+            attention=[],
         )
+        matters = [*_operating_matters(found), *open_matters(tx, estimate)]
+    return replace(found, attention=sorted(matters, key=lambda each: each.severity != "bad"))
+
+
+def _operating_matters(found: Status) -> Iterator[Matter]:
+    for each in found.failures:
+        times = f", {each.failures} times in a row" if each.failures > 1 else ""
+        again = f"It is tried again at {each.retry_at:%Y-%m-%d %H:%M} UTC." if each.retry_at else ""
+        yield Matter("job failing", "bad", f"The {each.job} job is failing{times}: {each.error}", again)
+    if found.is_silent:
+        what = f"The stream is silent: no samples have come since {found.last_samples_at:%Y-%m-%d %H:%M} UTC."
+        yield Matter("silent", "bad", what, "Check whatever feeds it.")
+    if found.stalled:
+        yield Matter("updates stopped", "bad", found.stalled)
+    if pause := found.paused:
+        since = f"since {pause.at:%Y-%m-%d %H:%M} UTC, by {person(pause.actor)}"
+        yield Matter("paused", "warn", f"Automatic promotion is paused {since}: {pause.reason}")
 
 
 def _failures(stream: Stream, all_jobs: list[jobs.Job]) -> list[Failure]:
@@ -152,6 +180,8 @@ class CycleState:
     succeeded_at: datetime | None
     error: str | None
     newest_version: int | None
+    outcome: str | None
+    """What the last cycle that ended came to."""
 
 
 def request_cycle(stream: Stream) -> None:
@@ -163,7 +193,13 @@ def cycle_state(stream: Stream) -> CycleState:
     with stream.read() as tx:
         job, newest = jobs.get(tx, jobs.CYCLE), versions.newest_number(tx)
     return CycleState(
-        job.requested_at, is_held(job), job.started_at, job.succeeded_at, job.error, newest or None
+        job.requested_at,
+        is_held(job),
+        job.started_at,
+        job.succeeded_at,
+        job.error,
+        newest or None,
+        job.outcome,
     )
 
 
@@ -174,14 +210,13 @@ def held_version(stream: Stream) -> int | None:
     return waiting[-1].number if waiting and waiting[-1].decision == "held" else None
 
 
-def monitored(stream: Stream) -> tuple[list[alarms.Alarm], list[jobs.Job], bool]:
-    """Every alarm, every job, and whether the newest report has an alarm."""
+def monitored(stream: Stream) -> tuple[list[alarms.Alarm], list[jobs.Job]]:
+    """Every alarm, and every job."""
     with stream.read() as tx:
-        report = reports.latest(tx)
-        return alarms.find(tx), jobs.all_jobs(tx), bool(report and report.alarm)
+        return alarms.find(tx), jobs.all_jobs(tx)
 
 
-def recent_alarms(stream: Stream, within: timedelta, most: int) -> list[alarms.Alarm]:
-    """The newest first."""
+def list_alarms(stream: Stream) -> list[alarms.Alarm]:
+    """As they rang, the oldest first."""
     with stream.read() as tx:
-        return alarms.raised_since(tx, stream.now() - within)[::-1][:most]
+        return alarms.find(tx)

@@ -1,7 +1,7 @@
 """Samples, labels and the labelling queue."""
 
 from dataclasses import fields
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from fastapi import Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -23,6 +23,9 @@ from driftgate.web.api.shared import (
 )
 from driftgate.workflows.intake import imports
 
+if TYPE_CHECKING:
+    from driftgate.workflows.intake.ingest import IngestOptions
+
 router = api_router("samples and labels")
 MOST_OFFERS = 10_000
 
@@ -37,6 +40,14 @@ class Upload(Choices):
 
 class SampleUpload(Upload, IngestFlags):
     source: Line = Field(FILE_SOURCE, description="The source of its labels.")
+
+    @property
+    def options(self) -> "IngestOptions":
+        from driftgate.workflows.intake.ingest import IngestOptions
+
+        return IngestOptions(
+            self.choices, **self.model_dump(include={flag.name for flag in fields(IngestFlags)})
+        )
 
 
 class LabelUpload(Upload):
@@ -60,13 +71,10 @@ async def add_samples(
     request: Request, stream: InStream, given: Annotated[SampleUpload, Query()]
 ) -> Response:
     """Stores a table whole or not at all, as `ingest` does."""
-    from driftgate.workflows.intake.ingest import IngestOptions, ingest
+    from driftgate.workflows.intake.ingest import ingest
 
-    options = IngestOptions(
-        given.choices, **given.model_dump(include={flag.name for flag in fields(IngestFlags)})
-    )
     async with spooled(request.stream()) as path:
-        return json_reply(await run_in_threadpool(ingest, stream, path, options, given.name))
+        return json_reply(await run_in_threadpool(ingest, stream, path, given.options, given.name))
 
 
 @router.get("/samples/{sample_id:path}")

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from pydantic import Field
 
-from driftgate.store.history import Event
 from driftgate.web.api.shared import (
     VERSION_HEADER,
     InStream,
@@ -18,6 +17,7 @@ from driftgate.web.api.shared import (
     json_reply,
 )
 from driftgate.workflows.registry import catalogue, diff, export
+from driftgate.workflows.registry.standing import HistoryEntry
 from driftgate.workflows.release import channels, overrides
 from driftgate.workflows.status import Status, status
 
@@ -134,7 +134,9 @@ def resume(stream: InStream, given: WithReason | None = None) -> Status:
 
 
 @router.get("/history")
-def list_history(stream: InStream, model: str | None = None, channel: str | None = None) -> list[Event]:
+def list_history(
+    stream: InStream, model: str | None = None, channel: str | None = None
+) -> list[HistoryEntry]:
     """Who did what, and why. The oldest first."""
     return catalogue.list_history(stream, model, channel)
 

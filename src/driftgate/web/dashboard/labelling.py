@@ -1,34 +1,30 @@
-"""The labelling queue, and the page of one sample."""
+"""The labelling queue, the page of one sample, and lists of samples."""
 
 from typing import Annotated
 
 from fastapi import Form, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
 
-from driftgate.errors import InputError
-from driftgate.records import Label
+from driftgate.errors import InputError, NotFoundError
+from driftgate.phrases import quoted
 from driftgate.reports.sample_page import sample_page
-from driftgate.reports.wording import some_names
-from driftgate.tables.limits import NAME_CHARACTERS
-from driftgate.web.access import guarded_router, needs
-from driftgate.web.dashboard.rendering import PageStream, Text, address, done, page
+from driftgate.web.access import needs
+from driftgate.web.dashboard.forms import Text, page_router, required
+from driftgate.web.dashboard.rendering import PageStream, address, done, fields_of, origin_of, page
 from driftgate.workflows.home import Stream
 from driftgate.workflows.release import overrides
 from driftgate.workflows.status import status
-from driftgate.workflows.validation import checked_text
 
-router = guarded_router(include_in_schema=False)
+router = page_router()
 SampleId = Annotated[str, Query(alias="id")]
+Filled = dict[str, tuple[str, str, int | None]]
+"""By sample id: its class, its family, and how many labels it had when the page was made."""
 OFFERS_SHOWN = 100
 
 
 @router.get("/queue")
 def show_queue(request: Request, stream: PageStream) -> Response:
-    from driftgate.workflows.intake.queue import outstanding
-
-    return page(
-        request, "queue.html", stream, status=status(stream), offers=outstanding(stream), most=OFFERS_SHOWN
-    )
+    return _queue_page(request, stream, filled={})
 
 
 @router.post("/queue")
@@ -38,27 +34,47 @@ def fill_queue(request: Request, stream: PageStream, count: Annotated[int, Form(
 
     picked = len(offer(stream, count))
     notice = f"Picked {picked:,} to label." if picked else "No recent sample is left to label."
-    return done(request, notice, address(stream, "/queue"))
+    if filled := _filled(request):  # The script would have kept them, and sent none.
+        return _queue_page(request, stream, filled=filled, notice=notice)
+    return done(address(stream, "/queue"), notice)
 
 
 @router.post("/labels")
 @needs("label")
-async def save_labels(request: Request, stream: PageStream) -> Response:
-    """Each row has `id-N`, a class chosen as `class-N`, and `other-N` for one that is typed."""
-    form = {name: value for name, value in (await request.form()).items() if isinstance(value, str)}
-    given = {
-        form[f"id-{row}"]: name
-        for row in range(OFFERS_SHOWN)
-        if f"id-{row}" in form and (name := form.get(f"other-{row}", "").strip() or form.get(f"class-{row}"))
-    }
-    return done(request, await run_in_threadpool(_save, stream, given), address(stream, "/queue"))
+def save_labels(request: Request, stream: PageStream) -> Response:
+    return _save(request, stream, _filled(request), origin_of(request, "/queue"))
+
+
+@router.get("/labels")
+def show_doubted_labels(request: Request, stream: PageStream, period: str = "") -> Response:
+    from driftgate.workflows.reporting import lookup
+
+    period = period and stream.calendar.name(stream.calendar.parse(period))
+    found = lookup.contradicted(stream, period) if period else lookup.set_aside(stream)
+    return page(
+        request, "samples.html", stream, found=found, most=lookup.MOST_SAMPLES, period=period, text=None
+    )
 
 
 @router.get("/sample")
 def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Response:
+    from driftgate.workflows.reporting import lookup
     from driftgate.workflows.reporting.explain import explain
 
-    found = explain(stream, sample_id.strip())
+    text = sample_id.strip()
+    try:
+        found = explain(stream, text)
+    except NotFoundError:
+        like = lookup.search(stream, text)
+        if not like:
+            raise NotFoundError(
+                f"No sample of the stream {stream.name} has {quoted(text)} in its id."
+            ) from None
+        if len(like) == 1:
+            return RedirectResponse(address(stream, "/sample", id=like[0].id), 303)
+        return page(
+            request, "samples.html", stream, found=like, most=lookup.MOST_SAMPLES, period="", text=text
+        )
     return page(
         request, "sample.html", stream, status=status(stream), explanation=found, content=sample_page(found)
     )
@@ -67,46 +83,66 @@ def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Re
 @router.post("/sample/label")
 @needs("label")
 def set_label(
-    request: Request, stream: PageStream, sample_id: SampleId, label: Text = "", family: Text = ""
+    request: Request,
+    stream: PageStream,
+    sample_id: SampleId,
+    label: Text = "",
+    family: Text = "",
+    seen: Annotated[int | None, Form(ge=0)] = None,
 ) -> Response:
-    from driftgate.workflows.intake.labels import set_label
-
-    set_label(stream, sample_id, checked_text(label, "label", NAME_CHARACTERS), family=family.strip() or None)
-    return done(
-        request, "Saved the label. The next cycle learns from it.", address(stream, "/sample", id=sample_id)
+    if not (label.strip() or family.strip()):
+        raise InputError("The label is empty. Name a class.")
+    return _save(
+        request, stream, {sample_id: (label, family, seen)}, address(stream, "/sample", id=sample_id)
     )
 
 
 @router.post("/sample/override")
 def add_override(
-    request: Request,
-    stream: PageStream,
-    sample_id: SampleId,
-    label: Text,
-    reason: Text = "",
-    expires: Text = "",
+    stream: PageStream, sample_id: SampleId, label: Text, reason: Text = "", expires: Text = ""
 ) -> Response:
-    overrides.add_override(stream, sample_id, label, reason, expires or None)
-    return done(request, "The override is published.", address(stream, "/sample", id=sample_id))
+    overrides.add_override(stream, sample_id, label, required(reason), expires or None)
+    return done(address(stream, "/sample", id=sample_id), "The override is published.")
 
 
 @router.post("/sample/override/remove")
 def remove_override(request: Request, stream: PageStream, sample_id: SampleId) -> Response:
     overrides.remove_override(stream, sample_id)
-    return done(request, "The override is removed.", address(stream, "/history"))
+    return done(origin_of(request, "/history"), "The override is removed.")
 
 
-def _save(stream: Stream, given: dict[str, str]) -> str:
-    from driftgate.workflows.intake.labels import add_labels
+def _filled(request: Request) -> Filled:
+    """A row has `seen:ID`, a class that is chosen as `class:ID` or typed as `other:ID`, and `family:ID`.
 
-    if not given:
-        return "No class was chosen, so nothing was saved."
-    labels = [
-        Label(checked_text(key, "id", NAME_CHARACTERS), checked_text(name, "label", NAME_CHARACTERS))
-        for key, name in given.items()
-    ]
-    if not all(label.sample_id and label.name for label in labels):
-        raise InputError("An id or a label is empty. Go back and name a class.")
-    added = add_labels(stream, labels, name="the dashboard", by_hand=True)
-    new_classes = f" New classes: {some_names(added.new_classes)}." if added.new_classes else ""
-    return f"Saved {added.rows:,} label{'s' * (added.rows > 1)} for the next cycle.{new_classes}"
+    The id is in each name, so that no browser can restore a choice to the wrong row.
+    """
+    form, filled = {name: value.strip() for name, value in fields_of(request)}, {}
+    for key in (name.removeprefix("seen:") for name in form if name.startswith("seen:")):
+        name, family = form.get(f"other:{key}") or form.get(f"class:{key}", ""), form.get(f"family:{key}", "")
+        seen = form[f"seen:{key}"]
+        if name or family:
+            filled[key] = name, family, int(seen) if seen.isdecimal() and len(seen) < 9 else 0
+    return dict(filled)
+
+
+def _save(request: Request, stream: Stream, filled: Filled, then: str) -> Response:
+    from driftgate.workflows.intake.answers import Answer, save_answers
+
+    confirmed = [value for name, value in fields_of(request) if name == "new-class"]
+    saved = save_answers(stream, [Answer(key, *given) for key, given in filled.items()], confirmed)
+    if not saved.doubts:
+        return done(then, saved.in_words, "good" if saved.imported else "warn")
+    notice = saved.in_words if saved.imported else ""
+    return page(
+        request, "doubts.html", stream, status=status(stream), doubts=saved.doubts, notice=notice, here=then
+    )
+
+
+def _queue_page(request: Request, stream: Stream, **values: object) -> Response:
+    from driftgate.workflows.intake.label_files import details_of
+    from driftgate.workflows.intake.queue import outstanding
+
+    offers = outstanding(stream)
+    details, families = details_of(stream, offers[:OFFERS_SHOWN])
+    values |= {"offers": offers, "most": OFFERS_SHOWN, "details": details, "families": families}
+    return page(request, "queue.html", stream, status=status(stream), **values)

@@ -1,26 +1,24 @@
-"""The overview, and the form that asks for a cycle."""
+"""The overview: how good is the model, and does anything need me?"""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
 
 from fastapi import Request, Response
 
 from driftgate.errors import NotFoundError
-from driftgate.web.access import guarded_router
+from driftgate.estimate import Estimate
+from driftgate.records import FROZEN
+from driftgate.reports.blocks import Tile, Timeline
+from driftgate.reports.estimate_page import estimate_tiles
+from driftgate.reports.wording import percent
+from driftgate.web.dashboard.forms import page_router
 from driftgate.web.dashboard.rendering import PageStream, address, done, page
 from driftgate.workflows.registry import catalogue
-from driftgate.workflows.release import rollout
-from driftgate.workflows.status import (
-    cycle_state,
-    held_version,
-    recent_alarms,
-    request_cycle,
-    status,
-)
+from driftgate.workflows.status import cycle_state, request_cycle, status
 
-router = guarded_router(include_in_schema=False)
-ROWS_SHOWN = 5
-ALARMS_SHOWN_FOR = timedelta(days=7)
+router = page_router()
+EVENTS_SHOWN = 5
+CHARTS_SHOWN = 2
 
 
 @router.get("/")
@@ -29,26 +27,30 @@ def overview(request: Request, stream: PageStream) -> Response:
     from driftgate.workflows.intake.queue import outstanding
     from driftgate.workflows.reporting.views import view_report
 
-    view, waiting = None, held_version(stream)
+    now, charts = status(stream), list[Timeline]()
     with suppress(NotFoundError):
-        view = view_report(stream)
+        charts = trend_charts(view_report(stream).trend)[:CHARTS_SHOWN]
     return page(
         request,
         "overview.html",
         stream,
-        status=status(stream),
-        view=view,
-        charts=trend_charts(view.trend) if view else [],
-        waiting=waiting and catalogue.show(stream, waiting),
-        canary=rollout.show(stream),
-        alarms=recent_alarms(stream, ALARMS_SHOWN_FOR, ROWS_SHOWN),
+        status=now,
+        tiles=list(_tiles(now.estimate)) if now.estimate else [],
+        charts=charts,
         cycle=cycle_state(stream),
         offers=len(outstanding(stream)),
-        events=catalogue.list_history(stream)[::-1][:ROWS_SHOWN],
+        events=catalogue.list_history(stream)[::-1][:EVENTS_SHOWN],
     )
 
 
 @router.post("/cycles")
-def ask_for_cycle(request: Request, stream: PageStream) -> Response:
+def ask_for_cycle(stream: PageStream) -> Response:
     request_cycle(stream)
-    return done(request, "A cycle is requested. Reload this page to follow it.", address(stream, "/"))
+    return done(address(stream, "/#cycle"), "A cycle is requested.")
+
+
+def _tiles(estimate: Estimate) -> Iterator[Tile]:
+    yield from estimate_tiles(estimate)
+    if (frozen := estimate.others.get(FROZEN)) and frozen.headline:
+        measure = "F1" if estimate.has_clean else "accuracy"
+        yield Tile("Without retraining", percent(frozen.headline.value), f"first version's {measure}")

@@ -1,26 +1,29 @@
 """Versions, their comparison, the history, and the forms that move a channel."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Form, Request, Response
 
-from driftgate.errors import InputError
+from driftgate.records import CANARY
 from driftgate.reports.version_page import diff_page, version_page
-from driftgate.web.access import guarded_router
-from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, Text, address, done, page
-from driftgate.workflows.registry import catalogue, diff
+from driftgate.web.dashboard.forms import Text, page_router, required
+from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, address, done, origin_of, page
+from driftgate.workflows.registry import catalogue
 from driftgate.workflows.release import channels, overrides
-from driftgate.workflows.status import status
+from driftgate.workflows.status import held_version, list_alarms, status
 
-router = guarded_router(include_in_schema=False)
+router = page_router()
+PAUSED = "Promotion is paused until you resume it."
 
 
 @router.get("/versions")
 def list_versions(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
-    found = catalogue.list_versions(stream)
-    return page(
-        request, "versions.html", stream, status=status(stream), found=found, paged=Paged.of(found, number)
-    )
+    found, now = catalogue.list_versions(stream), status(stream)
+    current = [
+        catalogue.show(stream, each) for each in (now.stable, now.canary, held_version(stream)) if each
+    ]
+    paged = Paged.of(found, number)
+    return page(request, "versions.html", stream, status=now, found=found, current=current, paged=paged)
 
 
 @router.get("/versions/{model}")
@@ -39,8 +42,21 @@ def show_version(request: Request, stream: PageStream, model: str) -> Response:
 
 @router.get("/compare")
 def compare(request: Request, stream: PageStream, before: str, after: str) -> Response:
-    found, changes = catalogue.list_versions(stream), diff.diff(stream, before, after)
-    return page(request, "compare.html", stream, diff=changes, content=diff_page(changes), found=found)
+    from driftgate.workflows.registry.diff import diff
+
+    changes, now = diff(stream, before, after), status(stream)
+    # The decision is about the one that is not live, unless it is whether to go back to that one.
+    is_about_before = changes.after == now.stable and changes.before != now.rollback_to
+    return page(
+        request,
+        "compare.html",
+        stream,
+        status=now,
+        diff=changes,
+        content=diff_page(changes),
+        version=catalogue.show(stream, changes.before if is_about_before else changes.after),
+        found=catalogue.list_versions(stream),
+    )
 
 
 @router.get("/history")
@@ -49,37 +65,47 @@ def history(request: Request, stream: PageStream, number: PageNumber = 1) -> Res
     return page(request, "history.html", stream, paged=paged, overrides=overrides.list_overrides(stream))
 
 
+@router.get("/alarms")
+def alarms(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
+    return page(request, "alarms.html", stream, paged=Paged.of(list_alarms(stream), number))
+
+
 @router.post("/versions/{model}/promote")
-def promote(request: Request, stream: PageStream, model: str, reason: Text = "") -> Response:
-    number = channels.promote(stream, model, _required(reason))
-    return done(request, f"Version {number} is live.", address(stream, "/versions"))
+def promote(
+    stream: PageStream,
+    model: str,
+    reason: Text = "",
+    channel: Annotated[Literal["stable", "canary"], Form()] = "stable",
+    live: Annotated[int | None, Form()] = None,
+) -> Response:
+    """live: here and below, what the page showed, so that an old page moves nothing."""
+    number = channels.promote(stream, model, required(reason), channel, live=live)
+    return done(
+        address(stream, "/versions"), f"Version {number} is {'on canary' if channel == CANARY else 'live'}."
+    )
 
 
 @router.post("/rollback")
-def rollback(
-    request: Request, stream: PageStream, live: Annotated[int, Form()], reason: Text = ""
-) -> Response:
-    """live: what the page showed, so that an old page rolls nothing further back."""
-    try:
-        notice = f"Rolled back: version {channels.rollback(stream, _required(reason), live=live)} is live."
-    except channels.MovedError as error:
-        notice = str(error)
-    return done(request, notice, address(stream, "/versions"))
+def rollback(stream: PageStream, live: Annotated[int, Form()], reason: Text = "") -> Response:
+    number = channels.rollback(stream, required(reason), live=live)
+    return done(address(stream, "/versions"), f"Rolled back: version {number} is live. {PAUSED}")
+
+
+@router.post("/canary/withdraw")
+def withdraw_canary(stream: PageStream, canary: Annotated[int, Form()], reason: Text = "") -> Response:
+    live = channels.rollback(stream, required(reason), CANARY, canary=canary)
+    return done(
+        address(stream, "/versions"), f"Version {canary} is off canary, and {live} stays live. {PAUSED}"
+    )
 
 
 @router.post("/pause")
-def pause(request: Request, stream: PageStream, reason: Text = "") -> Response:
+def pause(stream: PageStream, reason: Text = "") -> Response:
     channels.set_paused(stream, True, reason)
-    return done(request, "New versions will be held for a person.", address(stream, "/versions"))
+    return done(address(stream, "/versions"), "New versions will be held for a person.")
 
 
 @router.post("/resume")
 def resume(request: Request, stream: PageStream) -> Response:
     channels.set_paused(stream, False)
-    return done(request, "Automatic promotion is on again.", address(stream, "/versions"))
-
-
-def _required(reason: str) -> str:
-    if not reason.strip():
-        raise InputError("The reason is empty. Go back and say why, for the history.")
-    return reason
+    return done(origin_of(request, "/versions"), channels.after_resuming(stream))

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from datetime import timedelta
 from typing import get_args
 
 from driftgate.errors import ConflictError, InputError, NotFoundError
@@ -11,6 +12,7 @@ from driftgate.store.tokens import Scope, Token
 from driftgate.workflows.home import Home
 
 PREFIX = "dg_"
+SESSION_LASTS = timedelta(hours=12)
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 
@@ -47,6 +49,26 @@ def in_force(home: Home) -> dict[str, Token]:
     """By the digests of their secrets."""
     with home.database.connect(write=False) as connection:
         return {key: token for key, token in tokens.by_digest(connection).items() if not token.revoked_at}
+
+
+def begin_session(home: Home, token_digest: str) -> str:
+    """The secret for the browser to keep."""
+    secret, now = secrets.token_urlsafe(32), home.now()
+    with home.database.connect(write=True) as connection:
+        tokens.add_session(connection, digest(secret), token_digest, now, now + SESSION_LASTS)
+    return secret
+
+
+def of_session(home: Home, secret: str) -> str | None:
+    """The digest of the token that signed in, while the session lasts."""
+    with home.database.connect(write=False) as connection:
+        return tokens.of_session(connection, digest(secret), home.now())
+
+
+def end_session(home: Home, secret: str) -> None:
+    if of_session(home, secret):  # Anybody may ask for this, and must not get to take the lock for writing.
+        with home.database.connect(write=True) as connection:
+            tokens.remove_session(connection, digest(secret))
 
 
 def allows(token: Token, scope: Scope) -> bool:

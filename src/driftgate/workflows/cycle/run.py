@@ -10,7 +10,7 @@ from driftgate.card import Check
 from driftgate.errors import InputError, VerificationError
 from driftgate.recipe import ARMS
 from driftgate.records import STABLE, Decision, Matrix
-from driftgate.store import blocks, features, history, imports, quarantines, versions
+from driftgate.store import blocks, features, history, imports, jobs, quarantines, versions
 from driftgate.store.jobs import CYCLE
 from driftgate.store.streams import Profile
 from driftgate.workflows.cycle.stall import ring_for_lack_of_labels, ring_if_stalled
@@ -67,6 +67,8 @@ def run_cycle(
         result = _no_version(why_not) if why_not else _run(held, pending, arm, from_scratch=from_scratch)
         with held.write() as tx:
             ring_if_stalled(tx)
+            outcome = f"It made version {result.version}." if result.version else result.reasons[0]
+            jobs.change(tx, CYCLE, outcome=outcome)
         advance(stream, has_new_evidence=result.version is not None)
         publish(stream.home)
     return result

@@ -28,16 +28,21 @@ LONGEST_DETAIL = 500
 def to_fill_in(stream: Stream, offers: list[Offer]) -> dict[str, list[str | None]]:
     """The queue's file. It has a column for families if the stream has any."""
     ids, blank = [each.id for each in offers], [None] * len(offers)
-    with stream.read() as tx:
-        details, has_families = _details(tx, ids), bool(families.names(tx))
+    details, known_families = details_of(stream, offers)
     names = dict.fromkeys(name for each in details.values() for name in each)
     return {
         "id": [*ids],
         "label": [*blank],
-        **({"family": [*blank]} if has_families else {}),
+        **({"family": [*blank]} if known_families else {}),
         "reason": [each.reason for each in offers],
         **{name: [details.get(each, {}).get(name) for each in ids] for name in names},
     }
+
+
+def details_of(stream: Stream, offers: list[Offer]) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """What an analyst is shown: each sample's metadata, and the stream's families."""
+    with stream.read() as tx:
+        return _details(tx, [each.id for each in offers]), families.names(tx)
 
 
 def _details(tx: Snapshot, ids: list[str]) -> dict[str, dict[str, str]]:

@@ -1,5 +1,6 @@
 """Says which samples to label next, and remembers what was offered."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
@@ -95,6 +96,13 @@ def outstanding(stream: Stream) -> list[Offer]:
     with stream.read() as tx:
         offers, closed = picks.outstanding(tx, _oldest_offer(stream)), _closed_periods(tx)
         found = samples.by_id(tx, [each.id for each in offers]) if closed else {}
+        in_doubt = version_in_doubt(tx)
+    offers = [
+        replace(each, reason=f"the gate asked about it while version {each.settles} was held")
+        if each.settles and not (in_doubt and in_doubt.number == each.settles)
+        else each
+        for each in offers
+    ]
     return [each for each in offers if each.id not in found or found[each.id].period not in closed]
 
 

@@ -9,20 +9,27 @@ from typing import Any, get_args
 from driftgate.errors import InputError, NotFoundError
 from driftgate.phrases import quoted
 from driftgate.recipe import ARMS
-from driftgate.records import CANARY, STABLE, Decision
+from driftgate.records import CANARY, QUEUED, STABLE, Decision, VersionState
 from driftgate.store import history, versions
 from driftgate.store.database import Transaction
 from driftgate.store.history import Event
 from driftgate.store.versions import Annotation, Heading, Version
 from driftgate.workflows.home import Stream
 from driftgate.workflows.registry.quality import Bound, ServedQuality, measure
+from driftgate.workflows.registry.standing import (
+    HistoryEntry,
+    Standing,
+    entries,
+    in_words,
+    standing_of,
+    standings,
+    untouched,
+)
 from driftgate.workflows.validation import checked_text, in_utc
 
 ModelName = int | str
 """A version's number, a channel, or `latest`."""
 
-QUEUED = "queued"
-"""Points to the version that takes `canary` next. It is not published."""
 CHANNELS = (STABLE, CANARY, QUEUED)
 LONGEST_TAG = 100
 
@@ -45,6 +52,9 @@ class VersionSummary:
     version: int
     arm: str
     decision: Decision
+    """The gate's, when the version was made."""
+    state: VersionState
+    """Where it stands now."""
     channels: list[str]
     period: str
     created_at: datetime
@@ -57,6 +67,8 @@ class VersionSummary:
 
 @dataclass(frozen=True)
 class VersionInfo(VersionSummary):
+    standing: str
+    """Its state in a sentence, with who put it there and when."""
     reasons: list[str]
     bundle_sha256: str
     trunk_sha256: str
@@ -95,10 +107,11 @@ def show(
         version = versions.get(tx, resolve(tx, model, at))
         number = version.number
         quality = measure(tx, number).get(number) if with_quality else None
-        period = stream.calendar.name(version.period)
-        summary = _summary(version, period, _channels(tx), versions.annotation(tx, number), quality)
+        period, standing = stream.calendar.name(version.period), standing_of(tx, version)
+        summary = _summary(version, standing, period, _channels(tx), versions.annotation(tx, number), quality)
     return VersionInfo(
         **vars(summary),
+        standing=in_words(standing, version),
         reasons=version.reasons,
         bundle_sha256=version.bundle,
         trunk_sha256=version.trunk,
@@ -117,11 +130,16 @@ def list_versions(
     periods, bounds = _periods(stream, where.period), [Bound.parse(text) for text in where.metrics]
     with stream.read() as tx:
         found, channels, annotations = versions.headings(tx), _channels(tx), versions.all_annotations(tx)
-        qualities = measure(tx) if with_quality or bounds else {}
+        qualities, moved = measure(tx) if with_quality or bounds else {}, standings(history.events(tx))
     name, blank, tags = cache(stream.calendar.name), Annotation([], ""), set(where.tags)
     summaries = [
         _summary(
-            each, name(each.period), channels, annotations.get(each.number, blank), qualities.get(each.number)
+            each,
+            moved.get(each.number) or untouched(each.decision, is_newest=each is found[-1]),
+            name(each.period),
+            channels,
+            annotations.get(each.number, blank),
+            qualities.get(each.number),
         )
         for each in found
         if each.period in periods
@@ -146,12 +164,19 @@ def ancestors(tx: Transaction, number: int) -> list[int]:
     return found
 
 
-def list_history(stream: Stream, model: ModelName | None = None, channel: str | None = None) -> list[Event]:
-    """The oldest first. With a model or a channel, only the events that name it."""
+def list_history(
+    stream: Stream, model: ModelName | None = None, channel: str | None = None
+) -> list[HistoryEntry]:
+    """The oldest first. With a model or a channel, only the events that name it, or that took the model back."""
     _check_choice("channel", channel, CHANNELS)
     with stream.read() as tx:
-        number = None if model is None else resolve(tx, model)
-        return [event for event in history.events(tx, channel) if number in (None, event.version)]
+        number, found = None if model is None else resolve(tx, model), entries(history.events(tx))
+    return [
+        each
+        for each in found
+        if channel in (None, each.channel)
+        and (number in (None, each.version) or (number == each.left and each.action != "promote"))
+    ]
 
 
 def annotate(
@@ -187,6 +212,7 @@ def annotate(
 
 def _summary(
     version: Version | Heading,
+    standing: Standing,
     period: str,
     channels: dict[int, list[str]],
     annotation: Annotation,
@@ -196,6 +222,7 @@ def _summary(
         version.number,
         version.arm,
         version.decision,
+        standing.state,
         channels.get(version.number, []),
         period,
         version.created_at,

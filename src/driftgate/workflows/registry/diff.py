@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from driftgate.bundle import Bundle
-from driftgate.store import blocks, features, memory, samples, versions
+from driftgate.card import Check
+from driftgate.records import ABSENT, VersionState
+from driftgate.store import blocks, features, labels, memory, quarantines, samples, versions
 from driftgate.store.database import Transaction
 from driftgate.store.versions import Version
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.registry.catalogue import ModelName, resolve
 from driftgate.workflows.registry.quality import ServedQuality, measure
+from driftgate.workflows.registry.standing import standing_of
 from driftgate.workflows.snapshot.models import for_stream, load_bundle
 from driftgate.workflows.snapshot.periods import begun_periods
 
 MOST_ROWS = 10_000
 MOST_CELLS = 20_000_000
-EXAMPLES = 3
+EXAMPLES = 5
 NOT_COMPARED = {"format", "version", "comparisons", "training", "checks", "slide", "quarantined", "change"}
 
 
@@ -45,11 +48,14 @@ class Switch:
     after: str
     rows: int
     examples: list[str]
+    labeled_before: int
+    labeled_after: int
+    """How many of the rows have each of the two as their label."""
 
 
 @dataclass(frozen=True)
 class Disagreement:
-    """On a sample of the newest period. It says where the two differ, not which is right."""
+    """On a sample of the newest sound period of some size. It says where they differ, not who is right."""
 
     period: str
     rows: int
@@ -60,6 +66,10 @@ class Disagreement:
 class Diff:
     before: int
     after: int
+    state_before: VersionState
+    state_after: VersionState
+    checks_before: list[Check]
+    checks_after: list[Check]
     changes: list[Change]
     features_added: list[str]
     features_dropped: list[str]
@@ -79,6 +89,10 @@ def diff(stream: Stream, before: ModelName, after: ModelName) -> Diff:
         return Diff(
             before=old.number,
             after=new.number,
+            state_before=standing_of(tx, old).state,
+            state_after=standing_of(tx, new).state,
+            checks_before=old.card.checks,
+            checks_after=new.card.checks,
             changes=[
                 Change(name, old_facts.get(name), new_facts.get(name))
                 for name in new_facts | old_facts
@@ -118,19 +132,27 @@ def _label_changes(tx: Transaction, before: Version, after: Version) -> LabelCha
 
 def _disagreement(tx: Snapshot, before: Bundle, after: Bundle) -> Disagreement | None:
     profile = tx.profile.with_vocabulary([*before.manifest.vocabulary, *after.manifest.vocabulary])
-    period = max(begun_periods(tx), default=None)
-    if period is None:
+    rows_in, skipped = begun_periods(tx), quarantines.in_force(tx)
+    if not (newest := ([each for each in rows_in if each not in skipped] or list(rows_in))[-2:]):
         return None
+    period = newest[0] if 10 * rows_in[newest[-1]] < rows_in[newest[0]] else newest[-1]
     most = min(MOST_ROWS, MOST_CELLS // len(profile.features))
-    keys = features.keys_of(blocks.in_periods(tx, period, period))
+    found = blocks.in_periods(tx, period, period)
+    keys = features.keys_of(found)
     keys = np.sort(np.random.default_rng(0).permutation(keys)[:most])
     values = features.read(tx.seeing(profile), keys)
     old, new = (for_stream(bundle, profile).predict(values).predictions for bundle in (before, after))
     differ, switches = old != new, []
+    truths = labels.of_blocks(tx, [block.id for block in found], tx.settings.trust)
+    label_of = {each.key: profile.classes.index(each.name) for each in truths}
     for (was, now), rows in Counter(
         zip(old[differ].tolist(), new[differ].tolist(), strict=True)
     ).most_common():
-        examples = samples.by_key(tx, keys[(old == was) & (new == now)][:EXAMPLES].tolist())
+        switched = keys[(old == was) & (new == now)].tolist()
+        examples = samples.by_key(tx, switched[:EXAMPLES])
+        labeled = Counter(label_of.get(key, ABSENT) for key in switched)
         ids = [examples[key].id for key in sorted(examples)]
-        switches.append(Switch(profile.classes[was], profile.classes[now], rows, ids))
+        switches.append(
+            Switch(profile.classes[was], profile.classes[now], rows, ids, labeled[was], labeled[now])
+        )
     return Disagreement(tx.calendar.name(period), len(keys), switches)

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from driftgate.records import CANARY, STABLE
+from driftgate.records import CANARY, QUEUED, STABLE
 from driftgate.store import history
 from driftgate.store.database import Transaction
 from driftgate.store.history import Action, Event
 from driftgate.workflows.home import Snapshot
-from driftgate.workflows.registry.catalogue import QUEUED
 
 GATE = "gate"
 ROLLOUT = "rollout"

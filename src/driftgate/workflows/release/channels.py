@@ -1,4 +1,4 @@
-"""ChannelChanges the channels at a person's request, and publishes the result."""
+"""Moves the channels at a person's request, and publishes the result."""
 
 import time
 from collections.abc import Callable
@@ -9,12 +9,12 @@ from driftgate.phrases import quoted
 from driftgate.records import CANARY, STABLE
 from driftgate.store import history, jobs, streams, versions
 from driftgate.store.database import Transaction
-from driftgate.store.history import Event
 from driftgate.workflows.home import Snapshot, Stream
 from driftgate.workflows.leases import lease
 from driftgate.workflows.registry.catalogue import ModelName, resolve
+from driftgate.workflows.registry.standing import live_stack
 from driftgate.workflows.release.channel_changes import ChannelChanges
-from driftgate.workflows.release.publish import publish
+from driftgate.workflows.release.publish import publish_change
 from driftgate.workflows.validation import checked_text, reason_or_by_hand
 
 DOUBLE_CLICK_SECONDS = 0.5
@@ -31,17 +31,23 @@ def promote(
     reason: str | None = None,
     channel: str = STABLE,
     *,
+    live: int | None = None,
     asked_at: datetime | None = None,
 ) -> int:
-    """Approves a held version, and with that whatever held it. A rejected one takes a reason."""
+    """Approves a held version, and with that whatever held it. A rejected one takes a reason.
+
+    live: the version that the caller saw live. If a third is by now, nothing moves.
+    """
     _check_channel(channel)
     reason = checked_text(reason, "reason")
     if channel == STABLE and str(model).strip().lower() == CANARY:
         # A repeat would promote the next version in line, which has had no trial.
         return _move_once(stream, "promotion", asked_at, lambda tx: _promote(tx, model, reason, channel))
     with stream.write() as tx:
+        if live is not None and (now := history.head(tx, STABLE)) not in (None, live, resolve(tx, model)):
+            raise MovedError(f"Nothing was promoted, since version {now} went live in the meantime.")
         number = _promote(tx, model, reason, channel)
-    publish(stream.home)
+    publish_change(stream.home, f"Version {number} is {'live' if channel == STABLE else 'on canary'}.")
     return number
 
 
@@ -51,17 +57,18 @@ def rollback(
     channel: str = STABLE,
     *,
     live: int | None = None,
+    canary: int | None = None,
     asked_at: datetime | None = None,
 ) -> int:
     """Returns to what was live before, ends any canary, and pauses promotion so that no cycle undoes it.
 
     With `canary`, or when no other version was ever live, only the canary goes. Gives the version now live.
-    live: the version that the caller saw live. If another is by now, nothing moves.
+    live, canary: the versions that the caller saw there. If another is by now, nothing moves.
     """
     _check_channel(channel)
     why = checked_text(reason, "reason") or "Rolled back by hand."
     kind = "rollback" if channel == STABLE else "canary rollback"
-    return _move_once(stream, kind, asked_at, lambda tx: _roll_back(tx, why, channel, live))
+    return _move_once(stream, kind, asked_at, lambda tx: _roll_back(tx, why, channel, live, canary))
 
 
 def set_paused(stream: Stream, paused: bool, reason: str | None = None) -> None:
@@ -69,6 +76,14 @@ def set_paused(stream: Stream, paused: bool, reason: str | None = None) -> None:
     reason = reason_or_by_hand(reason)
     with stream.write() as tx:
         ChannelChanges(tx, stream.home.actor).set_paused(paused, reason)
+
+
+def after_resuming(stream: Stream) -> str:
+    if stream.settings.approval == "manual":
+        return "Promotion is not paused. Approval is manual, so each new version still waits for a person."
+    return (
+        "Promotion is not paused, and the gate promotes again. A version that was held meanwhile stays held."
+    )
 
 
 def _move_once(
@@ -88,7 +103,7 @@ def _move_once(
                 move(tx)
                 jobs.succeed(tx, kind, stream.now())  # now too, in case publishing fails
             live = resolve(tx, STABLE)
-        publish(stream.home)
+        publish_change(stream.home, f"Version {live} is live.")
         if not is_repeat:
             time.sleep(DOUBLE_CLICK_SECONDS)  # so that a second click overlaps, however quick the move was
     return live
@@ -119,8 +134,10 @@ def _promote(tx: Snapshot, model: ModelName, reason: str, channel: str) -> int:
     return number
 
 
-def _roll_back(tx: Snapshot, reason: str, channel: str, live: int | None) -> None:
-    stack, moves = _live_stack(history.events(tx, STABLE)), ChannelChanges(tx, tx.stream.home.actor)
+def _roll_back(tx: Snapshot, reason: str, channel: str, live: int | None, seen_canary: int | None) -> None:
+    stack, moves = live_stack(tx), ChannelChanges(tx, tx.stream.home.actor)
+    if seen_canary is not None and history.head(tx, CANARY) != seen_canary:
+        raise MovedError(f"Nothing was withdrawn, since version {seen_canary} is no longer on canary.")
     if live is not None and stack and stack[-1] != live:
         raise MovedError(
             f"Nothing was rolled back, since version {stack[-1]} is live by now, and not {live}."
@@ -148,14 +165,3 @@ def _check_channel(channel: str) -> None:
 
 def _require_sound(tx: Transaction, version: versions.Version) -> None:
     versions.artifact(tx.connection, version.bundle)
-
-
-def _live_stack(moves: list[Event]) -> list[int]:
-    """A second rollback goes further back, not forth again to the version that was just left."""
-    stack: list[int] = []
-    for move in moves:
-        if move.action == "rollback":
-            stack.pop()
-        elif move.version:
-            stack.append(move.version)
-    return stack

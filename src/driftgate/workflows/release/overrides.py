@@ -10,7 +10,7 @@ from driftgate.records import Override, is_digest
 from driftgate.store import history, overrides, samples
 from driftgate.tables.names import class_key
 from driftgate.workflows.home import Snapshot, Stream
-from driftgate.workflows.release.publish import publish
+from driftgate.workflows.release.publish import publish_change
 from driftgate.workflows.validation import checked_text, in_utc
 
 Expiry = datetime | timedelta | str | None
@@ -46,7 +46,7 @@ def add_override(
         until = f" until {expires_at:%Y-%m-%d %H:%M} UTC" if expires_at else ""
         _record(tx, f"Set {sample_id} to {override.name}{until}: {reason}")
         [added] = _described(tx, (override,))
-    publish(stream.home)
+    publish_change(stream.home, "The override is added.")
     return added
 
 
@@ -63,7 +63,7 @@ def remove_override(stream: Stream, sample_id: str, reason: str | None = None) -
                 f"There is no override of {quoted(sample_id)}. `driftgate override list` shows those there are."
             )
         _record(tx, f"Removed that of {sample_id}: {reason or 'by hand'}")
-    publish(stream.home)
+    publish_change(stream.home, "The override is removed.")
 
 
 def _own_digest(tx: Snapshot, sample_id: str) -> str:

@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
-from driftgate.errors import ConflictError
+from driftgate.errors import ConflictError, DriftgateError
 from driftgate.publishing.repository import Repository
 from driftgate.publishing.targets import ChannelRelease, StreamRelease
 from driftgate.records import CANARY, STABLE
 from driftgate.store import history, jobs, overrides, versions
 from driftgate.workflows.home import Home, Stream, real_time
+
+
+class UnpublishedError(ConflictError):
+    """A change is recorded, and clients cannot pull it yet."""
 
 
 def repository(home: Home) -> Repository:
@@ -32,6 +36,17 @@ def publish(home: Home, *, force: bool = False, may_make_keys: bool = True) -> b
     if force:
         _clear_failures(home)
     return changed
+
+
+def publish_change(home: Home, done: str) -> None:
+    """After a change is committed. done: what the change was, in a sentence"""
+    try:
+        publish(home)
+    except (DriftgateError, OSError) as error:
+        raise UnpublishedError(
+            f"{done} That is recorded, but clients do not have it yet, since publishing failed: "
+            f"{str(error).rstrip('.')}. The daemon keeps trying, and `driftgate publish` tries at once."
+        ) from error
 
 
 def _clear_failures(home: Home) -> None:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from driftgate.config import duration
-from driftgate.records import CANARY
+from driftgate.records import CANARY, QUEUED
 from driftgate.store import alarms, history, versions
 from driftgate.workflows.home import Snapshot, Stream
-from driftgate.workflows.registry.catalogue import QUEUED
 from driftgate.workflows.release.channel_changes import ROLLOUT, ChannelChanges
 
 

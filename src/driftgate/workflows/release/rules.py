@@ -8,7 +8,7 @@ from driftgate.binaries.walking import shown
 from driftgate.errors import InputError, NotFoundError
 from driftgate.store import history, overrides
 from driftgate.workflows.home import Stream
-from driftgate.workflows.release.publish import publish
+from driftgate.workflows.release.publish import publish_change
 from driftgate.workflows.validation import reason_or_by_hand
 
 LARGEST_MB = 8
@@ -31,7 +31,7 @@ def add_rules(stream: Stream, files: Sequence[Path], reason: str | None) -> list
         for name, source in sources.items():
             overrides.put_rule(tx, name, source)
             history.add(tx, _event(stream, f"Added {name}", reason))
-    publish(stream.home)
+    publish_change(stream.home, "The rules are added.")
     return list(sources)
 
 
@@ -45,7 +45,7 @@ def remove_rules(stream: Stream, name: str, reason: str | None) -> None:
         if not overrides.remove_rule(tx, name):
             raise NotFoundError(f"There are no rules named {name!r}. `driftgate rules list` shows the names.")
         history.add(tx, _event(stream, f"Removed {name}", reason))
-    publish(stream.home)
+    publish_change(stream.home, "The rules are removed.")
 
 
 def _source(file: Path) -> str:

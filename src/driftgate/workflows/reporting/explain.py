@@ -7,7 +7,7 @@ from driftgate.drift.space import mean
 from driftgate.errors import NotFoundError
 from driftgate.records import SERVED, STABLE, Matrix, id_key
 from driftgate.reports.explanation import Explanation, LabelEvent, Neighbour, Reason, Verdict
-from driftgate.store import families, features, history, labels, overrides, predictions, samples
+from driftgate.store import families, features, history, imports, labels, overrides, predictions, samples
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.string_sets import LONGEST_NAME
 from driftgate.workflows.home import Snapshot, Stream
@@ -45,6 +45,7 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
             reasons = _reasons(tx, verdict, row, contrasts)
         given = labels.history(tx, [sample_id]).get(sample_id, [])
         standing = max(given, key=lambda label: labels.rank(label, stream.settings.trust), default=None)
+        actors = imports.actors(tx, [each.import_id for each in given])
         in_force = (
             override
             for override in overrides.all_overrides(tx)
@@ -61,7 +62,8 @@ def explain(stream: Stream, sample_id: str) -> Explanation:
             override=next(in_force, None),
             reasons=tuple(reasons),
             labels=tuple(
-                LabelEvent(each.name, each.source, each.known_at, each == standing) for each in given
+                LabelEvent(each.name, each.source, each.known_at, each == standing, actors[each.import_id])
+                for each in given
             ),
             neighbours=tuple(neighbours),
             strings=len(strings.codes),

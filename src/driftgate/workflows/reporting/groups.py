@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftgate.drift.novelty import find_clusters
+from driftgate.drift.novelty import find_clusters, owner_of
 from driftgate.drift.report import Report
 from driftgate.drift.sampling import one_copy_each, row_limit
 from driftgate.drift.space import Pair
@@ -79,14 +79,18 @@ def _keys(tx: Snapshot, report: Report, group: int) -> Integers:
         clusters = find_clusters(pair.old_points, pair.new_points)
         # Rows that came since may have changed the order of the groups, so it is known by its examples.
         points = pair.space.place(typical)
-        held = [(each.holds(points).sum(), place == group - 1) for place, each in enumerate(clusters)]
+        owners = owner_of(points, clusters)
+        held = [((owners == place).sum(), place == group - 1) for place in range(len(clusters))]
     if not held or max(held)[0] <= len(examples) / 2:
         raise ConflictError(
             f"Group {group} of {report.period} cannot be found again, since samples have come or gone after "
             "its report was written. `driftgate drift report` brings the reports up to date."
         )
-    cluster, step = clusters[held.index(max(held))], 2 * row_limit(sides[0].shape[1])
-    parts = (read_features(tx, now.keys[start : start + step])[0] for start in range(0, len(now), step))
-    closeness = np.concatenate([pair.space.place(part) @ cluster.direction for part in parts])
-    order = np.argsort(-closeness, kind="stable")
-    return now.keys[order[closeness[order] > cluster.edge]]
+    place, step = held.index(max(held)), 2 * row_limit(sides[0].shape[1])
+    closeness = []
+    for start in range(0, len(now), step):
+        points = pair.space.place(read_features(tx, now.keys[start : start + step])[0])
+        is_own = owner_of(points, clusters) == place
+        closeness.append(np.where(is_own, points @ clusters[place].direction, -np.inf))
+    joined = np.concatenate(closeness)
+    return now.keys[np.argsort(-joined, kind="stable")[: np.isfinite(joined).sum()]]

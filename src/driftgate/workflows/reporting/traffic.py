@@ -8,12 +8,13 @@ import numpy as np
 from driftgate.drift.attribution import Model
 from driftgate.drift.behaviour import Answers, describe_predictions
 from driftgate.drift.novelty import Surroundings, describe_groups, find_clusters
-from driftgate.drift.report import FEWEST_ROWS, Columns, Group, Predictions, Repeat, Shift, Traffic
+from driftgate.drift.report import Columns, Group, Predictions, Repeat, Shift, Traffic
 from driftgate.drift.sampling import one_copy_each, row_limit, some_of
 from driftgate.drift.shift import describe_shift
 from driftgate.drift.space import Pair
 from driftgate.drift.strings import ROWS_COUNTED, notable_strings, risen_strings, steepest
 from driftgate.errors import VerificationError
+from driftgate.estimate import FEWEST_ROWS
 from driftgate.gate.evidence import Evidence
 from driftgate.records import ABSENT, SERVED, Integers, Matrix
 from driftgate.store import features

@@ -12,6 +12,7 @@ from driftgate.records import STABLE
 from driftgate.reports.view import Decided, ReportView, Trend
 from driftgate.store import blocks, history, quarantines, reports, versions
 from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.registry.standing import standing_of
 from driftgate.workflows.snapshot.periods import begun_periods
 
 REPORT = TypeAdapter(Report)
@@ -63,6 +64,10 @@ def view_report(stream: Stream, period: str | None = None, by: str | None = None
         made = versions.headings(tx)
         numbers = [version.number for version in made if version.period == shown]
         decided = [versions.get(tx, each) for each in numbers[-DECISIONS_SHOWN:]]
+        decisions = tuple(
+            Decided(each.number, each.arm, each.decision, tuple(each.reasons), standing_of(tx, each).state)
+            for each in decided
+        )
         promoted = {event.version for event in history.events(tx, STABLE) if event.action == "promote"}
         summaries = [
             each for each in reports.summaries(tx, shown - TREND_PERIODS + 1) if each.period <= shown
@@ -71,7 +76,6 @@ def view_report(stream: Stream, period: str | None = None, by: str | None = None
         tuple(SUMMARY.validate_python(each.summary) for each in summaries),
         tuple(stream.calendar.name(version.period) for version in made if version.number in promoted),
     )
-    decisions = tuple(Decided(each.number, each.arm, each.decision, tuple(each.reasons)) for each in decided)
     view = ReportView(report, revision, written_at, decisions, trend)
     if not by:
         return view

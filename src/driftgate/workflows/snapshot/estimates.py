@@ -2,7 +2,7 @@
 
 from pydantic import TypeAdapter
 
-from driftgate.estimate import Estimate
+from driftgate.estimate import FEWEST_ROWS, Estimate
 from driftgate.records import CANARY, STABLE
 from driftgate.store import blocks, history, labels, quarantines, reports
 from driftgate.workflows.home import Snapshot
@@ -27,6 +27,7 @@ def estimates(tx: Snapshot, *, recent: bool = False) -> dict[int, Estimate]:
 def last_judged(tx: Snapshot) -> Estimate | None:
     """Of the last period that has labels. A few rows of a new period do not displace it."""
     found = [each for each in estimates(tx, recent=True).values() if each.labels]
+    found = [each for each in found if each.rows >= FEWEST_ROWS] or found
     if len(found) > 1 and 10 * found[-1].rows < found[-2].rows:
         return found[-2]
     return found[-1] if found else None
