@@ -48,6 +48,15 @@ def test_the_queue_carries_metadata_and_takes_families_back(cli, stream, tmp_pat
     assert len(cli(*queue, "--outstanding", "--count", 2, "--json").json) == 2
 
 
+@pytest.mark.parametrize("text", ["a\0b", "a,b,c,d\ne,f,g,h\ni,j,k,l\nm,n,o,p"])
+def test_no_metadata_keeps_the_queue_from_coming_back(cli, stream, tmp_path, text):
+    ingest(stream, week(0, 3, labeled=0).assign(command=text))
+    queue = "labels", "queue", "--output", (file := tmp_path / "queue.csv")
+    assert cli(*queue).code == cli(*queue, "--outstanding").code == 0
+    file.write_text(file.read_text().replace('",,"', '",clean,"').replace(",,", ",clean,"))
+    assert cli("labels", "import", file, "--json").json["new"] == 3
+
+
 def test_slices_join_the_spellings_of_a_family_and_cut_long_values(cli, trained, tmp_path):
     file = saved(tmp_path, week(1).assign(family=["Emotet", "emotet"] * 100, packer="p" * 300))
     slices = cli("evaluate", file, "--by", "family", "--json").json["slices"]

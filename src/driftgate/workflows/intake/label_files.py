@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from driftgate.errors import InputError
-from driftgate.phrases import counted, quoted
+from driftgate.phrases import counted, one_line, quoted
 from driftgate.records import Label, id_key
 from driftgate.store import blocks, families, imports, labels, picks, samples, schema
 from driftgate.store.picks import Offer
@@ -52,12 +52,17 @@ def _details(tx: Snapshot, ids: list[str]) -> dict[str, dict[str, str]]:
     found, of_block = samples.by_id(tx, ids), lru_cache(1)(partial(blocks.metadata, tx))
     return {
         sample_id: {
-            f"sample.{name}" if column_key(name) in taken else name: cell[:LONGEST_DETAIL].strip()
+            f"sample.{name}" if column_key(name) in taken else name: _detail(cell)
             for name, cells in of_block(sample.key // imports.BLOCK_SPAN).items()
             if (cell := cells[sample.key % imports.BLOCK_SPAN])
         }
         for sample_id, sample in sorted(found.items(), key=lambda each: each[1].key)
     }
+
+
+def _detail(cell: str) -> str:
+    """On one line. With a NUL, or with lines that look like rows, the file would be refused when it comes back."""
+    return one_line(cell[:LONGEST_DETAIL].strip())
 
 
 def unsaved_work(stream: Stream, file: Path) -> str | None:
