@@ -64,6 +64,11 @@ class Policy:
     grey_classes: tuple[str, ...] = ()
     threshold: float | None = None
 
+    @property
+    def rule(self) -> tuple[object, ...]:
+        """All that says which samples are to be flagged."""
+        return self.clean_label, self.grey_classes, self.threshold, self.false_alarm_limit
+
 
 @dataclass(frozen=True)
 class Change:
@@ -126,7 +131,8 @@ class ModelCard(BaseModel):
         if not (found := self.false_alarms):
             return None
         limit = f"{100 * self.policy.false_alarm_limit:g}%"
-        said = f"It flags a sample whose probability of malice is above {found.threshold:.3g}"
+        threshold = self.policy.threshold or round(found.threshold, 3)
+        said = f"It flags a sample whose probability of malice is above {threshold}"
         said += (
             ", as the setting `threshold` says."
             if self.policy.threshold

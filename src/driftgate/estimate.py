@@ -53,29 +53,44 @@ class Rates:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate(Rates):
+class ServedRates(Rates):
+    """On the rows of a period that some version served."""
+
+    rows: int
+    labels: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(ServedRates):
     version: int
     """The one that served most of the rows."""
     period: str
-    rows: int
-    labels: int
     is_provisional: bool
     """Until the period has labels, and a cycle has learned them."""
     judge: int | None
     """The later version that judged the rows in hindsight."""
     others: dict[str, Rates] = field(default_factory=dict)
     """The same for the baseline, the frozen first model and any other that scored every row."""
+    by_version: dict[int, ServedRates] = field(default_factory=dict)
+    """Where several versions served the period, the figures on the rows of each."""
+    clean_class: str | None = None
+    grey_classes: tuple[str, ...] = ()
+    """The roles that the figures assume."""
 
     @property
     def in_words(self) -> str:
+        *earlier, last = sorted(self.by_version) or [self.version]
+        who = f"Versions {', '.join(map(str, earlier))} and {last}" if earlier else f"Version {last}"
         if caught := self.missed and self.missed.complement:
             said = f"caught {caught.about()} of the malware of {self.period}{caught.bounds()}"
             said += f", with {self.false_alarms.about(1)} false alarms" if self.false_alarms else ""
             said += self.false_alarms.bounds(1) if self.false_alarms else ""
         elif self.false_alarms:
-            said = f"met no malware in {self.period}, and had {self.false_alarms.in_words(1)} false alarms"
+            met = "met" if self.labels == self.rows else "probably met"
+            said = f"{met} no malware in {self.period}, and had {self.false_alarms.in_words(1)} false alarms"
         else:
-            said = f"was right on {self.accuracy.about()} of the samples of {self.period}{self.accuracy.bounds()}"
-        awaited = "a cycle has learned its labels" if self.labels else "it has labels"
+            said = f"{'were' if earlier else 'was'} right on {self.accuracy.about()} of the samples"
+            said += f" of {self.period}{self.accuracy.bounds()}"
+        awaited = "a cycle has learned its labels and passed the gate" if self.labels else "it has labels"
         caveat = f" That is provisional until {awaited}." if self.is_provisional else ""
-        return f"Version {self.version} {said}.{caveat}"
+        return f"{who} {said}.{caveat}"

@@ -151,5 +151,5 @@ class Comparison:
         return (
             said
             if self.false_alarms is None
-            else f"{said}, with {100 * self.false_alarms:+.2f} of false alarms"
+            else f"{said} and {100 * self.false_alarms:+z.2f} points of false alarms"
         )

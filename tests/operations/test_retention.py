@@ -1,7 +1,9 @@
 import pandas as pd
+import pytest
 from sqlalchemy import func, select
 from weeks import week, with_settings
 
+from driftgate.errors import NotFoundError
 from driftgate.records import Label
 from driftgate.store import schema
 from driftgate.workflows.admin.checkup import check
@@ -57,5 +59,7 @@ def test_only_old_unlabeled_samples_go_and_everything_still_works(trained):
     assert run_cycle(stream).version == 3
     assert run_cycle(stream, from_scratch=True).version == 4
     assert view_report(stream, "2025-W04").document == report
+    with pytest.raises(NotFoundError, match="have gone, as `keep_unlabeled` asks"):
+        view_report(stream, "2025-W04", by="path")
     assert len(queue.offer(stream, 5)) == 5
     assert check(stream.home).problems == []

@@ -30,7 +30,8 @@ def list_reports(call: Call) -> None:
 
     found = list_reports(call.stream())
     listed = [{"alarm": bool(summary.alarms), **vars(summary)} for summary in found]
-    quality = "F1" if any(each.estimate and each.estimate.has_clean for each in found) else "accuracy"
+    has_clean = any(each.flagged is not None for each in found[-1:])
+    quality = "F1" if has_clean else "accuracy"
     headers = ("period", "rows", "labels", "version", quality, "flagged", "moved", "alarm")
     rows = (
         (
@@ -38,7 +39,7 @@ def list_reports(call: Call) -> None:
             f"{each.rows:,}",
             f"{each.labels:,}",
             each.version or UNDEFINED,
-            _headline(each.estimate),
+            _headline(each.estimate, has_clean),
             percent(each.flagged),
             number(each.moved),
             ", ".join(each.alarms),
@@ -49,8 +50,8 @@ def list_reports(call: Call) -> None:
     _note_if_behind(call)
 
 
-def _headline(estimate: Estimate | None) -> str:
-    if not (estimate and (found := estimate.headline)):
+def _headline(estimate: Estimate | None, has_clean: bool) -> str:
+    if not (estimate and estimate.has_clean == has_clean and (found := estimate.headline)):
         return UNDEFINED
     return percent(found.value) + found.bounds() + (", provisional" if estimate.is_provisional else "")
 

@@ -93,7 +93,7 @@ def _cycle_in_words(result: "CycleResult", trial: "Rollout | None") -> str:
 def _quality(found: "Status") -> str | None:
     if not (estimate := found.estimate):
         return (
-            "There is no estimate until a period that a version has scored gets labels."
+            "There is no estimate yet. It needs the report of a period that a version scored, with five labels."
             if found.stable
             else None
         )

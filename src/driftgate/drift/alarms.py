@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from driftgate.drift.report import Group, Performance, Signal, Summary, Traffic
-from driftgate.estimate import FEWEST_ROWS, Estimate
+from driftgate.estimate import FEWEST_ROWS, Estimate, Interval
 from driftgate.records import BASELINE, SERVED, Comparison
 
 FLOORS: dict[Signal, float] = {
@@ -20,6 +20,7 @@ FLOORS: dict[Signal, float] = {
 }
 MEMORY = 12
 FALL_PERIODS = 3
+FEWEST_MALWARE = 5
 USUAL = 0.75
 """The quantile of the last MEMORY periods that counts as usual. A few odd ones do not raise it."""
 UNUSUAL = 2
@@ -56,7 +57,7 @@ def measure_estimate(
     signals: dict[Signal, float] = {}
     if not (estimate and estimate.labels and estimate.rows >= FEWEST_ROWS):
         return signals
-    if (now := estimate.headline) and (usual := usual_quality(earlier)):
+    if (now := _quality(estimate)) and (usual := usual_quality(earlier)):
         # A small period's figure swings by chance, even where it is counted exactly.
         rows = estimate.rows * (1 if estimate.malicious is None else estimate.malicious)
         noise = np.hypot(now.high - now.value, 2 * np.sqrt(usual * (1 - usual) / max(rows, 1)))
@@ -72,13 +73,15 @@ def measure_estimate(
 
 def usual_quality(earlier: Sequence[Summary]) -> float | None:
     """The mean F1, or accuracy, of the last periods that had labels."""
-    known = [
-        each.estimate.headline
-        for each in earlier
-        if each.estimate and each.estimate.labels and each.rows >= FEWEST_ROWS
-    ]
+    known = [_quality(each.estimate) for each in earlier if each.estimate]
     values = [each.value for each in known if each][-FALL_PERIODS:]
     return float(np.mean(values)) if values else None
+
+
+def _quality(estimate: Estimate) -> Interval | None:
+    """Where it says something of the model. With next to no malware, a few false alarms would sink F1."""
+    has_malware = estimate.malicious is None or estimate.malicious * estimate.rows >= FEWEST_MALWARE
+    return estimate.headline if estimate.labels and estimate.rows >= FEWEST_ROWS and has_malware else None
 
 
 def _deficit(comparison: Comparison) -> float:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from driftgate.card import FalseAlarms
+from driftgate.card import ModelCard, Policy
 from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
 from driftgate.drift.report import Finding, Performance, RisenString, Signal, Traffic
 from driftgate.estimate import FEWEST_ROWS, Estimate
@@ -36,18 +36,19 @@ def explain_alarm(signal: Signal, seen: Observed) -> Finding:
     )
 
 
-def over_limit(
-    estimate: Estimate | None, limit: float, set_by: FalseAlarms | None, is_fixed: bool
-) -> Finding | None:
-    """set_by: how the version that served the period got its threshold"""
-    rate = estimate and estimate.false_alarms
-    if not (estimate and estimate.labels and rate and set_by) or estimate.rows < FEWEST_ROWS:
+def over_limit(estimate: Estimate, card: ModelCard, policy: Policy) -> Finding | None:
+    """card: of the version that served the period. policy: as the settings stand now"""
+    rate, limit, set_by = estimate.false_alarms, policy.false_alarm_limit, card.false_alarms
+    if not (estimate.labels and rate) or estimate.rows < FEWEST_ROWS:
         return None
     if rate.low <= limit and (rate.value <= CLEARLY_OVER * limit or rate.value * estimate.rows < 2):
         return None
     what = f"False alarms are {'' if rate.low > limit else 'probably '}above the limit of {100 * limit:g}%"
     action = f"Label more samples from {QUEUE}, which teaches the model the clean samples that it flags."
-    if is_fixed:
+    if not set_by or card.policy.rule != policy.rule:
+        why = f"version {card.version} was made for another limit, threshold or clean class"
+        action = "Run `driftgate update`, unless a cycle has run since the change."
+    elif policy.threshold:
         why, action = (
             "the setting `threshold` fixes the threshold",
             "Raise `threshold`, or remove the setting.",
@@ -140,7 +141,7 @@ def _fall(seen: Observed) -> Finding:
     name, now = "F1" if seen.estimate.has_clean else "accuracy", seen.estimate.headline
     return Finding(
         "fall",
-        f"{_model(seen.traffic)}'s {name} fell to {now.about()}, from {seen.usual:.0%} in the periods before.",
+        f"Version {seen.estimate.version}'s {name} fell to {now.about()}, from {seen.usual:.0%} in the periods before.",
         f"Check that the period's labels are right. If they are, label more from {QUEUE} and run `driftgate update`.",
     )
 

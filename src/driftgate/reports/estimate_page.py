@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftgate.estimate import Estimate, Interval, Rates
 from driftgate.phrases import counted
-from driftgate.records import BASELINE, FROZEN, SERVED
+from driftgate.records import BASELINE, FROZEN, INCUMBENT, SERVED
 from driftgate.reports.blocks import Block, Card, Line, Paragraph, Table, Tile, note
 from driftgate.reports.wording import UNDEFINED, model_name, percent, with_interval
 
@@ -50,7 +50,12 @@ def estimate_card(estimate: Estimate) -> Card:
 
 
 def _gains(estimate: Estimate) -> Iterator[str]:
-    for model, cause in ((FROZEN, "Retraining"), (BASELINE, "Learning from unlabeled rows")):
+    twins = {model for model, theirs in estimate.others.items() if theirs.headline == estimate.headline}
+    causes = {} if FROZEN in twins else {FROZEN: "Retraining"}
+    # The baseline is the last cycle's. Only beside an arm of that cycle do the unlabeled rows make the difference.
+    if twins - {BASELINE, FROZEN, INCUMBENT} and not {BASELINE, FROZEN} <= twins:
+        causes[BASELINE] = "Learning from unlabeled rows"
+    for model, cause in causes.items():
         theirs = estimate.others.get(model)
         if theirs and theirs.headline and estimate.headline:
             gain, name = (
@@ -70,7 +75,9 @@ def _basis(estimate: Estimate) -> str:
     else:
         basis = f"The figures rest on {labels} and on the model's own confidence, which evasive samples fool."
     awaited = (
-        " They are revised once a cycle has learned the period's labels." if estimate.is_provisional else ""
+        " They are revised once a cycle has learned the period's labels and passed the gate."
+        if estimate.is_provisional
+        else ""
     )
     return f"{basis}{awaited} The ranges are 90% intervals."
 

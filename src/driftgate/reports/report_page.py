@@ -118,6 +118,8 @@ def _model_section(report: Report) -> Iterator[Block]:
         yield estimate_card(report.estimate)
     if not report.traffic.predictions:
         yield empty("No model was live when these rows came, so there are no predictions to judge.")
+    elif any(each.signal == "extractor" for each in report.alarms):
+        yield empty("This period is in quarantine, so its rows say nothing of the model.")
     elif not (performance := report.performance):
         yield empty(
             "None of these rows has a label yet. `driftgate labels queue` says which to label, "

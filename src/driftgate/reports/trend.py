@@ -24,7 +24,9 @@ def trend_charts(trend: Trend) -> list[Timeline]:
     shares = {name: values for name, values in shares.items() if any(value is not None for value in values)}
     has_clean = any(summary.estimate and summary.estimate.has_clean for summary in shown)
     figures: dict[str, Callable[[Rates], Interval | None]] = {
-        f"{'F1' if has_clean else 'Accuracy'} on all traffic, estimated": lambda rates: rates.headline,
+        f"{'F1' if has_clean else 'Accuracy'} on all traffic, estimated": lambda rates: (
+            rates.f1 if has_clean else rates.accuracy
+        ),
         "False alarms, estimated": lambda rates: rates.false_alarms,
     }
     drawn = []

@@ -58,5 +58,5 @@ def some_names(names: Sequence[str], most: int = 5) -> str:
 def figures(quality: "Quality | ServedQuality") -> dict[str, str]:
     """The heading and field of each figure that suits the stream."""
     if quality.missed is None and quality.false_alarms is None:
-        return {"Accuracy": "accuracy", "Macro-F1": "macro_f1"}
+        return {"Accuracy": "accuracy", **({} if quality.macro_f1 is None else {"Macro-F1": "macro_f1"})}
     return {"Accuracy": "accuracy", "F1": "f1", "Missed": "missed", "False alarms": "false_alarms"}

@@ -119,9 +119,14 @@ def _alarms(tx: Snapshot, inputs: CycleInputs, proposal: Proposal, version: Vers
         found["labels set aside"] = set_aside_in_words(inputs, proposal.labels)
     earlier = inputs.live.version.card.false_alarms if inputs.live else None
     if rate and rate.over_limit and not version.card.objections and not (earlier and earlier.over_limit):
+        why = (
+            "the setting `threshold` fixes the threshold. Raise `threshold`, or remove the setting."
+            if inputs.settings.threshold
+            else "a higher threshold would miss too much malware. Label more samples from "
+            "`driftgate labels queue`, and check the clean labels for mistakes."
+        )
         found["false alarms"] = (
             f"False alarms are above the limit of {inputs.settings.false_alarm_limit:.2%}: {rate.over_limit:.1%} of a "
-            "fair sample of clean rows was flagged, and a higher threshold would miss too much malware. Label more "
-            "samples from `driftgate labels queue`, and check the clean labels for mistakes."
+            f"fair sample of clean rows was flagged, and {why}"
         )
     return found

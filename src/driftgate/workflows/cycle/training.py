@@ -186,13 +186,7 @@ def _false_alarms(inputs: CycleInputs, attempt: Attempt, model: StreamModel) -> 
 
 def has_new_rule(inputs: CycleInputs) -> bool:
     """Whether the threshold setting, the false-alarm limit or the classes' roles changed since the live version."""
-    if inputs.live is None:
-        return False
-    before, now = (
-        (each.clean_label, each.grey_classes, each.threshold, each.false_alarm_limit)
-        for each in (inputs.live.version.card.policy, inputs.policy)
-    )
-    return before != now
+    return inputs.live is not None and inputs.live.version.card.policy.rule != inputs.policy.rule
 
 
 def follows_the_limit(inputs: CycleInputs) -> bool:

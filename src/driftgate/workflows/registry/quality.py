@@ -3,12 +3,13 @@
 import operator
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
 from statistics import fmean
 from typing import Self
 
 from driftgate.errors import InputError
-from driftgate.estimate import Estimate, Interval
+from driftgate.estimate import Estimate, Interval, ServedRates
 from driftgate.phrases import quoted
 from driftgate.records import SERVED, Floats, Integers
 from driftgate.store import versions
@@ -63,7 +64,7 @@ class Bound:
 def measure(tx: Snapshot, number: int | None = None) -> dict[int, ServedQuality]:
     """By version; with a number, only that one.
 
-    Where a version's labels cannot speak for its rows, it pools the estimates of the periods that it served alone.
+    Where a version's labels cannot speak for its rows, it pools the estimates of the periods that it served.
     """
     # Imported here, so that listing versions loads no numerical library.
     import numpy as np
@@ -84,7 +85,7 @@ def measure(tx: Snapshot, number: int | None = None) -> dict[int, ServedQuality]
             rows[version] += int(served.sum())
             if (own := served[evidence.labeled]).any():
                 parts[version].append((evidence.truth[own], called[own], evidence.weights[own]))
-    found, classes = _estimated(served_by, estimates(tx), number), tx.classes
+    found, classes = _estimated(estimates(tx).values(), number), tx.classes
     for version, by_period in parts.items():
         truth, called, weights = (np.concatenate(column) for column in zip(*by_period, strict=True))
         is_estimate = speak_for_all(weights, rows[version])
@@ -97,14 +98,14 @@ def measure(tx: Snapshot, number: int | None = None) -> dict[int, ServedQuality]
     return found
 
 
-def _estimated(
-    served_by: dict[int, list[int]], judged: dict[int, Estimate], number: int | None
-) -> dict[int, ServedQuality]:
-    servers = Counter(period for periods in served_by.values() for period in periods)
-    usable = {period: each for period, each in judged.items() if each.labels and servers[period] == 1}
+def _estimated(judged: Iterable[Estimate], number: int | None) -> dict[int, ServedQuality]:
+    parts: dict[int, list[ServedRates]] = defaultdict(list)
+    for period in judged:
+        for version, part in (period.by_version or {period.version: period}).items():
+            if period.labels and number in (None, version):
+                parts[version].append(part)
     found = {}
-    for version in served_by.keys() & {number} if number else served_by:
-        own = [usable[period] for period in served_by[version] if period in usable]
+    for version, own in parts.items():
         if any(each.labels < each.rows for each in own):
             rates = {name: _pooled(own, name) for name in SHARES}
             found[version] = ServedQuality(
@@ -116,8 +117,17 @@ def _estimated(
     return found
 
 
-def _pooled(found: list[Estimate], figure: str) -> Interval | None:
-    """The mean over the periods, by their rows. So are the bounds, since the periods' errors may well go together."""
-    known = [(each.rows, rate) for each in found if (rate := getattr(each, figure, None))]
+def _pooled(found: list[ServedRates], figure: str) -> Interval | None:
+    """The weighted mean over the periods. So are the bounds, since the periods' errors may well go together."""
+    known = [(_base(each, figure), rate) for each in found if (rate := getattr(each, figure, None))]
     rows, parts = [rows for rows, _ in known], zip(*(astuple(rate) for _, rate in known), strict=True)
     return Interval(*(fmean(part, rows) for part in parts)) if known else None
+
+
+def _base(part: ServedRates, figure: str) -> float:
+    """The count of which a figure is a share, so that a period with little malware says little of detection."""
+    malware = part.rows * (part.malicious or 0)
+    clean = part.rows - malware
+    caught = malware * (1 - part.missed.value) if part.missed else 0
+    flagged = caught + (clean * part.false_alarms.value if part.false_alarms else 0)
+    return max(1, {"missed": malware, "false_alarms": clean, "f1": malware + flagged}.get(figure, part.rows))

@@ -10,7 +10,7 @@ from driftgate.drift.hindsight import Judgement, Posterior
 from driftgate.drift.rates import estimate_rates, rows_above
 from driftgate.drift.report import Summary
 from driftgate.errors import VerificationError
-from driftgate.estimate import Estimate, Rates
+from driftgate.estimate import Estimate, Rates, ServedRates
 from driftgate.gate.evidence import Evidence
 from driftgate.gate.false_alarms import THRESHOLDS
 from driftgate.metrics import GREY, malice, true_verdicts, verdicts
@@ -20,7 +20,7 @@ from driftgate.store import features, labels, versions
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.workflows.home import Snapshot
 from driftgate.workflows.reporting.rows import Rows, traffic_blocks
-from driftgate.workflows.snapshot.estimates import judge_of
+from driftgate.workflows.snapshot.estimates import judge_of, roles
 from driftgate.workflows.snapshot.models import for_versions, load_model
 
 FEWEST_LABELS = 5
@@ -31,10 +31,12 @@ MOST_UNFAMILIAR = 0.1
 class Estimator:
     evidence: Evidence
     classes: Classes
+    roles: tuple[str | None, tuple[str, ...]]
     posterior: Posterior
     counts: Mask
     """[rows], all but those of a grey class"""
-    labels: int
+    is_labeled: Mask
+    """[rows]"""
     judge: int | None
     is_provisional: bool
 
@@ -90,9 +92,10 @@ class Estimator:
         return cls(
             evidence,
             classes,
+            roles(tx),
             Posterior(judgement, record),
             counts,
-            count,
+            truth != ABSENT,
             judge,
             count < rows and not is_learned,
         )
@@ -110,12 +113,15 @@ class Estimator:
             version=int(np.bincount(evidence.versions).argmax()),
             period=period,
             rows=len(evidence.keys),
-            labels=self.labels,
+            labels=int(self.is_labeled.sum()),
             is_provisional=self.is_provisional,
             judge=self.judge,
             others={
                 model: served if self._agrees(model) else self.rates(self.counts, model) for model in others
             },
+            by_version=self._by_version(),
+            clean_class=self.roles[0],
+            grey_classes=self.roles[1],
         )
 
     def rates(self, rows: Mask, model: str = SERVED) -> Rates:
@@ -133,6 +139,16 @@ class Estimator:
             scores = malice(self.evidence.probabilities, self.classes)
             found["rows_above"] = rows_above(self.posterior, self.counts, scores, THRESHOLDS)
         return found
+
+    def _by_version(self) -> dict[int, ServedRates]:
+        served = {int(each): self.evidence.versions == each for each in np.unique(self.evidence.versions)}
+        return {
+            version: ServedRates(
+                **vars(self.rates(rows)), rows=int(rows.sum()), labels=int(self.is_labeled[rows].sum())
+            )
+            for version, rows in served.items()
+            if len(served) > 1 and self.counts[rows].any()
+        }
 
     def _agrees(self, model: str) -> bool:
         ours, theirs = (verdicts(self.evidence.predictions[each], self.classes) for each in (model, SERVED))

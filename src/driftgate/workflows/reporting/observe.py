@@ -6,7 +6,7 @@ from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.predictions import record_predictions
 from driftgate.workflows.intake.screening import screen
 from driftgate.workflows.leases import lease
-from driftgate.workflows.snapshot.estimates import awaiting_hindsight
+from driftgate.workflows.snapshot.estimates import outdated_estimates
 from driftgate.workflows.snapshot.periods import begun_periods
 
 WAIT_SECONDS = 3600
@@ -27,7 +27,7 @@ def update_reports(stream: Stream) -> None:
     with lease(stream, REPORT, WAIT_SECONDS) as held:
         with stream.read() as tx:
             marks = reports.stale(tx)
-            periods = (set(marks.values()) | awaiting_hindsight(tx)) & begun_periods(tx).keys()
+            periods = (set(marks.values()) | outdated_estimates(tx)) & begun_periods(tx).keys()
         if periods:
             from driftgate.workflows.reporting.write import write_reports  # loads river, which takes seconds
 

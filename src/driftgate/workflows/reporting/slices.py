@@ -15,7 +15,7 @@ from driftgate.gate.evidence import Evidence
 from driftgate.metrics import true_verdicts, verdicts
 from driftgate.phrases import listed, quoted
 from driftgate.records import ABSENT, SERVED, Integers, Sampling
-from driftgate.store import blocks, codec, families, features, reports
+from driftgate.store import blocks, codec, families, features, quarantines, reports
 from driftgate.store.imports import BLOCK_SPAN
 from driftgate.tables.names import MALICIOUS_NAMES, class_key, column_key, find_column, hash_columns
 from driftgate.workflows.home import Snapshot, Stream
@@ -61,7 +61,12 @@ def describe_slices(tx: Snapshot, evidence: Evidence) -> tuple[tuple[WorseSlice,
 def view_slices(stream: Stream, period: str, column: str) -> Slices:
     """As the labels stand now, from the predictions that were stored before them."""
     with stream.read() as tx:
-        if not (evidence := period_evidence(tx, stream.calendar.parse(period))):
+        number = stream.calendar.parse(period)
+        if number in blocks.rows_by_period(tx) and not traffic_blocks(tx, number):
+            raise NotFoundError(
+                f"The unlabeled rows of {period} have gone, as `keep_unlabeled` asks, so it cannot be sliced."
+            )
+        if not (evidence := period_evidence(tx, number)):
             raise NotFoundError(
                 f"No model was live when the rows of {period} came, so there is nothing to slice."
             )
@@ -72,7 +77,7 @@ def view_slices(stream: Stream, period: str, column: str) -> Slices:
         # A family is known only of labeled samples, so its slices have nothing to estimate.
         estimator = (
             None
-            if column == FAMILY
+            if column == FAMILY or evidence.period in quarantines.in_force(tx)
             else Estimator.of(tx, evidence, record, past_summaries(tx, evidence.period))
         )
     is_whole = bool(len(evidence.sampling)) and bool((evidence.sampling == Sampling.WHOLE).all())

@@ -88,7 +88,7 @@ def _report(tx: Snapshot, period: int, is_recent: bool) -> tuple[Report, State]:
     allowed, breach = tx.settings.false_alarm_limit, None
     if estimate:
         card = versions.get(tx, estimate.version).card
-        breach = over_limit(estimate, allowed, card.false_alarms, card.policy.threshold is not None)
+        breach = over_limit(estimate, card, tx.settings.policy(tx.profile.clean_label))
     seen = Observed(traffic, performance, estimate, usual_quality(past), breach)
     signals = measure(traffic, performance, past) | measure_estimate(estimate, past, allowed)
     rung = ringing(signals, [summary.signals for summary in past])
