@@ -25,10 +25,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def install_extra(name: str) -> str:
-    return f"Install the `{name}` extra: in your clone of driftgate, run `pip install -c constraints.txt '.[{name}]'`."
-
-
 def one_line(text: str) -> str:
     """Writes each such character as its escape, so that no name can forge a line or hide one."""
     return _UNSAFE.sub(lambda match: repr(match[0])[1:-1], text)

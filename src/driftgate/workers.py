@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
+from driftgate.distributions import install_extra
 from driftgate.errors import DriftgateError, InputError
-from driftgate.phrases import install_extra
 
 Result = TypeVar("Result")
 Device = Literal["auto", "cpu", "cuda"]

@@ -233,7 +233,7 @@ def test_large_bodies_are_streamed_and_too_many_rows_refused(trained, connect, m
     client = connect()
     expected = client.post(SCORE, json=RECORDS).json()
     monkeypatch.setattr(scoring, "IN_MEMORY_BYTES", 100)
-    monkeypatch.setattr("driftgate.workflows.scoring.CELLS_PER_PART", 50)
+    monkeypatch.setattr("driftgate.client.score_file.CELLS_PER_PART", 50)
     assert client.post(SCORE, json=RECORDS).json() == expected
     monkeypatch.setattr(scoring, "MOST_ROWS", 29)
     assert "over 29 rows" in client.post(SCORE, json=RECORDS).json()["error"]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from driftgate.distributions import install_extra
 from driftgate.errors import InputError
-from driftgate.phrases import install_extra
 
 SMALL_FILE_BYTES = 5 * 2**20
 SMALL_FILE_MEMORY_MB = 850

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from driftgate.binaries.limits import Limits, require_extra
-from driftgate.cli.options import STANDARD_OUTPUT, Call, command, group, instant
+from driftgate.cli.options import (
+    STANDARD_OUTPUT,
+    Call,
+    HomeModelOption,
+    PulledOption,
+    command,
+    group,
+    instant,
+)
 from driftgate.cli.output import note, say, show_table
 from driftgate.errors import DriftgateError, InputError, NotFoundError
 from driftgate.phrases import counted, one_line
@@ -124,8 +132,8 @@ def scan(
     call: Call,
     paths: Paths,
     readers: Readers,
-    pulled: Annotated[Path | None, typer.Option(help="The folder of `pull --into`. Needs no home.")] = None,
-    model: Annotated[str | None, typer.Option(help="A version's number or a channel, in the home.")] = None,
+    pulled: PulledOption = None,
+    model: HomeModelOption = None,
     infected: Annotated[
         bool, typer.Option("--infected", "-i", help="List only malicious files and errors.")
     ] = False,
@@ -159,15 +167,13 @@ def scan(
 def _scanner(call: Call, pulled: Path | None, model: str | None) -> "Scanner":
     require_extra()
     if pulled is None:
+        stream = call.stream()  # first, since a client cannot import the workflow
         from driftgate.workflows.scoring import load_scanner
 
-        return load_scanner(call.stream(), model or "stable")
-    if model:
-        raise InputError("A pulled folder holds one version. Leave out --model or --pulled.")
-    from driftgate.client.installation import installed
+        return load_scanner(stream, model or "stable")
     from driftgate.client.scan import Scanner
 
-    current = installed(pulled, call.stream_name)
+    current = call.pulled(pulled, model)
     return Scanner(current.scorer(), current.rules)
 
 

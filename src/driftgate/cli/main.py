@@ -2,9 +2,10 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from driftgate.cli import (
     binaries,
@@ -24,9 +25,22 @@ from driftgate.cli import (
 )
 from driftgate.cli.options import HomeOption, StreamOption
 from driftgate.cli.output import note
+from driftgate.distributions import CLIENT, SERVICE, is_client_only, require_service
 from driftgate.errors import DriftgateError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+CLIENT_COMMANDS = ("pull", "score", "scan", "plausibility")
+SERVICE_HELP = "Keeps a malware classifier current when labels are scarce. Try `driftgate demo`."
+CLIENT_HELP = (
+    "Pulls, verifies and runs the models that driftgate publishes. Other commands need the whole service."
+)
+
+
+class _Offered(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(CLIENT_COMMANDS) if is_client_only() else super().list_commands(ctx)
+
+
+app = typer.Typer(cls=_Offered, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for module in (
     stream,
     samples,
@@ -50,19 +64,22 @@ def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"driftgate {version('driftgate')}")
+        name = CLIENT if is_client_only() else SERVICE
+        print(name, version(name))
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(help=CLIENT_HELP if is_client_only() else SERVICE_HELP)
 def driftgate(
+    context: typer.Context,
     home: HomeOption = None,
     stream: StreamOption = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the release.")
     ] = False,
 ) -> None:
-    """Keeps a malware classifier current when labels are scarce. Try `driftgate demo`."""
+    if (name := context.invoked_subcommand) not in CLIENT_COMMANDS:
+        require_service(f"`driftgate {name}`", f"It offers {', '.join(CLIENT_COMMANDS)}.")
 
 
 def main() -> None:

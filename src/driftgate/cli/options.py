@@ -15,11 +15,13 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from driftgate.cli.output import say
+from driftgate.distributions import require_service
 from driftgate.errors import InputError
 from driftgate.tables.choices import Choices, IngestFlags
 from driftgate.workflows.validation import in_utc
 
 if TYPE_CHECKING:
+    from driftgate.client.installation import Installed
     from driftgate.config import Settings
     from driftgate.workflows.home import Home, Stream
 
@@ -39,6 +41,10 @@ CleanLabelOption = Annotated[
     str | None, typer.Option(help="The clean class, if not clean, benign or goodware.")
 ]
 TableOutput = Annotated[Path, typer.Option(help="A .csv or .parquet file; - for standard output.")]
+PulledOption = Annotated[Path | None, typer.Option(help="The folder of `pull --into`. Needs no home.")]
+HomeModelOption = Annotated[
+    str | None, typer.Option(help="A version's number or a channel, in the home. Default: `stable`.")
+]
 ModelArgument = Annotated[str, typer.Argument(help="A version's number, `stable`, `canary` or `latest`.")]
 
 
@@ -62,12 +68,20 @@ class Call:
         return load_settings(self.home_path / SETTINGS_FILE)
 
     def home(self) -> "Home":
+        require_service("Using a home", "Name the folder of `pull --into` with --pulled.")
         from driftgate.workflows.home import Home
 
         return Home.open(self.home_path)
 
     def stream(self) -> "Stream":
         return self.home().stream(self.stream_name)
+
+    def pulled(self, folder: Path, model: str | None) -> "Installed":
+        from driftgate.client.installation import installed
+
+        if model:
+            raise InputError("A pulled folder holds one version. Leave out --model or --pulled.")
+        return installed(folder, self.stream_name)
 
     def answer(self, value: object, show: str | Callable[[], None]) -> None:
         """Prints the value as JSON if that was asked for, and otherwise shows it to a person."""

@@ -1,12 +1,13 @@
 """`score` and `evaluate`."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from driftgate.cli.drift import HtmlOption, page_output
-from driftgate.cli.options import STANDARD_OUTPUT, Call, TableOutput, command
+from driftgate.cli.options import STANDARD_OUTPUT, Call, HomeModelOption, PulledOption, TableOutput, command
 from driftgate.cli.output import note
 from driftgate.cli.terminal import show_page
 from driftgate.errors import InputError
@@ -23,17 +24,26 @@ def score(
     choices: Choices,
     file: Annotated[Path, typer.Argument(help="A table with the model's features; - for standard input.")],
     output: TableOutput = STANDARD_OUTPUT,
-    model: Annotated[str, typer.Option(help="A version's number or a channel.")] = "stable",
+    pulled: PulledOption = None,
+    model: HomeModelOption = None,
 ) -> None:
     """Score a table, in its order. Stores nothing."""
-    from driftgate.workflows.scoring import score
-
     to_file = output != STANDARD_OUTPUT
     if call.as_json and not to_file:
         raise InputError("With --json the scores need a file. Name one with --output.")
     if output.exists() and file.exists() and output.samefile(file):
         raise InputError(f"--output would overwrite {file}. Name another file.")
-    done = score(call.stream(), file, output, model, choices)
+    if pulled:
+        from driftgate.client.score_file import write_scores
+
+        scorer = call.pulled(pulled, model).scorer()
+        verdicts = scorer.score_table(file, choices, datetime.now(UTC), needs_ids=bool(choices.id_column))
+        done = write_scores(verdicts, scorer.version, output)
+    else:
+        stream = call.stream()  # first, since a client cannot import the workflow
+        from driftgate.workflows.scoring import score
+
+        done = score(stream, file, output, model or "stable", choices)
     if to_file:
         mix = some_names([f"{count:,} {name}" for name, count in done.predictions.items()], MOST_NAMES)
         call.answer(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftgate.bundle import Bundle, Predictor
+from driftgate.distributions import naming_missing_extras
 from driftgate.errors import InputError
 from driftgate.records import Floats, Mask, Matrix, Override, id_key
 from driftgate.tables.choices import Choices
@@ -92,11 +93,12 @@ class Scorer:
         self, source: "Source", choices: Choices, now: datetime, *, needs_ids: bool = False
     ) -> Iterator[Verdicts]:
         """Matches features by name, and yields a chunk at a time: at least one, even for no rows."""
-        table, chunk = self.open_table(source, choices), None
-        if needs_ids:
-            table.require(Choices(id_column=choices.id_column))
-        for chunk in table.chunks():
-            yield self.score_chunk(table, chunk, now)
+        with naming_missing_extras():
+            table, chunk = self.open_table(source, choices), None
+            if needs_ids:
+                table.require(Choices(id_column=choices.id_column))
+            for chunk in table.chunks():
+                yield self.score_chunk(table, chunk, now)
         if chunk is None:
             yield self.score(np.empty((0, len(self.manifest.features)), np.float32), None, now)
 
@@ -131,7 +133,8 @@ class Scorer:
 
     def score_frame(self, frame: "pd.DataFrame | list[dict[str, Any]]", now: datetime) -> "pd.DataFrame":
         """The columns of `Verdicts`, on the frame's index. It also takes records, as `json.loads` gives them."""
-        import pandas as pd
+        with naming_missing_extras():
+            import pandas as pd
 
         parts = [pd.DataFrame(verdicts.columns()) for verdicts in self.score_table(frame, Choices(), now)]
         return pd.concat(parts).set_axis(range(len(frame)) if isinstance(frame, list) else frame.index)

@@ -32,8 +32,8 @@ from sqlalchemy.exc import (
     OperationalError,
 )
 
+from driftgate.distributions import install_extra
 from driftgate.errors import DriftgateError, InputError
-from driftgate.phrases import install_extra
 
 BUSY_SECONDS = 30
 STALLED_SECONDS = 60

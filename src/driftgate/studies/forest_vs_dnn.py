@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import elu
 
+from driftgate.distributions import install_extra
 from driftgate.errors import InputError
 from driftgate.learning.network.batches import Inputs
 from driftgate.learning.network.device import training_device
@@ -18,7 +19,6 @@ from driftgate.learning.network.steps import by_epoch
 from driftgate.learning.scaling import Scaler
 from driftgate.learning.trees.fitting import fit_forest, varied_features
 from driftgate.metrics import confusion, quality
-from driftgate.phrases import install_extra
 from driftgate.recipe import PRESETS, Recipe
 from driftgate.records import BASELINE, Classes, Floats, Integers, Matrix
 from driftgate.reports.wording import UNDEFINED, percent

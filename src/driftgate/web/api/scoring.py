@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
+from driftgate.client.score_file import in_small_parts
 from driftgate.client.scorer import Verdicts
 from driftgate.errors import InputError
 from driftgate.records import STABLE
@@ -33,7 +34,7 @@ from driftgate.web.api.shared import (
 )
 from driftgate.web.rows import plain_rows
 from driftgate.web.service import Service, service_of
-from driftgate.workflows.scoring import Served, in_small_parts
+from driftgate.workflows.scoring import Served
 
 router = api_router("scoring", prefix="")
 IN_MEMORY_BYTES = 16 * 2**20
