@@ -53,7 +53,7 @@ def run_cycle(
     """`ended_only` leaves the open period for later, as a scheduled cycle does."""
     if arm and arm not in ARMS:
         raise InputError(f"There is no arm {arm!r}. Give --arm one of: {', '.join(ARMS)}.")
-    with lease(stream, CYCLE, wait_seconds) as held, _reporting(stream):
+    with lease(stream, CYCLE, wait_seconds) as held, _reporting_on_failure(stream):
         can_score = _score(stream, from_scratch=from_scratch)
         with stream.read() as tx:
             pending = find_pending(tx, ended_only=ended_only)
@@ -69,8 +69,10 @@ def run_cycle(
             ring_if_stalled(tx)
             outcome = f"It made version {result.version}." if result.version else result.reasons[0]
             jobs.change(tx, CYCLE, outcome=outcome)
+    with _reporting_on_failure(stream):
         advance(stream, has_new_evidence=result.version is not None)
         publish(stream.home)
+    _report(stream)  # It comes last, so that the new version can judge the periods that it learned from.
     return result
 
 
@@ -108,14 +110,12 @@ def _run(held: Lease, pending: Pending, arm: str | None, *, from_scratch: bool) 
 
 
 @contextmanager
-def _reporting(stream: Stream) -> Iterator[None]:
-    """Reports come last, so that the new version can judge its periods. They come even if the cycle fails."""
+def _reporting_on_failure(stream: Stream) -> Iterator[None]:
     try:
         yield
     except Exception:
         _report(stream)
         raise
-    _report(stream)
 
 
 def _report(stream: Stream) -> None:
