@@ -90,3 +90,10 @@ def test_with_a_clean_class_detection_decides_unless_false_alarms_differ_by_much
     assert outcome(keener).outcome == "worse"
     assert outcome(keener).false_alarms == pytest.approx(200 / 9000, rel=0.02)
     assert outcome(keener).difference == pytest.approx(0.1, rel=0.06)
+
+
+def test_a_single_label_makes_no_model_worse():
+    truth = np.arange(200) % 2
+    worse = np.where(np.arange(200) == 1, 0, truth)
+    found = evidence({"a": worse, "b": truth}, truth, np.arange(200), np.full(200, np.nan))
+    assert compare([found], "a", "b", CLASSES).outcome == "unclear"

@@ -16,6 +16,8 @@ from driftgate.metrics import GREY, true_verdicts, verdicts
 from driftgate.records import ABSENT, Classes, Comparison, Floats, Outcome
 
 TAIL = 0.025
+FEWEST_TELLING = 5
+"""Labels on rows where the two differ, before either is called better."""
 
 
 def compare(
@@ -58,13 +60,15 @@ def compare(
     )
     if not classes.malicious:
         difference, low, high = (right / rows).tolist()
-        return Comparison(model, against, _outcome(right), difference, low, high, labels, len(gain))
+        return Comparison(
+            model, against, _outcome(right, len(gain)), difference, low, high, labels, len(gain)
+        )
 
     # Each further flag is a catch or a false alarm, so the gain in right verdicts settles both.
     more_flagged = only_ours - only_theirs
     catches, malware = (right + more_flagged) / 2, both_flag + disagreements / 2
     false_alarms = float(more_flagged - catches[0]) / max(rows - malware, 1)
-    outcome = _outcome(catches if abs(false_alarms) <= limit / 2 else right)
+    outcome = _outcome(catches if abs(false_alarms) <= limit / 2 else right, len(gain))
     difference, low, high = (catches / max(malware, 1)).clip(-1, 1).tolist()
     return Comparison(model, against, outcome, difference, low, high, labels, len(gain), false_alarms)
 
@@ -76,5 +80,7 @@ def _total_gain(gains: Floats, weights: Floats, rows: int) -> Floats:
     return np.array([rows * share for share in (mean, 2 * low - 1, 2 * high - 1)])
 
 
-def _outcome(gain: Floats) -> Outcome:
+def _outcome(gain: Floats, labels: int) -> Outcome:
+    if labels < FEWEST_TELLING:
+        return "unclear"
     return "better" if gain[1] > 0 else "worse" if gain[2] < 0 else "unclear"
