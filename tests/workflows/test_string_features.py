@@ -139,6 +139,8 @@ def test_reports_groups_and_explanations_name_strings_that_no_model_uses(learned
     assert {each.name for each in risen} == {f"imports=<b>=new{n}.dll" for n in range(6)}
     assert not any(each.is_used for each in risen) and risen[0].name in view.report.drifted_features
     assert view.report.alarms and f"{risen[0].name!r} rose from 0% to" in view.report.verdict
+    assert {"outbreak", "features"} <= {each.signal for each in view.report.alarms}
+    assert report_html(view).count("The string ") == 1
     assert "not yet" in report_html(view) and "<b>=new" not in report_html(view)
     assert "new" in view.report.traffic.groups[0].marks[0].feature
     members = set(group_members(learned, 1).ids)

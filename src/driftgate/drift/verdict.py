@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftgate.card import ModelCard, Policy
 from driftgate.drift.alarms import FLOORS, against_baseline, flood, new_groups
@@ -22,9 +22,18 @@ class Observed:
     usual: float | None = None
     """The F1, or accuracy, of the periods before."""
     over_limit: Finding | None = None
+    learned_labels: int = 0
+    """The period's labels, if they are all on rows that the model was trained on."""
 
 
-def explain_alarm(signal: Signal, seen: Observed) -> Finding:
+def explain_alarms(signals: Sequence[Signal], seen: Observed) -> tuple[Finding, ...]:
+    """The first that new strings may have caused names them."""
+    first = next((each for each in signals if each in ("outbreak", "features")), None)
+    found, naming = (_explain(each, seen) for each in signals), _naming(_new_strings(seen.traffic))
+    return tuple(replace(each, what=each.what + naming) if each.signal == first else each for each in found)
+
+
+def _explain(signal: Signal, seen: Observed) -> Finding:
     if signal == "false alarms" and seen.over_limit:
         return seen.over_limit
     if signal == "fall":
@@ -72,7 +81,7 @@ def conclude(seen: Observed, alarms: Sequence[Finding]) -> tuple[str, str]:
     )
     if seen.estimate and seen.traffic.rows >= FEWEST_ROWS:
         verdict = f"{seen.estimate.in_words} {verdict}"
-    if (new := _new_strings(seen.traffic)) and new[0].in_words not in verdict:
+    if (new := _new_strings(seen.traffic)) and not any(new[0].in_words in each.what for each in alarms):
         verdict += _naming(new)
         if action.startswith("Nothing needs attention"):
             action = f"Check what brought {quoted(new[0].name)}, and label a few of the samples that have it."
@@ -98,6 +107,13 @@ def _calm(seen: Observed) -> tuple[str, str]:
     change = _change(traffic)
     if not traffic.predictions:
         return f"No model was live when these rows came. {change}", "Nothing to do for this period."
+    if seen.learned_labels:
+        is_all = seen.learned_labels >= traffic.rows
+        return (
+            f"The model was trained on its {counted(seen.learned_labels, 'labeled row')}, "
+            f"so its verdicts are unchecked. {change}",
+            "Nothing to do for this period." if is_all else f"Label other rows from {QUEUE}.",
+        )
     if not performance:
         unchecked = "" if seen.estimate else "No labels yet, so its verdicts are unchecked. "
         return f"{unchecked}{change}", f"Label some rows from {QUEUE}."
@@ -178,7 +194,7 @@ def _outbreak(traffic: Traffic) -> Finding:
         example = group.examples[0]
     return Finding(
         "outbreak",
-        what + _naming(_new_strings(traffic)),
+        what,
         f"Label a few of them (`driftgate explain {shlex.quote(example)}` shows one), then run `driftgate update`.",
     )
 
@@ -210,7 +226,6 @@ def _features(traffic: Traffic) -> Finding:
     moved = f"{counted(len(shift.drifted), 'feature')} moved sharply since {shift.periods[-1]}"
     return Finding(
         "features",
-        f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}."
-        + _naming(_new_strings(traffic)),
+        f"{moved}{', led by' if len(shift.drifted) > 1 else ':'} {shift.drifted[0]}.",
         f"Check whether the extractor or the source of samples changed. If not, label rows from {QUEUE}.",
     )

@@ -120,6 +120,8 @@ def _model_section(report: Report) -> Iterator[Block]:
         yield empty("No model was live when these rows came, so there are no predictions to judge.")
     elif any(each.signal == "extractor" for each in report.alarms):
         yield empty("This period is in quarantine, so its rows say nothing of the model.")
+    elif report.labels.count and not report.performance:
+        yield empty("The model was trained on every row here that has a label, so those cannot judge it.")
     elif not (performance := report.performance):
         yield empty(
             "None of these rows has a label yet. `driftgate labels queue` says which to label, "

@@ -13,7 +13,7 @@ from driftgate.drift.online import OnlineLearner, realigned
 from driftgate.drift.report import Families, Finding, Report, Traffic
 from driftgate.drift.sampling import row_limit
 from driftgate.drift.slices import with_findings
-from driftgate.drift.verdict import Observed, conclude, explain_alarm, over_limit
+from driftgate.drift.verdict import Observed, conclude, explain_alarms, over_limit
 from driftgate.gate.evidence import Evidence
 from driftgate.store import alarms, blocks, codec, quarantines, reports, versions
 from driftgate.workflows.home import Snapshot, Stream
@@ -79,9 +79,11 @@ def _report(tx: Snapshot, period: int, is_recent: bool) -> tuple[Report, State]:
         learner.learn(labeled.features, labeled.truth[labeled.chosen])
 
     past, name = past_summaries(tx, period), stream.calendar.name(period)
+    # As when a file is withdrawn and ingested again. The model's confidence in such rows is no guide either.
+    learned = len(labeled.keys) if evidence and not len(evidence.truth) else 0
     estimator = (
         Estimator.of(tx, evidence, carried.get("record"), past)
-        if evidence and period not in quarantined
+        if evidence and period not in quarantined and not learned
         else None
     )
     estimate = estimator.estimate(name) if estimator else None
@@ -89,10 +91,10 @@ def _report(tx: Snapshot, period: int, is_recent: bool) -> tuple[Report, State]:
     if estimate:
         card = versions.get(tx, estimate.version).card
         breach = over_limit(estimate, card, tx.settings.policy(tx.profile.clean_label))
-    seen = Observed(traffic, performance, estimate, usual_quality(past), breach)
+    seen = Observed(traffic, performance, estimate, usual_quality(past), breach, learned)
     signals = measure(traffic, performance, past) | measure_estimate(estimate, past, allowed)
     rung = ringing(signals, [summary.signals for summary in past])
-    findings = tuple(explain_alarm(signal, seen) for signal in rung)
+    findings = explain_alarms(rung, seen)
     if period in quarantined:
         # Whatever else looks wrong follows from this, and must not raise what counts as usual.
         signals, findings = {}, (Finding("extractor", *in_words(stream, quarantined[period])),)
