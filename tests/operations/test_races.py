@@ -54,7 +54,7 @@ def test_rollbacks_at_once_are_one_move_through_every_interface(trained):
 
     assert at_once(*[api.Driftgate(trained).models.rollback] * 3) == [6, 6, 6]
     assert at_once(*[lambda: client.post(route).json()["version"]] * 2) == [5, 5]
-    at_once(*[lambda: client.post("/rollback", data=form)] * 2)
+    at_once(*[lambda: client.post("/rollback", data={"seen": 9, "reason": "noisy"})] * 2)
     assert catalogue.number_of(trained) == 4
     assert client.post(route, json=form).status_code == 409
     assert client.post(route, json={"live": 4}).json()["version"] == 3

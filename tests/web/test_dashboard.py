@@ -1,7 +1,9 @@
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
+from html import unescape
 from urllib.parse import urlencode
 
 import pytest
@@ -9,12 +11,13 @@ from weeks import flipped, week, with_settings
 
 from driftgate.daemon.inbox_import import import_inbox
 from driftgate.store import jobs, samples, versions
+from driftgate.store.database import DatabaseError
 from driftgate.web.dashboard import rendering
 from driftgate.web.dashboard.links import with_links
 from driftgate.workflows.admin import tokens
 from driftgate.workflows.admin.setup import init
 from driftgate.workflows.cycle.run import run_cycle
-from driftgate.workflows.intake import inbox_state
+from driftgate.workflows.intake import imports, inbox_state, quarantine
 from driftgate.workflows.intake.answers import Answer, save_answers
 from driftgate.workflows.intake.ingest import ingest
 from driftgate.workflows.intake.queue import offer
@@ -23,10 +26,18 @@ from driftgate.workflows.release import channels, overrides
 from driftgate.workflows.reporting import lookup
 from driftgate.workflows.reporting.explain import explain
 from driftgate.workflows.reporting.observe import observe
+from driftgate.workflows.reporting.views import view_report
 from driftgate.workflows.status import status
 
 MARKUP = "\"'><marquee>x</marquee>"
 BROWSER = {"Accept": "text/html"}
+
+
+def hidden(reply, action):
+    """The hidden fields of the page's form that posts there."""
+    form = reply.text.partition(f'<form method="post" action="{action}"')[2].partition("</form>")[0]
+    found = re.findall(r'type="hidden" name="(.*?)" value="(.*?)"', form)
+    return {unescape(name): unescape(value) for name, value in found}
 
 
 def pages_of(sample_id):
@@ -142,9 +153,9 @@ def test_every_door_says_where_a_version_stands_now(trained, connect, cli):
 
     channels.promote(trained, 3, channel="canary")
     assert states() == ["live", "superseded", "on canary"]
-    client.post("/canary/withdraw", data={"canary": 2, "reason": "an old page"})
+    client.post("/canary/withdraw", data={"seen": 1, "reason": "an old page"})
     assert states()[2] == "on canary"
-    client.post("/canary/withdraw", data={"canary": 3, "reason": "noisy"})
+    client.post("/canary/withdraw", data={"seen": 2, "reason": "noisy"})
     assert states() == ["live", "superseded", "withdrawn"]
 
     channels.promote(trained, 3)
@@ -155,7 +166,6 @@ def test_every_door_says_where_a_version_stands_now(trained, connect, cli):
         cli("models", "show").out,
     ):
         assert "approves it" not in text and "version held" not in text
-    client.post("/versions/2/promote", data={"live": 1, "reason": "an old page"})
     assert "Roll back to version 1" in client.get("/versions").text
 
     channels.rollback(trained, "flags our installer")
@@ -172,7 +182,7 @@ def test_a_move_that_is_recorded_but_not_published_says_so(trained, connect, cli
     shutil.rmtree(trained.home.published)
     trained.home.published.write_text("in the way")
     client = connect("admin")
-    reply = client.post("/versions/2/promote", data={"reason": "sound"}, follow_redirects=True)
+    reply = client.post("/versions/2/promote", data={"reason": "sound", "seen": 1}, follow_redirects=True)
     assert "Version 2 is live. That is recorded, but clients do not have it yet" in reply.text
     assert "Version 1 is live. That is recorded" in cli("models", "rollback").err
 
@@ -203,6 +213,9 @@ def test_each_file_of_the_inbox_shows_its_present_state(trained, connect):
     mended = inbox / "_refused/default/b.csv"
     week(3).to_csv(mended, index=False)
     ingest(stream, mended)
+    week(1).drop(columns="f7").to_csv(inbox / "_refused/default/c.csv", index=False)
+    client.post("/inbox/read", data={"file": "c.csv"})
+    assert "f7" in inbox_state.refusal(stream, "c.csv").message
     client.post("/inbox/dismiss", data={"file": "c.csv"})
     assert 'name="add_features"' in client.get("/imports").text
     assert 'role="alert"' in client.post("/inbox/read", data={"file": "f.csv", "ignore": "f2"}).text
@@ -216,7 +229,7 @@ def test_of_two_analysts_who_save_at_once_one_hears_of_the_other(trained):
 
     def save(who, name):
         own = replace(trained, home=replace(trained.home, actor=who))
-        return save_answers(own, [Answer(f"w1-{row}", name, labels_seen=0) for row in range(5)])
+        return save_answers(own, [Answer(f"w1-{row}", name, seen=0) for row in range(5)])
 
     with ThreadPoolExecutor() as pool:
         both = list(pool.map(save, ("ada", "bob"), ("clean", "malware")))
@@ -298,9 +311,9 @@ def test_a_failure_stays_in_its_stream(stream, connect):
 def test_a_rollback_takes_a_reason_and_is_not_repeated(two_versions, connect):
     channels.promote(two_versions, 1)
     client = connect("admin")
-    assert client.post("/rollback", data={"live": 1, "reason": " "}).status_code == 400
+    assert client.post("/rollback", data={"seen": 3, "reason": " "}).status_code == 400
     for _ in range(2):
-        client.post("/rollback", data={"live": 1, "reason": "twice"})
+        client.post("/rollback", data={"seen": 3, "reason": "twice"})
         assert catalogue.number_of(two_versions) == 2
 
 
@@ -311,5 +324,80 @@ def test_a_sample_is_put_right_from_its_page(trained, connect):
     text = client.get("/sample?id=w0-0").text
     assert "Its label is worm, from admin" in text and 'class="headline">An override makes it clean' in text
     assert overrides.list_overrides(trained)[0].expires_at
-    client.post("/sample/override/remove?id=w0-0")
+    client.post("/sample/override/remove?id=w0-0", data={"seen": "clean"})
     assert not overrides.list_overrides(trained)
+
+
+def test_an_old_page_undoes_no_decision_that_it_has_not_seen(trained, connect):
+    with trained.write() as tx:
+        versions.add(tx, replace(versions.get(tx, 1), number=2, decision="held"))
+    channels.set_paused(trained, True)
+    client = connect("admin")
+    old = client.get("/versions")
+    channels.promote(trained, 2)
+    channels.rollback(trained)  # so version 1 is live, as on that page
+    for action in ("/versions/2/promote", "/resume"):
+        reply = client.post(action, data=hidden(old, action) | {"reason": "sound"}, follow_redirects=True)
+        assert "Nothing was changed" in reply.text and "Your reason was: sound" in reply.text
+    assert status(trained).stable == 1 and status(trained).paused
+    client.post("/resume", data=hidden(client.get("/"), "/resume"))
+    assert not status(trained).paused
+
+
+def test_an_old_page_neither_replaces_nor_removes_an_override_to_another_class(trained, connect):
+    client, add, remove = connect("admin"), "/sample/override?id=w0-0", "/sample/override/remove?id=w0-0"
+    overrides.add_override(trained, "w0-0", "clean", "ours")
+    old = client.get("/sample?id=w0-0")
+    overrides.add_override(trained, "w0-0", "malware", "it was hijacked")
+    for action in (add, remove):
+        client.post(action, data=hidden(old, action) | {"label": "clean", "reason": "ours"})
+        assert [each.name for each in overrides.list_overrides(trained)] == ["malware"]
+    client.post(remove, data=hidden(client.get("/history"), remove))
+    assert not overrides.list_overrides(trained)
+
+
+def test_the_second_analyst_hears_of_another_family_and_keeping_theirs_stores_nothing(trained, connect):
+    ingest(trained, week(1, labeled=0))
+    client, action = connect("label"), "/sample/label?id=w1-0"
+    old = hidden(client.get("/sample?id=w1-0"), action)
+    save_answers(trained, [Answer("w1-0", "malware", "emotet")])
+    for name, asked in (("clean", "labeled it malware"), ("malware", "named its family emotet")):
+        doubt = client.post(action, data=old | {"label": name, "family": "qakbot"})
+        assert asked in doubt.text
+        client.post("/labels", data=hidden(doubt, "/labels") | {"whose:w1-0": "theirs"})
+        assert explain(trained, "w1-0").family == "emotet"
+    client.post("/labels", data=hidden(doubt, "/labels") | {"whose:w1-0": "own"})
+    assert explain(trained, "w1-0").family == "qakbot"
+
+
+def test_a_form_is_kept_while_the_database_is_out_of_reach(stream, connect, secret, monkeypatch):
+    def out_of_reach(*_):
+        raise DatabaseError("The database is out of reach.")
+
+    client, own = connect(), {"Origin": "http://127.0.0.1", **BROWSER}
+    client.post("/sign-in", data={"token": secret("admin")})
+    with monkeypatch.context() as patch:
+        patch.setattr(tokens, "of_session", out_of_reach)
+        failed = client.post("/pause", data={"reason": "my words"}, headers=own)
+    assert failed.status_code == 503
+    client.post("/pause", data=hidden(failed, "/pause"), headers=own)
+    assert status(stream).paused.reason == "my words"
+
+
+def test_a_matter_outlasts_a_new_periods_first_rows_in_a_stream_that_was_never_judged(stream, connect):
+    ingest(stream, week(0, rows=400, labeled=0))
+    ada = replace(stream, home=replace(stream.home, actor="token:ada"))
+    quarantine.quarantine(ada, "2025-W02", "see `driftgate status`")
+    ingest(stream, week(1, rows=35, labeled=0))
+    assert "quarantined by ada: see `driftgate status`" in connect().get("/").text
+
+
+def test_a_report_of_rows_that_were_learned_and_came_again_does_not_deny_their_labels(two_versions, connect):
+    ingest(two_versions, week(2))
+    run_cycle(two_versions)
+    imports.withdraw(two_versions, imports.list_imports(two_versions)[-1].id)
+    ingest(two_versions, week(2))
+    observe(two_versions)
+    assert "trained on its 200 labeled rows" in view_report(two_versions).report.verdict
+    text = connect().get("/reports/latest").text
+    assert not any(untrue in text for untrue in ("No labels yet", "has a label yet", "until it has labels"))

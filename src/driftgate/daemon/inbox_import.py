@@ -24,7 +24,7 @@ from driftgate.tables.labels import read_labels
 from driftgate.tables.source import printable
 from driftgate.workflows.home import Stream
 from driftgate.workflows.intake.imports import withdraw
-from driftgate.workflows.intake.inbox_reading import Result, is_of_labels, record, result_of
+from driftgate.workflows.intake.inbox_reading import Result, is_of_labels, record, result_of, storable
 from driftgate.workflows.intake.inbox_state import DONE, REFUSED, flags_named, way_out
 from driftgate.workflows.intake.ingest import IngestOptions, choices_of, ingest
 from driftgate.workflows.intake.labels import import_labels
@@ -32,7 +32,6 @@ from driftgate.workflows.leases import lease
 
 MOST_TRIES = 3
 MARK = ".reading."
-LONGEST_REASON = 2000
 log = logging.getLogger(__name__)
 _UNENDED = re.compile(r" \(no final line break; ([\d,]+) bytes; ([0-9a-f]{16})\)$")
 
@@ -146,8 +145,7 @@ def _store(stream: Stream, path: Path) -> Result:
 
 
 def _refuse(stream: Stream, path: Path, reason: str) -> None:
-    # It may quote the file, and a database takes neither NUL nor half of a character.
-    reason = reason[:LONGEST_REASON].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    reason = storable(reason)
     log.error("%s", reason, extra=_fields(stream, path))
     now, folder = stream.now(), f"inbox/{REFUSED}/{stream.name}"
     with stream.write() as tx:

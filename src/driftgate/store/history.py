@@ -6,6 +6,7 @@ from typing import Literal
 
 from sqlalchemy import Executable, bindparam, func, select
 
+from driftgate.records import CANARY, STABLE
 from driftgate.store.database import Transaction
 from driftgate.store.schema import history
 
@@ -96,6 +97,12 @@ def newest_released(tx: Transaction) -> int:
     """The highest version that has ever been on a channel, or 0."""
     query = select(func.max(history.c.version)).where(tx.owns(history), history.c.channel.is_not(None))
     return tx.connection.scalar(query) or 0
+
+
+def count_moves(tx: Transaction) -> int:
+    """How often a version has gone on or off stable or canary, or was rejected after it was held."""
+    is_move = history.c.channel.in_((STABLE, CANARY)) | (history.c.action == "reject")
+    return tx.connection.scalar(select(func.count()).where(tx.owns(history), is_move)) or 0
 
 
 def last_pause_or_resume(tx: Transaction) -> Event | None:

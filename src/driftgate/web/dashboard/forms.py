@@ -8,10 +8,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
 
-from driftgate.errors import InputError
+from driftgate.errors import DriftgateError, InputError
 from driftgate.web.access import SMALL_BODY_MB, GuardedRoute, Handler, caller_of, is_from_own_page
 from driftgate.web.body_limit import limited
-from driftgate.web.dashboard.rendering import Fields, done, origin_of
+from driftgate.web.dashboard.rendering import Fields, done, fields_of, origin_of
 from driftgate.workflows.release.channels import MovedError
 from driftgate.workflows.release.publish import UnpublishedError
 
@@ -53,9 +53,11 @@ class PageRoute(GuardedRoute):
         async def keeping_the_form(request: Request) -> Response:
             try:
                 return await guarded(request)
-            except HTTPException as error:
-                # The page that asks to sign in sends these again. Another site must not get to fill them in.
-                if error.status_code in (401, 403) and is_from_own_page(request):
+            except (HTTPException, DriftgateError) as error:
+                # The guard refused it, or could not reach the database. The page that says so can send it again.
+                is_passing = isinstance(error, DriftgateError) or error.status_code in (401, 403)
+                # Another site must not get to fill that page in.
+                if is_passing and not hasattr(request.state, "fields") and is_from_own_page(request):
                     await read_fields(limited(request, SMALL_BODY_MB, ()))
                 raise
 
@@ -67,10 +69,11 @@ class PageRoute(GuardedRoute):
         async def act(request: Request) -> Response:
             try:
                 return await handle(request)
-            except (
-                MovedError,
-                UnpublishedError,
-            ) as error:  # The page that sent it shows how things now stand.
+            except MovedError as error:  # The page that sent it shows how things now stand.
+                reason = dict(fields_of(request)).get("reason")
+                kept = f" Your reason was: {reason}" if reason else ""
+                return done(origin_of(request), f"{error}{kept}", "warn")
+            except UnpublishedError as error:
                 return done(origin_of(request), str(error), "warn")
 
         async def acting_once(request: Request) -> Response:

@@ -18,7 +18,7 @@ from driftgate.workflows.status import status
 router = page_router()
 SampleId = Annotated[str, Query(alias="id")]
 Filled = dict[str, tuple[str, str, int | None]]
-"""By sample id: its class, its family, and how many labels it had when the page was made."""
+"""By sample id: its class, its family, and the last import that had labeled it when the page was made."""
 OFFERS_SHOWN = 100
 
 
@@ -58,10 +58,12 @@ def show_doubted_labels(request: Request, stream: PageStream, period: str = "") 
 
 @router.get("/sample")
 def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Response:
+    from driftgate.workflows.intake.answers import last_import
     from driftgate.workflows.reporting import lookup
     from driftgate.workflows.reporting.explain import explain
 
     text = sample_id.strip()
+    seen = last_import(stream, text)
     try:
         found = explain(stream, text)
     except NotFoundError:
@@ -76,7 +78,13 @@ def show_sample(request: Request, stream: PageStream, sample_id: SampleId) -> Re
             request, "samples.html", stream, found=like, most=lookup.MOST_SAMPLES, period="", text=text
         )
     return page(
-        request, "sample.html", stream, status=status(stream), explanation=found, content=sample_page(found)
+        request,
+        "sample.html",
+        stream,
+        status=status(stream),
+        explanation=found,
+        last_import=seen,
+        content=sample_page(found),
     )
 
 
@@ -99,29 +107,35 @@ def set_label(
 
 @router.post("/sample/override")
 def add_override(
-    stream: PageStream, sample_id: SampleId, label: Text, reason: Text = "", expires: Text = ""
+    stream: PageStream,
+    sample_id: SampleId,
+    label: Text,
+    reason: Text = "",
+    expires: Text = "",
+    seen: Text = "",
 ) -> Response:
-    overrides.add_override(stream, sample_id, label, required(reason), expires or None)
+    overrides.add_override(stream, sample_id, label, required(reason), expires or None, seen=seen)
     return done(address(stream, "/sample", id=sample_id), "The override is published.")
 
 
 @router.post("/sample/override/remove")
-def remove_override(request: Request, stream: PageStream, sample_id: SampleId) -> Response:
-    overrides.remove_override(stream, sample_id)
+def remove_override(request: Request, stream: PageStream, sample_id: SampleId, seen: Text = "") -> Response:
+    overrides.remove_override(stream, sample_id, seen=seen)
     return done(origin_of(request, "/history"), "The override is removed.")
 
 
 def _filled(request: Request) -> Filled:
     """A row has `seen:ID`, a class that is chosen as `class:ID` or typed as `other:ID`, and `family:ID`.
 
+    `whose:ID` may leave it to someone else's answer.
     The id is in each name, so that no browser can restore a choice to the wrong row.
     """
     form, filled = {name: value.strip() for name, value in fields_of(request)}, {}
     for key in (name.removeprefix("seen:") for name in form if name.startswith("seen:")):
         name, family = form.get(f"other:{key}") or form.get(f"class:{key}", ""), form.get(f"family:{key}", "")
         seen = form[f"seen:{key}"]
-        if name or family:
-            filled[key] = name, family, int(seen) if seen.isdecimal() and len(seen) < 9 else 0
+        if (name or family) and form.get(f"whose:{key}") != "theirs":
+            filled[key] = name, family, int(seen) if seen.isdecimal() and len(seen) < 19 else 0
     return dict(filled)
 
 

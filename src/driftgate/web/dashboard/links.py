@@ -18,6 +18,7 @@ COMMANDS = {
     "models (?:rollback|promote|list)": ("/versions", "open the versions", "the page of versions"),
     "(?:models history|override list)": ("/history", "open the history", "the history"),
     r"quarantine release ([\dW-]+)": ("/reports/{}#quarantine", "release {}", "releasing {}"),
+    "quarantine release": ("/reports", "release a period", "the button on its report"),
     "(?:quarantine|drift) list": ("/reports", "open the reports", "the list of reports"),
     r"imports withdraw (\d+)": ("/imports", "withdraw import {}", "withdrawing import {}"),
     "imports list": ("/imports", "open the imports", "the page of imports"),

@@ -12,7 +12,7 @@ from driftgate.reports.blocks import Tile, Timeline
 from driftgate.reports.estimate_page import estimate_tiles
 from driftgate.reports.wording import percent
 from driftgate.web.dashboard.forms import page_router
-from driftgate.web.dashboard.rendering import PageStream, address, done, page
+from driftgate.web.dashboard.rendering import Moves, PageStream, address, done, page
 from driftgate.workflows.registry import catalogue
 from driftgate.workflows.status import cycle_state, request_cycle, status
 
@@ -22,7 +22,7 @@ CHARTS_SHOWN = 2
 
 
 @router.get("/")
-def overview(request: Request, stream: PageStream) -> Response:
+def overview(request: Request, stream: PageStream, moves: Moves) -> Response:
     from driftgate.reports.trend import trend_charts
     from driftgate.workflows.intake.queue import outstanding
     from driftgate.workflows.reporting.views import view_report
@@ -34,6 +34,7 @@ def overview(request: Request, stream: PageStream) -> Response:
         request,
         "overview.html",
         stream,
+        moves=moves,
         status=now,
         tiles=list(_tiles(now.estimate)) if now.estimate else [],
         charts=charts,

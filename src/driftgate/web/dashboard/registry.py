@@ -7,32 +7,46 @@ from fastapi import Form, Request, Response
 from driftgate.records import CANARY
 from driftgate.reports.version_page import diff_page, version_page
 from driftgate.web.dashboard.forms import Text, page_router, required
-from driftgate.web.dashboard.rendering import Paged, PageNumber, PageStream, address, done, origin_of, page
+from driftgate.web.dashboard.rendering import (
+    Moves,
+    Paged,
+    PageNumber,
+    PageStream,
+    address,
+    done,
+    origin_of,
+    page,
+)
 from driftgate.workflows.registry import catalogue
 from driftgate.workflows.release import channels, overrides
 from driftgate.workflows.status import held_version, list_alarms, status
 
 router = page_router()
 PAUSED = "Promotion is paused until you resume it."
+Seen = Annotated[int, Form()]
+"""The `Moves` of the page that sent the form, so that an old page changes nothing."""
 
 
 @router.get("/versions")
-def list_versions(request: Request, stream: PageStream, number: PageNumber = 1) -> Response:
+def list_versions(request: Request, stream: PageStream, moves: Moves, number: PageNumber = 1) -> Response:
     found, now = catalogue.list_versions(stream), status(stream)
     current = [
         catalogue.show(stream, each) for each in (now.stable, now.canary, held_version(stream)) if each
     ]
     paged = Paged.of(found, number)
-    return page(request, "versions.html", stream, status=now, found=found, current=current, paged=paged)
+    return page(
+        request, "versions.html", stream, moves=moves, status=now, found=found, current=current, paged=paged
+    )
 
 
 @router.get("/versions/{model}")
-def show_version(request: Request, stream: PageStream, model: str) -> Response:
+def show_version(request: Request, stream: PageStream, moves: Moves, model: str) -> Response:
     version = catalogue.show(stream, model, with_quality=True)
     return page(
         request,
         "version.html",
         stream,
+        moves=moves,
         status=status(stream),
         version=version,
         content=version_page(version, catalogue.lineage(stream, version.version)),
@@ -41,7 +55,7 @@ def show_version(request: Request, stream: PageStream, model: str) -> Response:
 
 
 @router.get("/compare")
-def compare(request: Request, stream: PageStream, before: str, after: str) -> Response:
+def compare(request: Request, stream: PageStream, moves: Moves, before: str, after: str) -> Response:
     from driftgate.workflows.registry.diff import diff
 
     changes, now = diff(stream, before, after), status(stream)
@@ -51,6 +65,7 @@ def compare(request: Request, stream: PageStream, before: str, after: str) -> Re
         request,
         "compare.html",
         stream,
+        moves=moves,
         status=now,
         diff=changes,
         content=diff_page(changes),
@@ -74,28 +89,27 @@ def alarms(request: Request, stream: PageStream, number: PageNumber = 1) -> Resp
 def promote(
     stream: PageStream,
     model: str,
+    seen: Seen,
     reason: Text = "",
     channel: Annotated[Literal["stable", "canary"], Form()] = "stable",
-    live: Annotated[int | None, Form()] = None,
 ) -> Response:
-    """live: here and below, what the page showed, so that an old page moves nothing."""
-    number = channels.promote(stream, model, required(reason), channel, live=live)
+    number = channels.promote(stream, model, required(reason), channel, seen=seen)
     return done(
         address(stream, "/versions"), f"Version {number} is {'on canary' if channel == CANARY else 'live'}."
     )
 
 
 @router.post("/rollback")
-def rollback(stream: PageStream, live: Annotated[int, Form()], reason: Text = "") -> Response:
-    number = channels.rollback(stream, required(reason), live=live)
+def rollback(stream: PageStream, seen: Seen, reason: Text = "") -> Response:
+    number = channels.rollback(stream, required(reason), seen=seen)
     return done(address(stream, "/versions"), f"Rolled back: version {number} is live. {PAUSED}")
 
 
 @router.post("/canary/withdraw")
-def withdraw_canary(stream: PageStream, canary: Annotated[int, Form()], reason: Text = "") -> Response:
-    live = channels.rollback(stream, required(reason), CANARY, canary=canary)
+def withdraw_canary(stream: PageStream, seen: Seen, reason: Text = "") -> Response:
+    live = channels.rollback(stream, required(reason), CANARY, seen=seen)
     return done(
-        address(stream, "/versions"), f"Version {canary} is off canary, and {live} stays live. {PAUSED}"
+        address(stream, "/versions"), f"The canary is withdrawn, and version {live} stays live. {PAUSED}"
     )
 
 
@@ -106,6 +120,6 @@ def pause(stream: PageStream, reason: Text = "") -> Response:
 
 
 @router.post("/resume")
-def resume(request: Request, stream: PageStream) -> Response:
-    channels.set_paused(stream, False)
+def resume(request: Request, stream: PageStream, seen: Seen) -> Response:
+    channels.set_paused(stream, False, seen=seen)
     return done(origin_of(request, "/versions"), channels.after_resuming(stream))

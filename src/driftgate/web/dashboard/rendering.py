@@ -19,6 +19,7 @@ from driftgate.reports.wording import person
 from driftgate.web.access import SESSION_COOKIE, acting_home, caller_of
 from driftgate.web.dashboard.links import leads, with_links
 from driftgate.workflows.home import DEFAULT_STREAM, Stream
+from driftgate.workflows.release.channels import count_moves
 
 ROWS_PER_PAGE = 50
 NOTICE_COOKIE, LONGEST_NOTICE = "driftgate_notice", 3000
@@ -37,6 +38,14 @@ def _stream(request: Request, name: Annotated[str | None, Query(alias="stream")]
 
 
 PageStream = Annotated[Stream, Depends(_stream)]
+
+
+def _moves(stream: PageStream) -> int:
+    return count_moves(stream)
+
+
+Moves = Annotated[int, Depends(_moves)]
+"""For a page with a form that moves a version. As a dependency, it is read before what the page shows."""
 
 
 def address(stream: Stream | None, path: str, **query: object) -> str:

@@ -3,13 +3,13 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from driftgate.errors import InputError
 from driftgate.phrases import counted, listed, quoted
 from driftgate.records import Label
 from driftgate.reports.wording import person
-from driftgate.store import families, imports, labels, samples
+from driftgate.store import families, imports, labels, samples, schema
 from driftgate.tables.cells import parse_family, parse_label
 from driftgate.tables.choices import Choices
 from driftgate.tables.limits import NAME_CHARACTERS
@@ -28,8 +28,8 @@ class Answer:
     sample_id: str
     name: str
     family: str = ""
-    labels_seen: int | None = None
-    """How many labels the sample had when the person looked. None overrules any that came since."""
+    seen: int | None = None
+    """The sample's `last_import` when the person looked. None overrules whatever came since."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ class Doubt:
     why: str
     is_new_class: bool = False
     rival: str | None = None
-    """The class that someone else gave it meanwhile."""
-    labels_now: int | None = None
+    """The class or the family that someone else gave it meanwhile."""
+    own: str | None = None
+    """What would take its place. The answer has now seen the rival, so sent again it overrules that."""
 
 
 @dataclass
@@ -86,6 +87,23 @@ def save_answers(stream: Stream, answers: Sequence[Answer], new_classes: Collect
     return saved
 
 
+def last_import(stream: Stream, sample_id: str) -> int:
+    """The newest that gave the sample a label or a family, or 0."""
+    with stream.read() as tx:
+        found = samples.by_id(tx, [sample_id]).get(sample_id)
+        return _last_import(_last_said(tx, found.id)) if found else 0
+
+
+def _last_said(tx: Snapshot, sample_id: str) -> list[labels.StoredLabel | None]:
+    """Its newest label, and its newest family."""
+    found = (labels.history(tx, [sample_id], of=table) for table in (schema.labels, schema.families))
+    return [each[sample_id][-1] if each else None for each in found]
+
+
+def _last_import(said: list[labels.StoredLabel | None]) -> int:
+    return max(each.import_id if each else 0 for each in said)
+
+
 class _Reader:
     def __init__(self, tx: Snapshot, new_classes: Collection[str]) -> None:
         self.tx, self.confirmed = tx, set(map(class_key, new_classes))
@@ -106,13 +124,15 @@ class _Reader:
             return Doubt(answer, str(error))
         if (key := self.new_key(label.name)) and key not in self.confirmed:
             return Doubt(answer, self._about_new_class(label.name), is_new_class=True)
-        given = labels.history(self.tx, [label.sample_id]).get(label.sample_id, [])
-        if label.name and answer.labels_seen is not None and given[answer.labels_seen :]:
-            last = given[-1]
-            if class_key(last.name) != class_key(label.name):
+        said = _last_said(self.tx, label.sample_id)
+        for did, own, last in zip(
+            ("labeled it", "named its family"), (label.name, label.family), said, strict=True
+        ):
+            is_unseen = last and answer.seen is not None and last.import_id > answer.seen
+            if own and last and is_unseen and class_key(last.name) != class_key(own):
                 who = person(imports.actors(self.tx, [last.import_id])[last.import_id])
-                why = f"While you worked, {who} labeled it {last.name}. You chose {label.name}."
-                return Doubt(answer, why, rival=last.name, labels_now=len(given))
+                why = f"While you worked, {who} {did} {last.name}. You chose {own}."
+                return Doubt(replace(answer, seen=_last_import(said)), why, rival=last.name, own=own)
         return label
 
     def _label(self, answer: Answer) -> Label:

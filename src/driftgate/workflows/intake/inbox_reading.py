@@ -14,6 +14,7 @@ from driftgate.workflows.intake.inbox_state import refusal, refused_path
 from driftgate.workflows.intake.ingest import Ingested, IngestOptions, choices_of, ingest
 from driftgate.workflows.intake.labels import LabelsImported, import_labels
 
+LONGEST_REASON = 2000
 Result = tuple[Outcome | None, str]
 """No outcome means that it was stored, with nothing for a person to check."""
 
@@ -39,6 +40,11 @@ def result_of(done: Ingested | LabelsImported) -> Result:
     return "stored" if notes else None if done.import_id else "nothing new", said
 
 
+def storable(reason: str) -> str:
+    """It may quote the file, and a database takes neither NUL nor half of a character."""
+    return reason[:LONGEST_REASON].replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
 def record(stream: Stream, name: str, result: Result, kept_at: Path) -> None:
     outcome, message = result
     with stream.write() as tx:
@@ -51,10 +57,15 @@ def record(stream: Stream, name: str, result: Result, kept_at: Path) -> None:
 def read_again(stream: Stream, name: str, options: IngestOptions) -> str:
     """Of a refused file. The stream remembers the flags as it does those of `ingest`."""
     path = refused_path(stream, refusal(stream, name).kept_as)
-    result = result_of(
-        import_labels(stream, path, choices=options.choices, name=name)
-        if is_of_labels(stream, path, name, options.choices)
-        else ingest(stream, path, options, name)
-    )
+    try:
+        result = result_of(
+            import_labels(stream, path, choices=options.choices, name=name)
+            if is_of_labels(stream, path, name, options.choices)
+            else ingest(stream, path, options, name)
+        )
+    except InputError as error:
+        if options == IngestOptions():  # The file or the stream may have changed since it was refused.
+            record(stream, name, ("refused", storable(str(error))), path)
+        raise
     record(stream, name, result, path)
     return result[1]

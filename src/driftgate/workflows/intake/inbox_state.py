@@ -10,6 +10,7 @@ from pathlib import Path
 
 from driftgate.errors import NotFoundError
 from driftgate.phrases import one_line, quoted
+from driftgate.reports.wording import person
 from driftgate.store import imports, inbox_files, schema
 from driftgate.store.inbox_files import Delivery
 from driftgate.tables.choices import Choices
@@ -60,7 +61,9 @@ def dismiss(stream: Stream, name: str) -> None:
     """The file stays where it is, and no longer asks for attention."""
     found = refusal(stream, name)
     with stream.write() as tx:
-        message = f"{stream.home.actor} dismissed it. It is still in inbox/{REFUSED}/{stream.name}."
+        message = (
+            f"It was dismissed by {person(stream.home.actor)}, and is still in inbox/{REFUSED}/{stream.name}."
+        )
         inbox_files.put(tx, replace(found, outcome="dismissed", message=message))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from driftgate.errors import NotFoundError
+from driftgate.reports.wording import person
 from driftgate.store import blocks, history, quarantines, reports
 from driftgate.store.quarantines import Quarantine
 from driftgate.workflows.home import Snapshot, Stream
@@ -72,7 +73,7 @@ def in_words(stream: Stream, found: Quarantine) -> tuple[str, str]:
     name = stream.calendar.name(found.period)
     undo = f"`driftgate quarantine release {name}`"
     if found.actor:
-        return f"{name} was quarantined by {found.actor}: {found.reason}", f"{undo} ends that."
+        return f"{name} was quarantined by {person(found.actor)}: {found.reason}", f"{undo} ends that."
     what = f"{name} is quarantined, because the feature extractor looks broken. {found.reason}"
     if found.lasted >= LASTING_PERIODS:
         return what, (

@@ -22,7 +22,7 @@ WAIT_SECONDS = 60
 
 
 class MovedError(ConflictError):
-    """Another version is live than the one that the request was about."""
+    """Things no longer stand as they did when the caller looked."""
 
 
 def promote(
@@ -31,12 +31,12 @@ def promote(
     reason: str | None = None,
     channel: str = STABLE,
     *,
-    live: int | None = None,
+    seen: int | None = None,
     asked_at: datetime | None = None,
 ) -> int:
     """Approves a held version, and with that whatever held it. A rejected one takes a reason.
 
-    live: the version that the caller saw live. If a third is by now, nothing moves.
+    seen: what `count_moves` gave when the caller looked. If a version has moved since, nothing changes.
     """
     _check_channel(channel)
     reason = checked_text(reason, "reason")
@@ -44,8 +44,7 @@ def promote(
         # A repeat would promote the next version in line, which has had no trial.
         return _move_once(stream, "promotion", asked_at, lambda tx: _promote(tx, model, reason, channel))
     with stream.write() as tx:
-        if live is not None and (now := history.head(tx, STABLE)) not in (None, live, resolve(tx, model)):
-            raise MovedError(f"Nothing was promoted, since version {now} went live in the meantime.")
+        _require_unmoved(tx, seen)
         number = _promote(tx, model, reason, channel)
     publish_change(stream.home, f"Version {number} is {'live' if channel == STABLE else 'on canary'}.")
     return number
@@ -57,25 +56,32 @@ def rollback(
     channel: str = STABLE,
     *,
     live: int | None = None,
-    canary: int | None = None,
+    seen: int | None = None,
     asked_at: datetime | None = None,
 ) -> int:
     """Returns to what was live before, ends any canary, and pauses promotion so that no cycle undoes it.
 
     With `canary`, or when no other version was ever live, only the canary goes. Gives the version now live.
-    live, canary: the versions that the caller saw there. If another is by now, nothing moves.
+    live: the version that the caller saw live. If another is by now, nothing moves. seen: as for `promote`
     """
     _check_channel(channel)
     why = checked_text(reason, "reason") or "Rolled back by hand."
     kind = "rollback" if channel == STABLE else "canary rollback"
-    return _move_once(stream, kind, asked_at, lambda tx: _roll_back(tx, why, channel, live, canary))
+    return _move_once(stream, kind, asked_at, lambda tx: _roll_back(tx, why, channel, live, seen))
 
 
-def set_paused(stream: Stream, paused: bool, reason: str | None = None) -> None:
+def set_paused(stream: Stream, paused: bool, reason: str | None = None, *, seen: int | None = None) -> None:
     """While paused, cycles hold their versions and a canary stays where it is."""
     reason = reason_or_by_hand(reason)
     with stream.write() as tx:
+        _require_unmoved(tx, seen)
         ChannelChanges(tx, stream.home.actor).set_paused(paused, reason)
+
+
+def count_moves(stream: Stream) -> int:
+    """To be read before anything else that a decision rests on."""
+    with stream.read() as tx:
+        return history.count_moves(tx)
 
 
 def after_resuming(stream: Stream) -> str:
@@ -134,10 +140,9 @@ def _promote(tx: Snapshot, model: ModelName, reason: str, channel: str) -> int:
     return number
 
 
-def _roll_back(tx: Snapshot, reason: str, channel: str, live: int | None, seen_canary: int | None) -> None:
+def _roll_back(tx: Snapshot, reason: str, channel: str, live: int | None, seen: int | None) -> None:
     stack, moves = live_stack(tx), ChannelChanges(tx, tx.stream.home.actor)
-    if seen_canary is not None and history.head(tx, CANARY) != seen_canary:
-        raise MovedError(f"Nothing was withdrawn, since version {seen_canary} is no longer on canary.")
+    _require_unmoved(tx, seen)
     if live is not None and stack and stack[-1] != live:
         raise MovedError(
             f"Nothing was rolled back, since version {stack[-1]} is live by now, and not {live}."
@@ -156,6 +161,11 @@ def _roll_back(tx: Snapshot, reason: str, channel: str, live: int | None, seen_c
             "No other version was live before this one. `driftgate models promote` picks any."
         )
     moves.set_paused(True, f"rollback from version {left}")
+
+
+def _require_unmoved(tx: Transaction, seen: int | None) -> None:
+    if seen not in (None, history.count_moves(tx)):
+        raise MovedError("Nothing was changed, since a version has moved in the meantime. Look again.")
 
 
 def _check_channel(channel: str) -> None:

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from driftgate.config import duration
 from driftgate.errors import InputError, NotFoundError
 from driftgate.phrases import listed, quoted
-from driftgate.records import Override, is_digest
+from driftgate.records import Override, id_key, is_digest
 from driftgate.store import history, overrides, samples
 from driftgate.tables.names import class_key
 from driftgate.workflows.home import Snapshot, Stream
+from driftgate.workflows.release.channels import MovedError
 from driftgate.workflows.release.publish import publish_change
 from driftgate.workflows.validation import checked_text, in_utc
 
@@ -31,9 +32,12 @@ class OverrideInfo:
 
 
 def add_override(
-    stream: Stream, sample_id: str, name: str, reason: str, expires: Expiry = None
+    stream: Stream, sample_id: str, name: str, reason: str, expires: Expiry = None, *, seen: str | None = None
 ) -> OverrideInfo:
-    """Replaces any override of that id."""
+    """Replaces any override of that id.
+
+    seen: the class that the caller saw it overridden to, or empty. If it is another by now, nothing changes.
+    """
     sample_id, reason = checked_text(sample_id, "id", LONGEST_ID), checked_text(reason, "reason")
     if not sample_id:
         raise InputError("The id is empty. Name the sample.")
@@ -41,6 +45,7 @@ def add_override(
         raise InputError("An override needs a reason. Say why with --reason.")
     expires_at = None if expires is None else _expiry(expires, stream.now())
     with stream.write() as tx:
+        _require_unchanged(tx, sample_id, seen)
         override = Override(_own_digest(tx, sample_id), _class_named(tx, name), reason, expires_at)
         overrides.put_override(tx, override)
         until = f" until {expires_at:%Y-%m-%d %H:%M} UTC" if expires_at else ""
@@ -55,15 +60,29 @@ def list_overrides(stream: Stream) -> list[OverrideInfo]:
         return _described(tx, overrides.all_overrides(tx))
 
 
-def remove_override(stream: Stream, sample_id: str, reason: str | None = None) -> None:
+def remove_override(
+    stream: Stream, sample_id: str, reason: str | None = None, *, seen: str | None = None
+) -> None:
     sample_id, reason = checked_text(sample_id, "id", LONGEST_ID), checked_text(reason, "reason")
     with stream.write() as tx:
+        _require_unchanged(tx, sample_id, seen)
         if not sum(overrides.remove_override(tx, each) for each in {sample_id, _own_digest(tx, sample_id)}):
             raise NotFoundError(
                 f"There is no override of {quoted(sample_id)}. `driftgate override list` shows those there are."
             )
         _record(tx, f"Removed that of {sample_id}: {reason or 'by hand'}")
     publish_change(stream.home, "The override is removed.")
+
+
+def _require_unchanged(tx: Snapshot, sample_id: str, seen: str | None) -> None:
+    if seen is None:
+        return
+    own = tuple(each for each in overrides.all_overrides(tx) if id_key(each.sample_id) == id_key(sample_id))
+    for each in _described(tx, own):
+        if each.name != seen and not each.is_expired:
+            raise MovedError(
+                f"Nothing was changed, since someone has overridden it to {each.name} meanwhile."
+            )
 
 
 def _own_digest(tx: Snapshot, sample_id: str) -> str:

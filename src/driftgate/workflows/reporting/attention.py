@@ -13,6 +13,7 @@ from driftgate.store import alarms, history, quarantines, reports, versions
 from driftgate.workflows.home import Snapshot
 from driftgate.workflows.intake import quarantine
 from driftgate.workflows.intake.inbox_state import REFUSED, still_refused, stray_folders
+from driftgate.workflows.snapshot.estimates import has_just_begun
 from driftgate.workflows.snapshot.pending import waiting_versions
 from driftgate.workflows.snapshot.periods import begun_periods
 
@@ -37,8 +38,10 @@ class Matter:
 
 def open_matters(tx: Snapshot, judged: Estimate | None) -> Iterator[Matter]:
     """What a period has shown stays open until a later one is judged. A few new rows close nothing."""
-    full = [period for period, rows in begun_periods(tx).items() if rows >= FEWEST_ROWS]
-    since = tx.calendar.parse(judged.period) if judged else max(full, default=0)
+    sizes = {period: rows for period, rows in begun_periods(tx).items() if rows >= FEWEST_ROWS}
+    full = list(sizes)
+    settled = full[:-1] if has_just_begun(list(sizes.values())) else full
+    since = tx.calendar.parse(judged.period) if judged else max(settled, default=0)
     of_reports = {each.kind: each for each in _of_reports(tx, sorted({since, *full[-OPEN_PERIODS:]}), since)}
     yield from of_reports.values()
     if "false alarms" not in of_reports:

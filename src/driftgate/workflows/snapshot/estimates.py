@@ -31,9 +31,14 @@ def last_judged(tx: Snapshot) -> Estimate | None:
     """Of the last period that has labels. A few rows of a new period do not displace it."""
     found = [each for each in estimates(tx, recent=True).values() if each.labels]
     found = [each for each in found if each.rows >= FEWEST_ROWS] or found
-    if len(found) > 1 and 10 * found[-1].rows < found[-2].rows:
+    if has_just_begun([each.rows for each in found]):
         return found[-2]
     return found[-1] if found else None
+
+
+def has_just_begun(rows: list[int]) -> bool:
+    """Whether the last of these periods has only its first few rows."""
+    return len(rows) > 1 and 10 * rows[-1] < rows[-2]
 
 
 def roles(tx: Snapshot) -> tuple[str | None, tuple[str, ...]]:
