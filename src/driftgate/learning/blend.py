@@ -15,6 +15,8 @@ WEIGHT_SPREAD = 0.2
 TEMPERATURE_SPREAD = 0.2
 LABELS_REMEMBERED = 400
 WORST_LOSS = 5.0
+MOST_EVIDENCE, MOST_FADING = 2.5, 0.125
+"""In one cycle. So the trees' weight moves by about 0.1 at most."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,10 @@ def updated_losses(
             # The cap keeps one wrong label, or one new class, from deciding the blend.
             of_truth = blended[np.arange(len(classes)), classes]
             losses[row, column] = -trust @ np.log(of_truth + np.exp(-WORST_LOSS))
-    labels = trust.sum() / LABELS_REMEMBERED
-    return np.asarray(earlier * np.exp(-labels) + losses * -np.expm1(-labels) / labels)
+    # Many labels of one new group say which model happened to suit that group, and little about the rest.
+    spread = np.ptp(losses[:, len(INVERSE_TEMPERATURES) // 2])
+    fading = min(MOST_FADING, trust.sum() / LABELS_REMEMBERED)
+    return np.asarray(earlier * np.exp(-fading) + losses * min(1, MOST_EVIDENCE / max(spread, 1e-9)))
 
 
 def chosen_blend(losses: Floats, recipe: Recipe) -> Blend:

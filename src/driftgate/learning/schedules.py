@@ -39,8 +39,8 @@ class IncrementalSchedule:
         parent, labeled = self.rows.parent, self.rows.training_set.labeled
         if parent is None:
             return blend.no_losses()
-        # Missing a class that they could not know says nothing about either.
-        fair = labeled.is_new & (parent.class_prior[labeled.classes] > 0)
+        # A report, or missing a class that they could not know, says nothing about either.
+        fair = labeled.is_new & ~labeled.is_reported & (parent.class_prior[labeled.classes] > 0)
         if not fair.any():
             return parent.blend_losses
         scored = rng.permutation(np.flatnonzero(fair))[:MOST_ROWS_SCORED]

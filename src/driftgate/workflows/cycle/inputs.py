@@ -194,7 +194,10 @@ class _Reader:
     def unlabeled(self, chosen: Memory) -> list[samples.Sample]:
         """One of each distinct row of the recent periods that has no label, and is no copy of a held-out one."""
         recipe = self.tx.settings.recipe
-        recent = self._last_periods(recipe.unlabeled_periods)
+        # Thin periods alone would let the version forget what its teacher learned from unlabeled rows.
+        last = self._last_periods(TRAFFIC_PERIODS[1])
+        usual = sum(block.rows for block in last) / len({block.period for block in last})
+        recent = self._enough_periods(recipe.unlabeled_periods, usual)
         labeled = {
             each.key for each in labels.of_blocks(self.tx, [b.id for b in recent], self.tx.settings.trust)
         }
@@ -206,12 +209,15 @@ class _Reader:
         return list(rows.values())
 
     def traffic(self) -> Rows:
-        fewest, most = TRAFFIC_PERIODS
-        for periods in range(fewest, most + 1):
-            recent = self._last_periods(periods)
-            if sum(block.rows for block in recent) >= ENOUGH_TRAFFIC_ROWS:
-                break
+        recent = self._enough_periods(TRAFFIC_PERIODS[0], ENOUGH_TRAFFIC_ROWS)
         return self.rows(self._draw(recent, MOST_TRAFFIC_ROWS))
+
+    def _enough_periods(self, fewest: int, rows: float) -> list[Block]:
+        for periods in range(fewest, max(fewest, TRAFFIC_PERIODS[1]) + 1):
+            recent = self._last_periods(periods)
+            if sum(block.rows for block in recent) >= rows:
+                break
+        return recent
 
     def reference(self, trusted: Memory, standing: Memory) -> Reference:
         is_stored = np.isin(trusted.keys, standing.keys)
