@@ -50,7 +50,7 @@ def updated_losses(
             of_truth = blended[np.arange(len(classes)), classes]
             losses[row, column] = -trust @ np.log(of_truth + np.exp(-WORST_LOSS))
     # Many labels of one new group say which model happened to suit that group, and little about the rest.
-    spread = np.ptp(losses[:, len(INVERSE_TEMPERATURES) // 2])
+    spread = float(np.ptp(losses[:, len(INVERSE_TEMPERATURES) // 2]))
     fading = min(MOST_FADING, trust.sum() / LABELS_REMEMBERED)
     return np.asarray(earlier * np.exp(-fading) + losses * min(1, MOST_EVIDENCE / max(spread, 1e-9)))
 
