@@ -1,7 +1,7 @@
 """How near the reports' estimates came to the truth, in the runs that detection.py has kept.
 
     python benchmarks/estimates.py [RESULTS]
-    .venv-peers/bin/python benchmarks/estimates.py --nannyml [RESULTS]
+    python benchmarks/estimates.py --nannyml [RESULTS]    # in an environment of its own, with nannyml
 
 NannyML's CBPE gets every label of the first three scored months as its reference, which driftgate never sees.
 """

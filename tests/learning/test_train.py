@@ -59,14 +59,17 @@ def test_pseudo_labels_follow_a_drift_that_the_baseline_loses(dense, quick):
 
 @pytest.mark.parametrize(
     ("crippled", "low", "high"),
-    [({"learning_rate": 1e-9}, 0.8, 1), ({"tree_rounds": 1, "first_steps": 500}, 0, 0.2)],
+    [({"learning_rate": 1e-9}, 0.7, 1), ({"tree_rounds": 1, "first_steps": 500}, 0, 0.2)],
 )
-def test_the_blend_follows_the_losses_on_new_labels(dense, quick, crippled, low, high):
-    recipe = quick(**crippled)
-    first = train(dense.training_set(*dense.rows(200)), None, recipe, [], 0)
-    second = train(dense.training_set(*dense.rows(200)), first.trunk, recipe, [], 0)
-    assert first.details["tree_weight"] == pytest.approx(recipe.tree_weight, abs=0.02)
-    assert low < second.details["tree_weight"] < high
+def test_the_blend_follows_the_losses_on_new_labels_a_step_at_a_time(dense, quick, crippled, low, high):
+    recipe, trunk, weights = quick(**crippled), None, []
+    for _ in range(9):
+        trained = train(dense.training_set(*dense.rows(200)), trunk, recipe, [], 0)
+        trunk = trained.trunk
+        weights.append(trained.details["tree_weight"])
+    assert weights[0] == pytest.approx(recipe.tree_weight, abs=0.02)
+    assert np.abs(np.diff(weights)).max() < 0.12
+    assert low < weights[-1] < high
 
 
 @pytest.mark.parametrize("trees", ["boosted", "forest"])
