@@ -1,12 +1,13 @@
 """How near the reports' estimates came to the truth, in the runs that detection.py has kept.
 
     python benchmarks/estimates.py [RESULTS]
-    python benchmarks/estimates.py --nannyml [RESULTS]    # in an environment of its own, with nannyml
+    python benchmarks/estimates.py --nannyml [RESULTS]    # in an environment of its own, with nannyml and statsmodels
 
 NannyML's CBPE gets every label of the first three scored months as its reference, which driftgate never sees.
 """
 
 import json
+import os
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -52,6 +53,7 @@ def describe(table):
 
 
 def nannyml_error(file):
+    os.environ["NML_DISABLE_USAGE_LOGGING"] = "1"  # or it reports to its makers
     import nannyml
 
     rows = pd.DataFrame(dict(np.load(file)))

@@ -21,6 +21,7 @@ SLIDE_LIMIT = 1.2
 STALE_ABOVE = 1.5
 SLIDE_KEPT = 0.98
 FEWEST_ROWS_SLID = 8
+DISPUTED_SHARE, FEWEST_LOST = 0.6, 4
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,16 @@ def check_reference(
     allowed: Mapping[str, float],
     slide: Mapping[str, float],
     traffic: Paired,
+    *,
+    is_disputed: bool = False,
 ) -> tuple[list[Check], dict[str, float]]:
     """Also gives the new slide: a fading cumulative sum (CUSUM) of each kind's rises, never below zero.
 
     A model slowly forgets rows that it once knew by heart, which harms nobody. So a slide stops only a version
     whose verdicts on the traffic move the same way.
+
+    is_disputed: many reports go against sure verdicts. If they are right, no trusted label need suffer, and if they
+    are wrong, little of it shows on labels that the model knows by heart. So less is allowed.
     """
     more_flagged = int((traffic.new > traffic.live).sum() - (traffic.new < traffic.live).sum())
     leans = {FALSE_ALARMS: more_flagged > 0, MISSES: more_flagged < 0, ERRORS: True}
@@ -87,6 +93,7 @@ def check_reference(
         rise = float(weights @ new - weights @ live) / count
         slid[kind] = max(0.0, SLIDE_KEPT * slide.get(kind, 0) + rise)
         has_jumped = rise > limit and share_bounds(worse, worse + better)[0] > 0.5
+        has_jumped |= is_disputed and rise > DISPUTED_SHARE * limit and worse - better >= FEWEST_LOST
         has_slid = (
             rise > 0 and leans[kind] and slid[kind] > max(SLIDE_LIMIT * limit, FEWEST_ROWS_SLID / count)
         )

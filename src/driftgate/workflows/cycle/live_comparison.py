@@ -55,7 +55,12 @@ class LiveComparison:
         stands = ~reference.is_corrected
         traffic = self._traffic(on_traffic, threshold, np.zeros(len(self.memory), bool))
         checks, slide = check_reference(
-            on_reference[stands], reference.labels.is_held_out[stands], allowed, slide, traffic
+            on_reference[stands],
+            reference.labels.is_held_out[stands],
+            allowed,
+            slide,
+            traffic,
+            is_disputed=len(self._reports_against) >= agreement.FEWEST_SCATTERED,
         )
         checks = [*agreement.check_agreement(self.asked, self.classes, inputs.calendar.name), *checks]
         checks += self._check_reports()
@@ -251,10 +256,15 @@ class LiveComparison:
             (np.where(counts, distances, np.inf).argmin(axis=1) < len(witnesses)) & counts.any(axis=1)
         )
 
-    def _check_reports(self) -> list[Check]:
+    @cached_property
+    def _reports_against(self) -> Integers:
+        """New reports that contradict a sure verdict."""
         is_new = ~np.isin(self.memory.keys, self.live.memory.keys)
         is_reported = is_new & (self.memory.sampling == Sampling.REPORTED) & (self.truth != GREY)
-        rows = self._some(self._against_sure(is_reported), MOST_NEIGHBOURS)
+        return self._some(self._against_sure(is_reported), MOST_NEIGHBOURS)
+
+    def _check_reports(self) -> list[Check]:
+        rows, is_new = self._reports_against, ~np.isin(self.memory.keys, self.live.memory.keys)
         if not len(rows):
             return []
         values, said = self.features[rows], self._verdicts(self.live.model, self.features[rows])
