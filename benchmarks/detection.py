@@ -110,6 +110,7 @@ def plot(results: Path, target: Path) -> None:
     figure = Figure(figsize=(11, 3.8), layout="constrained")
     by_budget, by_month = figure.subplots(1, 2, width_ratios=(1, 2))
     served = {run.plan.budget: load(run.name, results)[0] for run in GROUPS["headline"][:-1]}
+    served = {n: rows for n, rows in served.items() if len(rows)}
     means = {n: rows[rows.model == "served"].f1.mean() for n, rows in served.items() if n}
     by_budget.plot(list(means), list(means.values()), "o-", label="driftgate")
     by_budget.plot(

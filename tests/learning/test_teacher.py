@@ -45,5 +45,6 @@ def test_the_class_prior_moves_as_far_as_labels_vouch_for_it():
 
 def test_a_teacher_counts_for_less_where_it_often_errs_or_knows_few_clean_samples():
     many, few = np.arange(4000) % 2, np.arange(200) % 2
-    assert [reliability(0.02, many, 0), reliability(0.4, many, 0), reliability(0.02, few, None)] == [1, 0, 1]
+    assert [reliability(0.02, many, 0), reliability(0.4, many, 0), reliability(0.02, many, None)] == [1, 0, 1]
     assert reliability(0.02, few, 0) == 0.1
+    assert reliability(0.02, np.repeat([0, 1], [20, 2000]), None) < 0.01

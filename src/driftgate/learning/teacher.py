@@ -9,7 +9,7 @@ from driftgate.records import Floats, Integers
 
 SMOOTHING = 0.01
 HARMLESS_DISAGREEMENT, USELESS_DISAGREEMENT = 0.1, 0.3
-ENOUGH_CLEAN = 1000
+ENOUGH_CLEAN, ENOUGH_OF_THE_REST = 1000, 350
 LABELS_TO_HALVE = 50
 LEAST_PRIOR = 1e-9
 """Of a class that the trunk has learned. A prior of 0 marks one that it has not."""
@@ -33,10 +33,13 @@ def reliability(disagreement: float, labels: Integers, clean: int | None) -> flo
     """disagreement: the share of unlabeled rows on which the trunk's networks and trees differ; labels: [examples]
 
     That share is about the teacher's error rate, and a teacher that often errs would only set its errors fast.
-    So would one that has seen few clean samples, since clean software is so varied.
+    So would one that has seen few clean samples, since clean software is so varied, or with no clean class,
+    little besides its commonest class.
     """
     by_errors = np.interp(disagreement, (HARMLESS_DISAGREEMENT, USELESS_DISAGREEMENT), (1, 0))
-    return float(by_errors * (1 if clean is None else min(1, (labels == clean).sum() / ENOUGH_CLEAN)))
+    if clean is None:
+        return float(by_errors * min(1, (len(labels) - np.bincount(labels).max()) / ENOUGH_OF_THE_REST) ** 2)
+    return float(by_errors * min(1, (labels == clean).sum() / ENOUGH_CLEAN))
 
 
 def refreshed(teacher: Floats, before: Floats, after: Floats) -> Floats:
